@@ -100,6 +100,8 @@ if gui
   }
 endif
 
+# A missing program skips its check, except where skips are forbidden.
+run_or_skip = 'command -v "$0" || [ -n "$SMOLDER_NO_SKIPS" ] || exit 77; exec "$0" "$@"'
 foreach name, command : checks
-  test(name, find_program('sh'), args: ['-c', 'command -v "$0" || exit 77; exec "$0" "$@"', command])
+  test(name, find_program('sh'), args: ['-c', run_or_skip, command])
 endforeach

@@ -9,7 +9,10 @@ use smolder_tests::*;
 use crate::*;
 
 fn expectations(path: &Path) -> serde_json::Map<String, Value> {
-    serde_json::from_slice(&fs::read(path.join("expected.json")).unwrap()).unwrap()
+    let text = fs::read(path.join("expected.json")).unwrap();
+    let files: serde_json::Map<_, _> = serde_json::from_slice(&text).unwrap();
+    assert!(!files.is_empty(), "nothing is expected of {}", path.display());
+    files
 }
 
 #[test]

@@ -285,7 +285,9 @@ mod tests {
     fn a_cpu_that_comes_back_is_sampled_again_and_one_that_cannot_be_is_reported() {
         let options = Options::default();
         let Ok(mut plan) = Plan::new(&options) else {
-            return eprintln!("skipped: needs the right to sample the whole system");
+            let need = "needs the right to sample the whole system";
+            assert!(std::env::var_os("SMOLDER_NO_SKIPS").is_none(), "this test {need}");
+            return eprintln!("SKIPPED: {need}");
         };
         let mut events = Events::open(&options, &mut plan).unwrap();
         assert_eq!(events.follow_cpus(&plan.online, false), []);

@@ -1,0 +1,4 @@
+//! The checks that keep the other tests honest.
+
+mod golden;
+mod skips;
