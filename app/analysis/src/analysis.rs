@@ -6,7 +6,7 @@ use smolder_profile::*;
 
 use crate::activity::Activity;
 use crate::categories::Classifier;
-use crate::paths::{Paths, stacks_through};
+use crate::paths::Paths;
 use crate::series::Series;
 use crate::*;
 
@@ -77,26 +77,6 @@ impl Analysis {
     /// The size of the heap over the whole recording, for the selected threads.
     pub fn heap_track(&self, selection: &Selection) -> HeapTrack {
         HeapTrack::new(self.profile(), &self.scope(selection))
-    }
-
-    /// The part of all samples and allocations, from 0 to 1, whose stacks were not cut short.
-    pub fn complete_stacks(&self) -> f64 {
-        let profile = self.profile();
-        let markers = profile.functions.iter().map(|it| it.kind == CodeKind::Truncated).collect();
-        let is_cut = stacks_through(profile, &markers);
-        let (mut complete, mut all) = (0.0, 0.0);
-        let mut count = |stack: StackId, samples: f64| {
-            all += samples;
-            if stack != StackId::EMPTY && !is_cut[stack] {
-                complete += samples;
-            }
-        };
-        for event in profile.events.iter() {
-            let samples = event.samples.stacks.iter().zip(&event.samples.weights);
-            samples.for_each(|(&stack, &weight)| count(stack, event.cpu_samples(weight).abs()));
-        }
-        profile.heap.iter().filter(|it| !it.is_free()).for_each(|it| count(it.stack, 1.0));
-        if all > 0.0 { complete / all } else { 1.0 }
     }
 
     pub(crate) fn classifier(&self) -> &Classifier {

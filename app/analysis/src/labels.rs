@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
-use crate::{Split, View};
+use crate::{Split, View, is_overhead};
 
 const UNKNOWN: &str = "[unknown]";
 
@@ -93,8 +93,20 @@ pub(crate) fn thread_name(profile: &Profile, thread: ThreadId) -> StringId {
 }
 
 impl View {
-    /// A label as text. Processes and threads carry their id where the shape tells them apart.
+    /// A label as people read it: its [`plain_name`](Self::plain_name), with Smolder's own
+    /// processes marked.
     pub fn name(&self, label: Label) -> Cow<'_, str> {
+        match label {
+            Label::Process(id) if is_overhead(self.profile(), id) => {
+                format!("{} [overhead]", self.plain_name(label)).into()
+            }
+            _ => self.plain_name(label),
+        }
+    }
+
+    /// A label for other programs. Processes and threads carry their id where the shape tells them
+    /// apart.
+    pub fn plain_name(&self, label: Label) -> Cow<'_, str> {
         let (profile, shape) = (self.profile(), &self.query().shape);
         let (name, id, split) = match label {
             Label::All => return "all".into(),

@@ -28,6 +28,10 @@ impl Shaper {
             let functions = code.functions(profile)?;
             hidden.iter_mut().zip(functions.iter()).for_each(|(hidden, also)| *hidden |= also);
         }
+        // Without its marker, a stack that was cut short would pass for a whole one.
+        for (id, function) in profile.functions.entries() {
+            hidden[id] &= function.kind != CodeKind::Truncated;
+        }
         let roots = shape.root.as_ref().map(|code| code.functions(profile)).transpose()?;
         Ok(Self {
             hidden,

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use smolder_analysis::{
-    Basis, Cancel, Change, Comparison, Direction, FunctionChange, View, Weight, text,
+    Basis, Cancel, Change, Comparison, Direction, FunctionChange, Topic, View, Weight, text,
 };
 use smolder_formats::flamegraph::{Graph, write_html, write_svg};
 
@@ -75,6 +75,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         !before.is_empty() || !after.is_empty() || may_be_empty,
         "the filters leave no samples to compare"
     );
+    let topic = if args.format.is_some() { Topic::Tree } else { Topic::Costs };
+    args.filters.say_unapplied(topic, before.profile(), before.query());
     let basis = if args.shares { Basis::Shares } else { Basis::Absolute };
     let comparison = Comparison::new(&before, &after, basis)?;
     let regressions = args

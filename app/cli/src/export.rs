@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use smolder_analysis::{Cancel, Direction, NodeId, View};
+use smolder_analysis::{Cancel, Direction, NodeId, Topic, View};
 use smolder_formats::flamegraph::{Graph, write_html, write_svg};
 use smolder_formats::{firefox, folded, pprof, syscap};
 
@@ -53,6 +53,13 @@ impl Format {
     fn is_text(self) -> bool {
         !matches!(self, Self::Pprof | Self::Syscap)
     }
+
+    fn topic(self) -> Topic {
+        match self {
+            Self::Folded | Self::Svg | Self::Html => Topic::Tree,
+            Self::Pprof | Self::Firefox | Self::Syscap => Topic::Costs,
+        }
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -61,9 +68,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(args.format.is_text() || !to_screen, "this format is not text; name a file with -o");
     let analysis = input::open(&args.file, &args.binaries)?;
     let view = analysis.view(&args.filters.query(&analysis)?, &Cancel::new())?;
+    say_unapplied(&args, &view);
     input::say_caveats(&view);
     write_to(output, &[&args.file], |out| write(&args, &view, out))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn say_unapplied(args: &Args, view: &View) {
+    let profile = view.profile();
+    args.filters.say_unapplied(args.format.topic(), profile, view.query());
+    if args.bottom_up && !matches!(args.format, Format::Svg | Format::Html) {
+        terminal::say("--bottom-up: This option does not apply to this format.");
+    }
+    if args.format == Format::Syscap && view.query().selects_stacks() && !profile.heap.is_empty() {
+        terminal::say("--focus, --root: This format keeps the allocations of all stacks.");
+    }
 }
 
 fn write(args: &Args, view: &View, out: &mut dyn Write) -> io::Result<()> {

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::{bail, ensure};
-use smolder_analysis::{Analysis, Code, Marks, Query, Selection, Shape, Split, Weight};
+use smolder_analysis::{
+    Analysis, Code, Filter, Marks, Query, Selection, Shape, Split, Topic, Weight,
+};
 use smolder_profile::*;
 
 use crate::terminal;
@@ -106,6 +108,33 @@ impl Filters {
             None => Weight::default_for(profile),
         };
         Ok(Query { weight, selection: self.selection(analysis)?, shape: self.shape(profile)? })
+    }
+
+    /// Says which of the filters a view of this topic cannot apply, and why.
+    pub fn say_unapplied(&self, topic: Topic, profile: &Profile, query: &Query) {
+        for group in topic.unapplied(profile, query) {
+            let options: Vec<_> = group.filters.iter().map(|&it| self.option(it)).collect();
+            terminal::say(format_args!("{}: {}", options.join(", "), group.reason));
+        }
+    }
+
+    /// The option that set a filter.
+    fn option(&self, filter: Filter) -> &'static str {
+        match filter {
+            Filter::Time | Filter::Processes if self.call.is_some() => "--call",
+            Filter::Time => "--from, --to",
+            Filter::Processes if self.process.is_empty() => "--cgroup",
+            Filter::Processes => "--process",
+            Filter::Threads => "--thread",
+            Filter::Focus => "--focus",
+            Filter::Root => "--root",
+            Filter::Hide => "--hide",
+            Filter::HideSystem => "--hide-system",
+            Filter::NoInline => "--no-inline",
+            Filter::CollapseRecursion => "--collapse-recursion",
+            Filter::Grouping => "--group-by",
+            Filter::Weight => "--weight",
+        }
     }
 
     fn selection(&self, analysis: &Analysis) -> anyhow::Result<Selection> {

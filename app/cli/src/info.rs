@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
-use smolder_analysis::{Analysis, Cancel, Weight, losses, text};
+use smolder_analysis::{Cancel, View, Weight, losses, text};
 use smolder_profile::{Event, LossKind, Profile};
 
 use crate::table::Column::{Number, Text};
@@ -35,24 +35,21 @@ struct Unnamed<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let analysis = input::open_quietly(&args.file, &args.binaries)?;
-    let unnamed = unnamed(&analysis)?;
+    let view = analysis.view(&analysis.default_query(), &Cancel::new())?;
+    let unnamed = unnamed(&view);
     let mut out = terminal::stdout();
     if args.json {
-        json::write(&mut out, &to_json(&analysis, &unnamed))?;
+        json::write(&mut out, &to_json(&view, &unnamed))?;
     } else {
-        write_facts(&mut out, &facts(&analysis))?;
-        write_tables(&mut out, analysis.profile(), &unnamed)?;
+        write_facts(&mut out, &facts(&view))?;
+        write_tables(&mut out, &view, &unnamed)?;
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn unnamed(analysis: &Analysis) -> anyhow::Result<Vec<Unnamed<'_>>> {
-    let profile = analysis.profile();
-    if !profile.functions.iter().any(|function| function.unnamed) {
-        return Ok(Vec::new());
-    }
-    let view = analysis.view(&analysis.default_query(), &Cancel::new())?;
+fn unnamed(view: &View) -> Vec<Unnamed<'_>> {
+    let profile = view.profile();
     let rows = view.unnamed_code().into_iter().map(|row| {
         let library = row.key.map(|id| profile.libraries[id]).unwrap_or_default();
         Unnamed {
@@ -64,11 +61,18 @@ fn unnamed(analysis: &Analysis) -> anyhow::Result<Vec<Unnamed<'_>>> {
             total_share: view.share(row.total),
         }
     });
-    Ok(rows.collect())
+    rows.collect()
 }
 
-fn warnings(profile: &Profile) -> Vec<String> {
-    profile.warnings.iter().cloned().chain(losses(profile).iter().map(|loss| loss.text())).collect()
+fn warnings(view: &View) -> Vec<String> {
+    let mut warnings = view.profile().warnings.clone();
+    warnings.extend(losses(view.profile(), view.scope()).iter().map(|loss| loss.text()));
+    warnings
+}
+
+/// As `record` and `report` count them: without waits and other events.
+fn cpu_samples(view: &View) -> f64 {
+    view.by_cpu().map_or(0.0, |view| view.total())
 }
 
 fn weights(profile: &Profile) -> Vec<&str> {
@@ -83,8 +87,8 @@ fn allocations(profile: &Profile) -> u64 {
     profile.heap.iter().map(|event| u64::from(event.count)).sum()
 }
 
-fn to_json(analysis: &Analysis, unnamed: &[Unnamed]) -> Value {
-    let profile = analysis.profile();
+fn to_json(view: &View, unnamed: &[Unnamed]) -> Value {
+    let profile = view.profile();
     let events = profile.events.iter().map(|event| {
         json!({
             "name": profile.strings[event.name],
@@ -108,16 +112,17 @@ fn to_json(analysis: &Analysis, unnamed: &[Unnamed]) -> Value {
         details.map(|it| json!({"section": it.section, "key": it.key, "value": it.value}));
     json!({
         "samples": profile.sample_count(),
+        "cpu_samples": json::number(cpu_samples(view)),
         "lost": profile.lost(LossKind::Samples),
         "duration_s": profile.seconds(profile.end),
-        "complete_stacks": analysis.complete_stacks(),
+        "complete_stacks": view.complete_stacks(),
         "sampler": profile.sampler,
         "events": Vec::from_iter(events),
         "marks": profile.marks.len(),
         "dbus_messages": profile.bus_messages.len(),
         "logs": profile.logs.len(),
         "counters": Vec::from_iter(profile.counters.iter().map(|it| &profile.strings[it.name])),
-        "warnings": warnings(profile),
+        "warnings": warnings(view),
         "allocations": allocations(profile),
         "weights": weights(profile),
         "missing_names": Vec::from_iter(unnamed),
@@ -125,15 +130,18 @@ fn to_json(analysis: &Analysis, unnamed: &[Unnamed]) -> Value {
     })
 }
 
-fn facts(analysis: &Analysis) -> Vec<(String, String)> {
-    let profile = analysis.profile();
+fn facts(view: &View) -> Vec<(String, String)> {
+    let profile = view.profile();
     let mut facts = vec![("Sampler", profile.sampler.clone())];
-    facts
-        .extend((profile.duration() > 0).then(|| ("Duration", text::duration(profile.duration()))));
+    if profile.duration() > 0 {
+        facts.push(("Duration", text::duration(profile.duration())));
+    }
+    if Weight::available(profile).contains(&Weight::Cpu) {
+        facts.push(("Samples", text::count(cpu_samples(view))));
+    }
     facts.extend([
-        ("Samples", text::count(profile.sample_count() as f64)),
         ("Lost samples", text::count(profile.lost(LossKind::Samples) as f64)),
-        ("Complete stacks", text::percent(analysis.complete_stacks())),
+        ("Complete stacks", text::percent(view.complete_stacks())),
         ("Weights", weights(profile).join(", ")),
     ]);
     let counts = [
@@ -150,10 +158,11 @@ fn facts(analysis: &Analysis) -> Vec<(String, String)> {
     facts.into_iter().map(|(key, value)| (key.into(), value)).collect()
 }
 
-fn write_tables(out: &mut dyn Write, profile: &Profile, unnamed: &[Unnamed]) -> io::Result<()> {
+fn write_tables(out: &mut dyn Write, view: &View, unnamed: &[Unnamed]) -> io::Result<()> {
+    let profile = view.profile();
     if !profile.events.is_empty() {
         terminal::write_heading(out, "Events")?;
-        let table = Table::new(&[Number("Samples"), Number("Total"), Text("Event")]);
+        let table = Table::new(&[Number("Records"), Number("Total"), Text("Event")]);
         let cells = |event: &Event| {
             let samples = text::count(event.samples.len() as f64);
             [samples, text::weight(total(event), event.unit), profile.strings[event.name].into()]
@@ -181,7 +190,7 @@ fn write_tables(out: &mut dyn Write, profile: &Profile, unnamed: &[Unnamed]) -> 
         table.rows(unnamed, usize::MAX, cells).uncut().write(out)?;
     }
 
-    let warnings = warnings(profile);
+    let warnings = warnings(view);
     if !warnings.is_empty() {
         terminal::write_heading(out, "Warnings")?;
     }

@@ -24,6 +24,9 @@ pub struct Loss {
     pub count: u64,
 }
 
+/// The key of the [`Detail`] that gives the recorder's pid, where it may have sampled itself.
+pub const RECORDER_DETAIL: &str = "Recorder process";
+
 /// A fact about the machine or the recording's settings.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Detail {

@@ -209,6 +209,9 @@ impl Settings {
                 Target::Unit(name) => format!("unit {name}"),
             },
         );
+        if !matches!(self.target, Target::Command | Target::Process(..)) {
+            note(smolder_profile::RECORDER_DETAIL, std::process::id().to_string());
+        }
         if let Some(command) = &self.command {
             note("Command", command.arguments.join(" ".as_ref()).to_string_lossy().into());
         }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use smolder_profile::{LossKind, NANOS_PER_SECOND, Nanos, Profile, file};
+use smolder_profile::{EventKind, LossKind, NANOS_PER_SECOND, Nanos, Profile, file};
 
 use crate::output::{copy, empty};
 use crate::state::{Shared, State};
@@ -16,16 +16,31 @@ const SLACK_DIVISOR: Nanos = 4;
 /// How much the recording holds.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
+    /// On a CPU, as reports count them.
     pub samples: u64,
+    /// Times that a thread was blocked or waited for a CPU.
+    pub waits: u64,
+    /// Records of the events that `--event` adds.
+    pub events: u64,
     pub lost: u64,
     pub allocations: u64,
     pub bytes: u64,
 }
 
 impl Totals {
-    fn plus(self, profile: &Profile) -> Self {
+    fn plus(mut self, profile: &Profile) -> Self {
+        for event in profile.events.iter() {
+            let weights = &event.samples.weights;
+            match event.kind {
+                EventKind::Cpu => {
+                    let samples: f64 = weights.iter().map(|&it| event.cpu_samples(it)).sum();
+                    self.samples += samples.round() as u64;
+                }
+                EventKind::Blocked | EventKind::Runnable => self.waits += weights.len() as u64,
+                EventKind::Other => self.events += weights.len() as u64,
+            }
+        }
         Self {
-            samples: self.samples + profile.sample_count() as u64,
             lost: self.lost.saturating_add(profile.lost(LossKind::Samples)),
             allocations: profile
                 .heap

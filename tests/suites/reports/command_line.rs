@@ -100,6 +100,30 @@ fn a_filter_that_matches_nothing_shows_nothing_and_says_so() {
 }
 
 #[test]
+fn a_view_says_which_filters_it_cannot_apply() {
+    let scratch = Scratch::new();
+    let file = three_turns(&scratch);
+    let filters = "--to 0.2 --process 10 --thread 11 --focus serve --root main --hide listen \
+                   --hide-system --no-inline --collapse-recursion --group-by thread --match x";
+    let of_stacks = "--focus --root --hide --hide-system --no-inline --collapse-recursion";
+    for (view, expected) in [
+        ("callgraph", "--match".into()),
+        ("functions", "--group-by --match".into()),
+        ("wakeups", format!("{of_stacks} --group-by --match")),
+        ("marks", format!("--thread {of_stacks} --group-by")),
+        ("counters", format!("--process --thread {of_stacks} --group-by --match")),
+    ] {
+        let mut command = scratch.smolder(&["report", file, "--view", view]);
+        let said = command.args(filters.split_whitespace()).succeed().stderr;
+        let lists = said.lines().filter_map(|line| line.split(": ").nth(1));
+        let named = lists.filter(|list| list.starts_with("--")).flat_map(|list| list.split(", "));
+        assert_eq!(Vec::from_iter(named).join(" "), expected, "{view}: {said}");
+    }
+    let focused = scratch.view(file, "processes", &["--focus", "serve"]);
+    assert_eq!(column(&focused, "cpu_time_s"), ["0.1"]);
+}
+
+#[test]
 fn every_view_has_text_and_json() {
     let scratch = Scratch::new();
     let file = three_turns(&scratch);

@@ -191,3 +191,14 @@ fn a_function_comes_before_a_program_of_its_name() {
     assert_eq!(barley("grind_oats"), 0);
     assert!(barley(program) > 0);
 }
+
+#[test]
+fn record_report_and_info_count_the_same_samples() {
+    let scratch = Scratch::new();
+    let script = "for i in 1 2 3 4 5; do head -c 9000000 /dev/zero | sha256sum; sleep 0.01; done";
+    let arguments = ["record", "--off-cpu", "-o", "waits", "--", "sh", "-c", script];
+    let said = scratch.smolder(&arguments).succeed().stderr.replace(',', "");
+    let total = scratch.view("waits", "summary", &[])["total"].take();
+    assert!(said.contains(&format!("Recorded {total} samples")), "{total}: {said}");
+    assert_eq!(scratch.info("waits")["cpu_samples"], total);
+}

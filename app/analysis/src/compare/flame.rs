@@ -92,7 +92,7 @@ impl Comparison {
                         let name = self.names.of_function[side][function];
                         (self.names.names[name].as_str().into(), self.totals[name].grains)
                     }
-                    label => (tree.view().name(label), self.whole.grains),
+                    label => (tree.view().plain_name(label), self.whole.grains),
                 };
                 let child = children.entry(name).or_insert_with_key(|name| {
                     let cost = Measured { weights: [0.0; 2], grains };

@@ -4,7 +4,7 @@ use smolder_profile::Nanos;
 
 use super::{Finding, FindingKind, Page};
 use crate::activity::{Cause, DEFAULT_FRAME_BUDGET, MethodSummary, WakeupSummary};
-use crate::{Marks, N_, Query, Selection, Sentence, Share, View, text};
+use crate::{Marks, N_, Query, Selection, Sentence, Share, View, is_overhead, text};
 
 /// A caller that waits this long for a reply misses a frame.
 const SLOW_CALL: Nanos = DEFAULT_FRAME_BUDGET;
@@ -12,6 +12,7 @@ const FREQUENT_WAKEUPS_PER_SECOND: f64 = 10.0;
 /// Fewer wakeups than this make no rate, however short the time.
 const FEWEST_WAKEUPS: usize = 10;
 const MOST_OF_A_KIND: usize = 3;
+const OWN_INTERFACES: &str = "org.smolder.";
 
 pub(super) fn findings(view: &View) -> Vec<Finding> {
     let (activity, scope) = (view.analysis().activity(), view.scope());
@@ -19,12 +20,21 @@ pub(super) fn findings(view: &View) -> Vec<Finding> {
 
     let mut methods = activity.method_summaries(&activity.messages(scope, ""));
     methods.retain(|method| method.latencies.max > SLOW_CALL);
+    methods.retain(|method| !view.profile().strings[method.interface].starts_with(OWN_INTERFACES));
     methods.sort_by_key(|method| std::cmp::Reverse(method.latencies.max));
     findings.extend(methods.iter().take(MOST_OF_A_KIND).map(|method| slow_method(view, method)));
 
     let mut woken = activity.wakeup_summaries(scope);
     woken.retain(|it| it.per_second >= FREQUENT_WAKEUPS_PER_SECOND && it.wakeups >= FEWEST_WAKEUPS);
+    woken.retain(|it| !is_overhead(view.profile(), it.process));
     findings.extend(woken.iter().take(MOST_OF_A_KIND).filter_map(|it| top_waker(view, it)));
+
+    if view.query().selects_stacks() {
+        let note = Sentence::new(N_("Filters on functions do not apply to this."));
+        for finding in &mut findings {
+            finding.sentences.push(note.clone());
+        }
+    }
     findings
 }
 

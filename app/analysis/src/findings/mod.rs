@@ -25,6 +25,7 @@ pub enum FindingKind {
     Lost,
     CutStacks,
     MissingNames,
+    Overhead,
 }
 
 impl FindingKind {
@@ -43,12 +44,16 @@ impl FindingKind {
             Self::Lost => "lost",
             Self::CutStacks => "cut_stacks",
             Self::MissingNames => "missing_names",
+            Self::Overhead => "overhead",
         }
     }
 
     /// It is about how far the recording can be trusted, and not about the program.
     pub fn is_caveat(self) -> bool {
-        matches!(self, Self::FewSamples | Self::Lost | Self::CutStacks | Self::MissingNames)
+        matches!(
+            self,
+            Self::FewSamples | Self::Lost | Self::CutStacks | Self::MissingNames | Self::Overhead
+        )
     }
 }
 
@@ -126,9 +131,11 @@ impl<'a> Evidence<'a> {
 impl View {
     pub fn findings(&self) -> Vec<Finding> {
         let evidence = Evidence::new(self);
+        let (recorded, overhead) = self.without_overhead();
         let mut findings = trust::findings(&evidence);
+        findings.extend(trust::overhead(&evidence, overhead));
         findings.extend(waiting::mostly_waiting(self));
-        findings.extend(cost::findings(&evidence));
+        findings.extend(cost::findings(&Evidence { view: &recorded, ..evidence }));
         findings.extend(heap::allocations(self));
         findings.extend(activity::findings(self));
         findings.sort_by_key(|finding| finding.kind);
@@ -137,6 +144,9 @@ impl View {
 
     /// Only the findings that say how far the view can be trusted, which are quicker to make.
     pub fn caveats(&self) -> Vec<Finding> {
-        trust::findings(&Evidence::new(self))
+        let evidence = Evidence::new(self);
+        let mut caveats = trust::findings(&evidence);
+        caveats.extend(trust::overhead(&evidence, self.without_overhead().1));
+        caveats
     }
 }

@@ -4,7 +4,7 @@ use smolder_profile::*;
 
 use super::{Evidence, Finding, FindingKind, Page};
 use crate::shaper::is_system;
-use crate::{Code, N_, Sentence, Share, text};
+use crate::{Code, N_, Scope, Sentence, Share, lost, text};
 
 /// Below this, a share can be wrong by seven points.
 const ENOUGH_SAMPLES: f64 = 200.0;
@@ -15,7 +15,7 @@ const MAX_UNNAMED_LIBRARIES: usize = 3;
 
 pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::from_iter(few_samples(evidence));
-    findings.extend(losses(evidence.view.profile()));
+    findings.extend(selected_losses(evidence));
     findings.extend(cut_stacks(evidence));
     findings.extend(missing_names(evidence));
     findings
@@ -24,8 +24,11 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
 fn few_samples(evidence: &Evidence) -> Option<Finding> {
     let view = evidence.view;
     if view.is_empty() {
-        let statement = if view.series.sites.is_empty() {
+        let profile = view.profile();
+        let statement = if profile.sample_count() == 0 && profile.heap.is_empty() {
             N_("This recording has no samples.")
+        } else if view.series.sites.is_empty() {
+            N_("No samples of this recording count towards this weight.")
         } else {
             N_("No samples match the selection and filters.")
         };
@@ -33,9 +36,12 @@ fn few_samples(evidence: &Evidence) -> Option<Finding> {
     }
     (evidence.samples < ENOUGH_SAMPLES).then(|| {
         let margin = Share::new(0.5, evidence.samples).high - 0.5;
-        let statement = N_(
-            "There are few samples ({count}), so a share can be off by {margin} percentage points.",
-        );
+        let is_total = view.unit() == Unit::Samples && (evidence.samples - view.total()).abs() < 0.5;
+        let statement = if is_total {
+            N_("There are few samples ({count}), so a share can be off by {margin} percentage points.")
+        } else {
+            N_("There are few independent samples (about {count}), so a share can be off by {margin} percentage points.")
+        };
         let statement = Sentence::new(statement)
             .with("count", text::count(evidence.samples.round()))
             .with("margin", (margin * 100.0).round());
@@ -45,20 +51,49 @@ fn few_samples(evidence: &Evidence) -> Option<Finding> {
     })
 }
 
-/// One finding for each kind of record that the recording lost.
-pub fn losses(profile: &Profile) -> Vec<Finding> {
+fn selected_losses(evidence: &Evidence) -> Vec<Finding> {
+    let view = evidence.view;
+    let is_narrowed = !view.scope().is_all_threads() || view.query().selects_stacks();
+    let note = Sentence::new(N_("That counts all processes and stacks in the selected time."));
+    let findings = losses(view.profile(), view.scope()).into_iter();
+    findings.map(|finding| finding.and(is_narrowed.then(|| note.clone()))).collect()
+}
+
+/// One finding for each kind of record that was lost in the selected time.
+pub fn losses(profile: &Profile, scope: &Scope) -> Vec<Finding> {
     let mut kinds: Vec<LossKind> = profile.losses.iter().map(|loss| loss.kind).collect();
     kinds.sort_unstable();
     kinds.dedup();
-    kinds.retain(|&kind| profile.lost(kind) > 0);
+    kinds.retain(|&kind| lost(profile, scope, kind) > 0);
     let finding = |kind| {
-        let lost = profile.lost(kind) as f64;
+        let lost = lost(profile, scope, kind) as f64;
         let statement = Sentence::new(loss_template(kind))
             .with("count", text::count(lost))
-            .with("share", text::percent(lost / (lost + profile.sample_count() as f64)));
+            .with("share", text::percent(lost / (lost + kept_records(profile, scope) as f64)));
         Finding::new(FindingKind::Lost, statement)
     };
     kinds.into_iter().map(finding).collect()
+}
+
+/// The sample records of all events in the selected time.
+fn kept_records(profile: &Profile, scope: &Scope) -> usize {
+    let mut count = 0;
+    for event in profile.events.iter() {
+        let index_at = |time: Nanos| event.samples.times.partition_point(|&other| other < time);
+        for range in scope.ranges() {
+            count += index_at(range.end) - index_at(range.start);
+        }
+    }
+    count
+}
+
+pub(super) fn overhead(evidence: &Evidence, weight: f64) -> Option<Finding> {
+    let share = evidence.share(weight);
+    let statement = N_(
+        "{share} of the total is overhead: Smolder's own work while it recorded. Tables and graphs include it, and findings about costs leave it out.",
+    );
+    (share.value >= NOTABLE_SHARE)
+        .then(|| Finding::of_share(FindingKind::Overhead, Sentence::new(statement), share))
 }
 
 fn loss_template(kind: LossKind) -> &'static str {
@@ -81,7 +116,7 @@ fn loss_template(kind: LossKind) -> &'static str {
 }
 
 fn cut_stacks(evidence: &Evidence) -> Option<Finding> {
-    let share = evidence.share(evidence.view.truncated_weight());
+    let share = evidence.share(evidence.view.cut_weight());
     (share.value >= NOTABLE_SHARE).then(|| {
         let statement = N_(
             "{share} of the total is in stacks that were cut short, so the totals of outer callers are too low.",

@@ -12,14 +12,14 @@ const BUSY_SHARE: f64 = 0.5;
 
 pub(super) fn mostly_waiting(view: &View) -> Option<Finding> {
     let (profile, query) = (view.profile(), view.query());
-    if query.weight != Weight::Cpu || !query.shape.focus.is_empty() || query.shape.root.is_some() {
+    if query.weight != Weight::Cpu || query.selects_stacks() {
         return None;
     }
     let family = family(view)?;
     let start = family.iter().map(|it| it.start.unwrap_or(profile.start)).min()?.max(profile.start);
     let end = family.iter().map(|it| it.end.unwrap_or(profile.end)).max()?.min(profile.end);
     let wall = view.scope().overlap(start, end.saturating_sub(start));
-    let cpu = (view.total() + profile.lost(LossKind::Samples) as f64) * view.nanos_per_unit()?;
+    let cpu = (view.total() + view.lost() as f64) * view.nanos_per_unit()?;
     if wall < SHORTEST_SPAN || cpu >= wall as f64 * BUSY_SHARE {
         return None;
     }

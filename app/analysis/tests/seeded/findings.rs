@@ -112,6 +112,59 @@ fn cut_stacks() {
 }
 
 #[test]
+fn complete_stacks_follow_the_weight_and_the_filters() {
+    let maker = Maker::new().run("main;work", 960).run("[truncated];deep", 40);
+    let analysis = maker.wait(EventKind::Blocked, "main;nap", 3000).analysis();
+    let complete = |edit: fn(&mut Query)| {
+        let mut query = analysis.default_query();
+        edit(&mut query);
+        let view = view(&analysis, &query);
+        let cut = view.caveats().into_iter().find(|it| it.kind == FindingKind::CutStacks);
+        assert_eq!(view.complete_stacks(), 1.0 - cut.map_or(0.0, |it| it.share.unwrap().value));
+        view.complete_stacks()
+    };
+    assert_eq!(complete(|_| {}), 0.96);
+    assert_eq!(complete(|query| query.weight = Weight::Wall), 0.99);
+    assert_eq!(complete(|query| query.weight = Weight::Blocked), 1.0);
+    assert_eq!(complete(|query| query.shape.focus.push(Code::Named("deep".into()))), 0.0);
+    assert_eq!(complete(|query| query.shape.hide.push(Code::Named(TRUNCATED.into()))), 0.96);
+}
+
+#[test]
+fn losses_follow_the_selected_time() {
+    let mut maker = busy();
+    maker.builder.add_loss(Loss { time: 900 * MILLI, kind: LossKind::Samples, count: 500 });
+    let analysis = maker.analysis();
+    let during = |time: std::ops::Range<Nanos>| {
+        let mut query = analysis.default_query();
+        query.selection.time = Some(vec![time]);
+        view(&analysis, &query)
+    };
+    let early = during(0..500 * MILLI);
+    assert_eq!((early.lost(), early.caveats()), (0, Vec::new()));
+    let late = during(500 * MILLI..1000 * MILLI);
+    assert_eq!(late.lost(), 500);
+    assert!(late.caveats()[0].text().contains("(500, 50.0% of all)"));
+}
+
+#[test]
+fn overhead_is_labelled_and_never_leads() {
+    let recorded = |recorder: &str| {
+        let mut maker = Maker::new().run("main;work", 300);
+        maker.builder.add_detail("Recording", RECORDER_DETAIL, recorder);
+        maker.add_process("smolder", 200);
+        maker.run("main;read_packages", 700).view()
+    };
+    let view = recorded("200");
+    let texts = Vec::from_iter(view.findings().iter().map(Finding::text));
+    assert!(texts[0].contains("ends in `work`, with 30%"), "{texts:?}");
+    assert!(texts[1].starts_with("70% (67–73%) of the total is overhead"), "{texts:?}");
+    assert_eq!(view.name(Label::Process(ProcessId(1))), "smolder [overhead]");
+    // Another Smolder is a program like any other.
+    assert!(recorded("201").findings()[0].text().contains("`read_packages`"));
+}
+
+#[test]
 fn lost_samples() {
     let mut must = busy();
     must.builder.add_loss(Loss { time: 0, kind: LossKind::Samples, count: 250 });

@@ -25,13 +25,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let leave_running = args.leave_running;
     let finished = record(args.into_settings(path.clone()), &path)?;
     let totals = finished.status.totals;
-    let allocations = match totals.allocations {
-        0 => String::new(),
-        count => format!(" and {} allocations", text::count(count as f64)),
-    };
     say(format_args!(
-        "Recorded {}{allocations} in {:.1} s with the {} sampler to {} ({}).",
-        session::samples(totals),
+        "Recorded {} in {:.1} s with the {} sampler to {} ({}).",
+        session::amounts(totals),
         finished.status.elapsed().as_secs_f64(),
         finished.status.sampler,
         path.display(),

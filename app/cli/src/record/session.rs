@@ -137,7 +137,7 @@ impl Reporter {
             "{phase} {}:{:02}  {}  {}",
             seconds / 60,
             seconds % 60,
-            samples(totals),
+            amounts(totals),
             text::bytes(totals.bytes as f64),
         );
         if line != self.line {
@@ -148,10 +148,22 @@ impl Reporter {
     }
 }
 
-pub(super) fn samples(totals: Totals) -> String {
-    let [kept, lost] = [totals.samples, totals.lost].map(|count| text::count(count as f64));
-    match totals.lost {
-        0 => format!("{kept} samples"),
-        _ => format!("{kept} samples ({lost} lost)"),
+/// Such as `1,475 samples (2 lost) and 11,492 waits`.
+pub(super) fn amounts(totals: Totals) -> String {
+    let count = |count: u64| text::count(count as f64);
+    let mut amounts = format!("{} samples", count(totals.samples));
+    if totals.lost > 0 {
+        amounts += &format!(" ({} lost)", count(totals.lost));
     }
+    let mut others = vec![
+        (totals.waits, "waits"),
+        (totals.events, "event records"),
+        (totals.allocations, "allocations"),
+    ];
+    others.retain(|(amount, _)| *amount > 0);
+    for (index, (amount, what)) in others.iter().enumerate() {
+        let separator = if index + 1 == others.len() { " and" } else { "," };
+        amounts += &format!("{separator} {} {what}", count(*amount));
+    }
+    amounts
 }

@@ -65,7 +65,7 @@ fn to_json(tree: &CallTree, node: &Node) -> Value {
     json!({
         "depth": node.depth - 1,
         "kind": kind,
-        "name": view.name(node.label),
+        "name": view.plain_name(node.label),
         "library": library,
         "inlined": node.inlined,
         "self": json::number(node.self_weight),

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use smolder_analysis::{Analysis, Cancel, Code, Query, Share, View, text};
+use smolder_analysis::{Analysis, Cancel, Code, Query, Share, Topic, View, text};
 use smolder_formats::listing::PathMapping;
 use smolder_profile::{Profile, Unit};
 
@@ -106,6 +106,53 @@ enum Kind {
     Logs,
 }
 
+impl Kind {
+    fn topic(self) -> Topic {
+        use Kind::*;
+        match self {
+            Summary | Callgraph => Topic::Tree,
+            Functions | Callers | Lines | Instructions | Libraries | Categories | Processes
+            | Threads | Cgroups | Samples => Topic::Costs,
+            Marks | MarkSummary | Dbus | DbusSummary | Logs => Topic::ProcessEvents,
+            Counters => Topic::Counters,
+            Scheduler | Wakeups => Topic::Scheduler,
+        }
+    }
+}
+
+impl Args {
+    /// Says which of the options that belong to some views were given to another.
+    fn say_unused_options(&self) {
+        let view = self.view;
+        let has_stacks = matches!(view.topic(), Topic::Tree | Topic::Costs);
+        let has_subject = matches!(view, Kind::Callers | Kind::Lines | Kind::Instructions);
+        let is_sortable = matches!(
+            view,
+            Kind::Functions
+                | Kind::Lines
+                | Kind::Libraries
+                | Kind::Categories
+                | Kind::Processes
+                | Kind::Threads
+                | Kind::Cgroups
+        );
+        let options = [
+            ("--search", self.search.is_some(), has_stacks),
+            ("--function", self.function.is_some(), has_subject),
+            ("--match", !self.activity.words.is_empty(), view.topic() == Topic::ProcessEvents),
+            ("--sort", self.sort == Order::Total, is_sortable),
+            ("--idle", self.idle, view == Kind::Processes),
+            ("--bottom-up", self.bottom_up, view == Kind::Callgraph),
+            ("--min-percent", self.min_percent.is_some(), view == Kind::Callgraph),
+        ];
+        for (option, is_given, applies) in options {
+            if is_given && !applies {
+                terminal::say(format_args!("{option}: This option does not apply to this view."));
+            }
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Order {
     #[value(name = "self")]
@@ -127,8 +174,12 @@ struct Report {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let analysis = input::open(&args.file, &args.binaries)?;
-    args.activity.frame_budget.inspect(|&budget| analysis.activity().set_frame_budget(budget));
+    if let Some(budget) = args.activity.frame_budget {
+        analysis.activity().set_frame_budget(budget);
+    }
     let query = args.filters.query(&analysis)?;
+    args.filters.say_unapplied(args.view.topic(), analysis.profile(), &query);
+    args.say_unused_options();
     let write = match args.view {
         Kind::Summary => summary::write,
         Kind::Callgraph => callgraph::write,

@@ -3,8 +3,10 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use smolder_analysis::{Cancel, Finding, FunctionRow, Label, Page, Split, Total, View, text};
-use smolder_profile::LossKind;
+use smolder_analysis::{
+    Cancel, Finding, FunctionRow, Label, Page, Split, Total, View, is_overhead, text,
+};
+use smolder_profile::NANOS_PER_SECOND;
 
 use super::{Order, Report, functions, totals};
 use crate::table::Column::Text;
@@ -31,7 +33,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> 
     let processes = processes(&view);
     if processes.len() > 1 {
         writeln!(out)?;
-        totals::table(&view, &processes, &[(Text("Process"), "name")], usize::MAX).write(out)?;
+        totals::table(&view, &processes, &[(Text("Process"), "title")], usize::MAX).write(out)?;
     }
     if !functions.is_empty() {
         writeln!(out)?;
@@ -43,12 +45,9 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> 
 fn headline(view: &View) -> String {
     let mut parts = vec![view.headline().to_string()];
     if !view.is_empty() {
-        parts.push(format!(
-            "{} of stacks complete",
-            text::percent(view.analysis().complete_stacks())
-        ));
+        parts.push(format!("{} of stacks complete", text::percent(view.complete_stacks())));
     }
-    parts.push(format!("{} lost", text::count(view.profile().lost(LossKind::Samples) as f64)));
+    parts.push(format!("{} lost", text::count(view.lost() as f64)));
     parts.join(", ")
 }
 
@@ -56,7 +55,15 @@ fn processes(view: &View) -> Vec<Total<Value>> {
     let split =
         if view.query().shape.processes == Split::ById { Split::ById } else { Split::ByName };
     let rows = view.processes(split).into_iter().take(TOP_PROCESSES);
-    rows.map(|row| row.with_key(json!({"name": view.name(Label::Process(row.key))}))).collect()
+    let describe = |row: Total<_>| {
+        let label = Label::Process(row.key);
+        row.with_key(json!({
+            "title": view.name(label),
+            "name": view.plain_name(label),
+            "overhead": is_overhead(view.profile(), row.key),
+        }))
+    };
+    rows.map(describe).collect()
 }
 
 fn write_findings(report: &Report, out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
@@ -114,14 +121,15 @@ fn to_json(report: &Report, view: &View, findings: &[Finding], functions: &[Func
     });
     let processes = processes(view).into_iter();
     let processes =
-        processes.map(|row| json!({"name": row.key["name"], "total": json::number(row.total)}));
+        processes.map(|row| json!({"name": row.key["name"], "total": json::number(row.total), "overhead": row.key["overhead"]}));
     json!({
         "weight": view.query().weight.name(profile),
         "unit": text::unit_name(view.unit()),
         "total": json::number(view.total()),
         "duration_s": profile.seconds(profile.end),
-        "complete_stacks": view.analysis().complete_stacks(),
-        "lost": profile.lost(LossKind::Samples),
+        "selected_s": view.span() as f64 / NANOS_PER_SECOND as f64,
+        "complete_stacks": view.complete_stacks(),
+        "lost": view.lost(),
         "findings": Vec::from_iter(findings),
         "processes": Vec::from_iter(processes),
         "functions": Vec::from_iter(functions.iter().map(|row| functions::to_json(view, row))),

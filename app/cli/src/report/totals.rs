@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
 use serde_json::{Value, json};
-use smolder_analysis::{Split, Total, View, text};
+use smolder_analysis::{Split, Total, View, is_overhead, text};
 use smolder_profile::{NANOS_PER_SECOND, ProcessId};
 
 use super::{Order, Report, share_cell, weight_cell, weight_heading};
@@ -41,8 +41,7 @@ pub(super) fn write_processes(report: &Report, out: &mut dyn Write) -> anyhow::R
         let idle = alive.iter().map(|summary| summary.process).filter(|id| !busy.contains(id));
         rows.extend(idle.map(|key| Total { key, self_weight: 0.0, total: 0.0 }));
     }
-    let cpu_times: HashMap<_, _> =
-        alive.iter().filter_map(|it| Some((it.process, it.cpu_time?))).collect();
+    let cpu_times = cpu_times(&view);
     let rows = rows.into_iter().map(|row| {
         let process = &profile.processes[row.key];
         row.with_key(json!({
@@ -52,7 +51,8 @@ pub(super) fn write_processes(report: &Report, out: &mut dyn Write) -> anyhow::R
             "cgroup": profile.strings[process.cgroup],
             "start_s": process.start.map(|time| profile.seconds(time)),
             "end_s": process.end.map(|time| profile.seconds(time)),
-            "cpu_time_s": cpu_times.get(&row.key).map(|&time| time as f64 / NANOS_PER_SECOND as f64),
+            "cpu_time_s": cpu_times.get(&row.key).map(|time| time / NANOS_PER_SECOND as f64),
+            "overhead": is_overhead(profile, row.key),
         }))
     });
     let columns = [
@@ -61,9 +61,19 @@ pub(super) fn write_processes(report: &Report, out: &mut dyn Write) -> anyhow::R
         (Number("Ended"), "end_s"),
         (Number("PID"), "pid"),
         (Text("Process"), "name"),
+        (Text(""), "overhead"),
         (Text("Command"), "command_line"),
     ];
     write(report, &view, out, rows, &columns)
+}
+
+/// In nanoseconds and under the view's filters, for each process that was watched.
+fn cpu_times(view: &View) -> HashMap<ProcessId, f64> {
+    let Some(view) = view.by_cpu() else { return HashMap::new() };
+    let Some(period) = view.nanos_per_unit() else { return HashMap::new() };
+    let watched = view.profile().threads.iter().map(|thread| (thread.process, 0.0));
+    let busy = view.processes(Split::ById).into_iter().map(|row| (row.key, row.total * period));
+    watched.chain(busy).collect()
 }
 
 pub(super) fn write_threads(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
@@ -71,13 +81,15 @@ pub(super) fn write_threads(report: &Report, out: &mut dyn Write) -> anyhow::Res
     let rows = view.threads().into_iter().map(|row| {
         let (thread, process) = (&profile.threads[row.key], profile.process_of(row.key));
         let (name, process_name) = (&profile.strings[thread.name], &profile.strings[process.name]);
+        let overhead = is_overhead(profile, thread.process);
         row.with_key(
-            json!({"tid": thread.tid, "name": name, "pid": process.pid, "process": process_name}),
+            json!({"tid": thread.tid, "name": name, "pid": process.pid, "process": process_name, "overhead": overhead}),
         )
     });
     let columns = [
         (Number("PID"), "pid"),
         (Text("Process"), "process"),
+        (Text(""), "overhead"),
         (Number("TID"), "tid"),
         (Text("Thread"), "name"),
     ];
@@ -136,7 +148,8 @@ pub(super) fn table(
         ];
         cells.extend(columns.iter().map(|column| match &row.key[column.1] {
             Value::String(text) => text.clone(),
-            Value::Null => String::new(),
+            Value::Null | Value::Bool(false) => String::new(),
+            Value::Bool(true) => format!("[{}]", column.1),
             time if column.1.ends_with("_s") => format!("{:.3} s", time.as_f64().unwrap_or(0.0)),
             other => other.to_string(),
         }));

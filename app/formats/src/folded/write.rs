@@ -34,7 +34,7 @@ pub fn write(view: &View, output: impl Write) -> io::Result<()> {
 
 /// A name that stays one frame on one line.
 fn frame_text(view: &View, label: Label, inlined: bool) -> String {
-    let name = view.name(label).replace(';', ":").replace(char::is_control, " ");
+    let name = view.plain_name(label).replace(';', ":").replace(char::is_control, " ");
     let suffix = match label.function().map(|function| view.profile().functions[function].kind) {
         _ if inlined => INLINED_SUFFIX,
         Some(CodeKind::Kernel) => KERNEL_SUFFIX,

@@ -70,6 +70,7 @@ struct Analyzer {
     timeline: Rc<Timeline>,
     pager: Rc<Pager>,
     filter_bar: Rc<FilterBar>,
+    notices: Rc<Notices>,
 }
 
 /// `asked` is when the user asked for the recording, for benchmarks.
@@ -83,6 +84,7 @@ pub fn show(
     let document = Document::new(ready.view, asked);
     let pager = Pager::new(&document, page.unwrap_or(pages::FIRST));
     let (timeline, filter_bar) = (Timeline::new(&document), FilterBar::new(&document));
+    let notices = Notices::new(&document, ready.warning);
     let analyzer = Rc::new(Analyzer {
         window: Rc::downgrade(window),
         root: widgets::column(0, &[]),
@@ -94,11 +96,13 @@ pub fn show(
         timeline,
         pager,
         filter_bar,
+        notices,
     });
-    analyzer.assemble(ready.warning);
+    analyzer.assemble();
     analyzer.add_actions();
     analyzer.document.listen(&analyzer, |analyzer, event| match event {
         Event::Asked => analyzer.show_history(),
+        Event::Answered => analyzer.title.set_subtitle(&subtitle(&analyzer.document.view())),
         Event::Replace(profile) => analyzer.replace(profile.clone()),
         _ => {}
     });
@@ -112,26 +116,18 @@ pub fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
-fn subtitle(everything: &View) -> String {
-    let amount = text::amount(everything, everything.total());
-    match everything.profile().duration() {
+fn subtitle(view: &View) -> String {
+    let amount = text::amount(view, view.total());
+    match view.span() {
         ..=0 => amount,
         duration => format!("{} · {amount}", text::duration(duration)),
     }
 }
 
 impl Analyzer {
-    fn assemble(&self, warning: Option<String>) {
-        let warnings = gtk::MenuButton::builder().icon_name("dialog-warning-symbolic");
-        let warnings = widgets::named(warnings.visible(false).build(), &gettext("Warnings"));
-        let notice_bar = gtk::Box::builder().css_classes(["notice-bar"]).visible(false).build();
-        self.root.append(&self.header(&warnings));
-        self.root.append(&notice_bar);
-        let view = self.document.view();
-        jobs::spawn(
-            move || Notices::new(&view, Vec::from_iter(warning)),
-            move |it| it.show(&warnings, &notice_bar),
-        );
+    fn assemble(&self) {
+        self.root.append(&self.header());
+        self.root.append(&self.notices.bar);
 
         let page = widgets::column(0, &[&self.filter_bar.root, &self.pager.content]);
         let lower = widgets::row(0, &[&self.pager.sidebar, &page]);
@@ -141,7 +137,7 @@ impl Analyzer {
         self.root.append(&paned.start_child(self.timeline.widget()).end_child(&lower).build());
     }
 
-    fn header(&self, warnings: &gtk::MenuButton) -> adw::HeaderBar {
+    fn header(&self) -> adw::HeaderBar {
         let header = adw::HeaderBar::builder().title_widget(&self.title).build();
         let sidebar = gtk::ToggleButton::builder().icon_name("smolder-sidebar-symbolic");
         let sidebar = sidebar.action_name("screen.sidebar").build();
@@ -158,7 +154,7 @@ impl Analyzer {
         self.save_button.set_action_name(Some("screen.save"));
         header.pack_end(&self.save_button);
         header.pack_end(&export::button());
-        header.pack_end(warnings);
+        header.pack_end(&self.notices.button);
         header
     }
 

@@ -31,6 +31,8 @@ pub struct Pager {
     pub content: gtk::Box,
     document: Rc<Document>,
     list: gtk::ListBox,
+    /// Says which filters the page cannot apply.
+    unapplied: gtk::Label,
     entries: Vec<Entry>,
     counting: Latest,
     will_count: Cell<bool>,
@@ -60,10 +62,16 @@ impl Pager {
                 .build(),
             document: document.clone(),
             list,
+            unapplied: gtk::Label::builder()
+                .css_classes(["unapplied-note"])
+                .xalign(0.0)
+                .wrap(true)
+                .build(),
             entries,
             counting: Latest::default(),
             will_count: Cell::new(false),
         });
+        pager.content.append(&pager.unapplied);
         pager.list.connect_row_selected(clone!(
             #[weak]
             pager,
@@ -132,9 +140,18 @@ impl Pager {
         for other in self.entries.iter().filter_map(|entry| entry.page.get()) {
             other.widget().set_visible(Rc::ptr_eq(other, page));
         }
+        self.show_unapplied(entry.kind);
         if !entry.is_fresh.replace(true) {
             page.clone().refresh(self.document.view());
         }
+    }
+
+    fn show_unapplied(&self, kind: &PageKind) {
+        let view = self.document.view();
+        let unapplied = kind.topic.unapplied(view.profile(), view.query());
+        let reasons: Vec<_> = unapplied.iter().map(|group| gettext(group.reason)).collect();
+        self.unapplied.set_text(&reasons.join(" "));
+        self.unapplied.set_visible(!reasons.is_empty());
     }
 
     fn count_soon(self: &Rc<Self>) {

@@ -12,7 +12,7 @@ use smolder_analysis::View;
 use smolder_profile::{CodeKind, LibraryId, Profile};
 use smolder_stacks::symbolize::{self, Options, Outcome, Progress, debuginfod_servers};
 
-use super::{Page, PageKind};
+use super::{Page, PageKind, Topic};
 use crate::analyzer::{Document, Event};
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
@@ -22,6 +22,7 @@ use crate::{text, widgets};
 pub const KIND: PageKind = PageKind {
     name: "binaries",
     title: N_("Missing Names"),
+    topic: Topic::Costs,
     available: |profile| {
         profile.libraries.iter().any(|library| !profile.strings[library.path].is_empty())
     },

@@ -10,7 +10,7 @@ use smolder_analysis::{CategoryId, Direction, Label, NodeId, Total, View};
 use super::code::{self, DirectionSwitch, OrEmpty};
 use super::flames::{TreeFlames, shade};
 use super::search::Search;
-use super::{Page, PageKind};
+use super::{Page, PageKind, Topic};
 use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
 use crate::jobs::Latest;
@@ -20,6 +20,7 @@ use crate::widgets::flamegraph::Flamegraph;
 pub const KIND: PageKind = PageKind {
     name: "flamegraph",
     title: N_("Flamegraph"),
+    topic: Topic::Tree,
     available: |_| true,
     count: |_| None,
     build: |document| FlamegraphPage::new(document),

@@ -15,7 +15,7 @@ mod totals;
 
 use std::rc::Rc;
 
-use smolder_analysis::{Label, View};
+use smolder_analysis::{Label, Topic, View};
 use smolder_profile::Profile;
 
 use crate::analyzer::Document;
@@ -49,6 +49,8 @@ pub struct PageKind {
     pub name: &'static str,
     /// Marked with `N_`.
     pub title: &'static str,
+    /// Decides which filters the page says that it cannot apply.
+    pub topic: Topic,
     /// Whether a recording gets this page.
     pub available: fn(&Profile) -> bool,
     /// The number beside the title. Runs on another thread.

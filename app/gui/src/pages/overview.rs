@@ -7,7 +7,7 @@ use gtk::glib::markup_escape_text;
 use smolder_analysis::{self as analysis, Direction, Finding, Query, Sentence, View};
 use smolder_profile::LossKind;
 
-use super::{Page, PageKind};
+use super::{Page, PageKind, Topic};
 use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
 use crate::jobs::Latest;
@@ -16,6 +16,7 @@ use crate::{text, widgets};
 pub const KIND: PageKind = PageKind {
     name: "overview",
     title: N_("Overview"),
+    topic: Topic::Tree,
     available: |_| true,
     count: |_| None,
     build: |document| Overview::new(document),
@@ -36,8 +37,8 @@ impl Overview {
         Rc::new(Self { root, clamp, document: document.clone(), finding: Latest::default() })
     }
 
-    fn show(&self, view: &View, findings: Vec<Finding>, complete_stacks: f64) {
-        let content = widgets::column(18, &[&figures(view, complete_stacks)]);
+    fn show(&self, view: &View, findings: Vec<Finding>) {
+        let content = widgets::column(18, &[&figures(view)]);
         content.add_css_class("overview");
         let has_intervals = findings.iter().filter_map(|it| it.share).any(|it| it.low < it.high);
         let (caveats, findings): (Vec<_>, Vec<_>) =
@@ -86,9 +87,9 @@ impl Page for Overview {
     fn refresh(self: Rc<Self>, view: View) {
         let page = self.clone();
         self.finding.run(
-            move || (view.findings(), view.analysis().complete_stacks(), view),
-            move |(findings, complete_stacks, view)| {
-                page.show(&view, findings, complete_stacks);
+            move || (view.findings(), view),
+            move |(findings, view)| {
+                page.show(&view, findings);
                 page.document.note_shown(&page.root);
             },
         );
@@ -106,12 +107,14 @@ fn follow(document: &Document, page: analysis::Page, query: &Query) {
         analysis::Page::Wakeups => ("scheduler", None),
     };
     document.show_page(name);
-    direction.inspect(|&direction| document.set_direction(direction));
+    if let Some(direction) = direction {
+        document.set_direction(direction);
+    }
 }
 
-fn figures(view: &View, complete_stacks: f64) -> gtk::Box {
+fn figures(view: &View) -> gtk::Box {
     let profile = view.profile();
-    let span = view.scope().overlap(profile.start, profile.duration());
+    let span = view.span();
     let weight_title = text::weight_title(profile, view.query().weight);
     let mut figures =
         Vec::from_iter((span > 0).then(|| (gettext("Duration"), text::duration(span))));
@@ -123,8 +126,14 @@ fn figures(view: &View, complete_stacks: f64) -> gtk::Box {
     } else {
         figures.push((weight_title, text::weight(view.total(), view.unit())));
     }
-    figures.push((gettext("Complete Stacks"), text::percent(complete_stacks)));
-    figures.push((gettext("Lost Samples"), text::count(profile.lost(LossKind::Samples) as f64)));
+    if !view.is_empty() {
+        figures.push((gettext("Complete Stacks"), text::percent(view.complete_stacks())));
+    }
+    let lost_title = match view.loss_kind() {
+        LossKind::Allocations => gettext("Lost Allocations"),
+        _ => gettext("Lost Samples"),
+    };
+    figures.push((lost_title, text::count(view.lost() as f64)));
 
     let cards = gtk::Box::builder().spacing(12).homogeneous(true).build();
     for (title, value) in figures {

@@ -8,7 +8,7 @@ use smolder_analysis::{Label, SampleList, StackFrame, View};
 use smolder_profile::{Sample, UNKNOWN_CPU};
 
 use super::code::{self, OrEmpty};
-use super::{Page, PageKind};
+use super::{Page, PageKind, Topic};
 use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
 use crate::jobs::Latest;
@@ -18,6 +18,7 @@ use crate::{text, widgets};
 pub const KIND: PageKind = PageKind {
     name: "samples",
     title: N_("Samples"),
+    topic: Topic::Costs,
     available: |_| true,
     count: |view| Some(view.samples().len()),
     build: |document| Samples::new(document),

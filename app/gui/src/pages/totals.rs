@@ -7,7 +7,7 @@ use smolder_analysis::{Code, Label, Query, Shape, Split, Total, View};
 use smolder_profile::{LibraryId, StringId};
 
 use super::code::{self, OrEmpty};
-use super::{Page, PageKind};
+use super::{Page, PageKind, Topic};
 use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
 use crate::jobs::Latest;
@@ -17,6 +17,7 @@ use crate::{text, widgets};
 pub const KIND: PageKind = PageKind {
     name: "totals",
     title: N_("Totals"),
+    topic: Topic::Costs,
     available: |_| true,
     count: |_| None,
     build: |document| Totals::new(document),

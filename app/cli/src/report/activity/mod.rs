@@ -10,7 +10,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 use smolder_analysis::activity::{Activity, Durations};
-use smolder_analysis::{Scope, text};
+use smolder_analysis::{Scope, lost, text};
 use smolder_profile::{LossKind, Nanos};
 
 use super::Report;
@@ -24,7 +24,7 @@ const DURATION_COLUMNS: [Column; 4] =
 pub struct Options {
     /// List only the marks, D-Bus messages or logs that contain all these words
     #[arg(long = "match", value_name = "WORDS", default_value = "", hide_default_value = true)]
-    words: String,
+    pub words: String,
     /// A frame that takes longer than this is late [default: 16.67]
     #[arg(long, value_name = "MILLISECONDS", value_parser = budget)]
     pub frame_budget: Option<Nanos>,
@@ -45,11 +45,12 @@ impl Report {
         if recorded == 0 {
             terminal::say(format_args!("this recording has no {advice}"));
         }
-        if let Some(lost @ 1..) = loss.map(|kind| self.profile().lost(kind)) {
+        let scope = self.analysis.scope(&self.query.selection);
+        if let Some(lost @ 1..) = loss.map(|kind| lost(self.profile(), &scope, kind)) {
             let lost = text::count(lost as f64);
             terminal::say(format_args!("{lost} events are missing, so the counts are too low"));
         }
-        self.analysis.scope(&self.query.selection)
+        scope
     }
 
     fn write_json<T>(

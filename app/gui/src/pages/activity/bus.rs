@@ -17,13 +17,14 @@ use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
 use crate::jobs::Latest;
 use crate::pages::callgraph::{Outline, Tree};
-use crate::pages::{FIRST, Page, PageKind};
+use crate::pages::{FIRST, Page, PageKind, Topic};
 use crate::widgets;
 use crate::widgets::table::{Column, Table};
 
 pub const KIND: PageKind = PageKind {
     name: "dbus",
     title: N_("D-Bus"),
+    topic: Topic::ProcessEvents,
     available: |profile| !profile.bus_messages.is_empty(),
     count: |view| Some(view.analysis().activity().messages(view.scope(), "").len()),
     build: |document| BusPage::new(document),

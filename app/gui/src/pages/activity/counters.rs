@@ -8,13 +8,14 @@ use smolder_analysis::View;
 use super::listing::{Listing, Question};
 use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::pages::{Page, PageKind};
+use crate::pages::{Page, PageKind, Topic};
 use crate::timeline::activity::counters::Plot;
 use crate::timeline::{Chart, Track};
 
 pub const KIND: PageKind = PageKind {
     name: "counters",
     title: N_("Counters"),
+    topic: Topic::Counters,
     available: |profile| profile.counters.iter().any(|counter| !counter.points.is_empty()),
     count: |view| Some(view.analysis().activity().counters(view.scope()).len()),
     build: |document| Counters::new(document),

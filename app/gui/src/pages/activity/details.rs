@@ -8,12 +8,13 @@ use smolder_profile::{LossKind, Profile};
 
 use super::facts::{self, Fact};
 use crate::i18n::{N_, gettext};
-use crate::pages::{Page, PageKind};
+use crate::pages::{Page, PageKind, Topic};
 use crate::{text, widgets};
 
 pub const KIND: PageKind = PageKind {
     name: "details",
     title: N_("Details"),
+    topic: Topic::Recording,
     available: |_| true,
     count: |_| None,
     build: |document| Rc::new(Details::new(document.profile())),
@@ -32,9 +33,10 @@ const LOSSES: [(LossKind, &str); 6] = [
 ];
 
 /// What the recorder calls its details. Files hold them in English.
-const KNOWN_KEYS: [&str; 18] = [
+const KNOWN_KEYS: [&str; 19] = [
     N_("Smolder version"),
     N_("Target"),
+    N_("Recorder process"),
     N_("Command"),
     N_("Rate"),
     N_("Unwinding"),
@@ -110,7 +112,7 @@ fn recording(profile: &Profile) -> Vec<Fact> {
         (gettext("Duration"), duration.unwrap_or_default()),
         (gettext("Sampler"), profile.sampler.clone()),
         (gettext("Events"), events.join(", ")),
-        (gettext("Samples"), text::count(profile.sample_count() as f64)),
+        (gettext("Records of all events"), text::count(profile.sample_count() as f64)),
     ];
     facts.extend(LOSSES.map(|(kind, name)| (gettext(name), count(profile.lost(kind)))));
     facts.extend(section(profile, false));

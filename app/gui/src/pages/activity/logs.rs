@@ -12,13 +12,14 @@ use super::facts::{Fact, Pane};
 use super::listing::{Listing, dropdown, hint};
 use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::pages::{FIRST, Page, PageKind};
+use crate::pages::{FIRST, Page, PageKind, Topic};
 use crate::widgets::table::{Cell, Column, Table};
 use crate::widgets::{self, colors};
 
 pub const KIND: PageKind = PageKind {
     name: "logs",
     title: N_("Logs"),
+    topic: Topic::ProcessEvents,
     available: |profile| !profile.logs.is_empty(),
     count: |view| Some(view.analysis().activity().logs(view.scope(), Severity::Debug, "").len()),
     build: |document| Logs::new(document),

@@ -12,7 +12,7 @@ use super::columns::{self, Columns, alarming};
 use super::listing::{Listing, Question, dropdown, hint};
 use crate::analyzer::{Document, Event};
 use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
-use crate::pages::{FIRST, Page, PageKind, code};
+use crate::pages::{FIRST, Page, PageKind, Topic, code};
 use crate::timeline::activity::marks::name_tracks;
 use crate::timeline::{Chart, Track};
 use crate::widgets::table::{Cell, Column, Table};
@@ -21,6 +21,7 @@ use crate::{text, widgets};
 pub const KIND: PageKind = PageKind {
     name: "marks",
     title: N_("Marks"),
+    topic: Topic::ProcessEvents,
     available: |profile| !profile.marks.is_empty(),
     count: |view| Some(view.analysis().activity().marks(view.scope(), "").len()),
     build: |document| MarksPage::new(document),

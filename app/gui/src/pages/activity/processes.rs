@@ -12,13 +12,14 @@ use super::facts::{Fact, Pane};
 use super::listing::{Listing, hint};
 use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::pages::{Page, PageKind};
+use crate::pages::{Page, PageKind, Topic};
 use crate::widgets::table::{Column, Table};
 use crate::{text, widgets};
 
 pub const KIND: PageKind = PageKind {
     name: "processes",
     title: N_("Processes"),
+    topic: Topic::ProcessEvents,
     available: |profile| profile.processes.iter().any(|process| process.name != StringId::EMPTY),
     count: |view| Some(view.analysis().activity().processes(view.scope(), "").len()),
     build: |document| Processes::new(document),

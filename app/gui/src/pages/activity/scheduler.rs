@@ -11,7 +11,7 @@ use super::columns::{self, Columns};
 use super::listing::{Listing, Question, hint};
 use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::pages::{Page, PageKind, code};
+use crate::pages::{Page, PageKind, Topic, code};
 use crate::timeline::activity::runs;
 use crate::timeline::{Chart, Track};
 use crate::widgets::table::{Cell, Column, Table};
@@ -19,6 +19,7 @@ use crate::widgets::table::{Cell, Column, Table};
 pub const KIND: PageKind = PageKind {
     name: "scheduler",
     title: N_("Scheduler"),
+    topic: Topic::Scheduler,
     available: |profile| !profile.runs.is_empty() || !profile.wakeups.is_empty(),
     count: |view| {
         let (runs, scope) = (view.profile().runs.iter(), view.scope());

@@ -19,7 +19,7 @@ pub(super) use tree::Tree;
 
 use super::code::{DirectionSwitch, OrEmpty};
 use super::search::Search;
-use super::{Page, PageKind};
+use super::{Page, PageKind, Topic};
 use crate::analyzer::Document;
 use crate::i18n::N_;
 use crate::jobs::Latest;
@@ -29,6 +29,7 @@ use crate::widgets::table::Table;
 pub const KIND: PageKind = PageKind {
     name: "callgraph",
     title: N_("Callgraph"),
+    topic: Topic::Tree,
     available: |_| true,
     count: |view| Some(view.functions().len()),
     build: |document| Callgraph::new(document),

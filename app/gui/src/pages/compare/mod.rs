@@ -15,7 +15,7 @@ use smolder_formats::flamegraph::{Graph, write_html, write_svg};
 use smolder_formats::{OpenOptions, Progress};
 
 use super::code::DirectionSwitch;
-use super::{Page, PageKind};
+use super::{Page, PageKind, Topic};
 use crate::analyzer::{Document, file_name};
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext, gettext_f};
@@ -28,6 +28,7 @@ use changes::ChangeFlames;
 pub const KIND: PageKind = PageKind {
     name: "compare",
     title: N_("Compare"),
+    topic: Topic::Tree,
     available: |profile| profile.sample_count() > 0 || !profile.heap.is_empty(),
     count: |_| None,
     build: |document| Compare::new(document),

@@ -15,7 +15,7 @@ use smolder_profile::{FunctionId, Profile};
 use super::callgraph::functions;
 use super::code::OrEmpty;
 use super::search::Search;
-use super::{Page, PageKind};
+use super::{Page, PageKind, Topic};
 use crate::analyzer::{Document, Event};
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext};
@@ -27,6 +27,7 @@ use listing::Listing;
 pub const KIND: PageKind = PageKind {
     name: "source",
     title: N_("Source"),
+    topic: Topic::Costs,
     available: has_places,
     count: |_| None,
     build: |document| Source::new(document),
