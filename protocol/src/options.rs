@@ -42,6 +42,8 @@ pub enum BusCapture {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Options {
     pub target: Target,
+    /// Recorded together with a [`Target::Process`], and like it.
+    pub more_pids: Vec<i32>,
     /// Samples a second on each CPU.
     pub rate: u32,
     pub unwind: Unwind,
@@ -61,6 +63,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             target: Target::System,
+            more_pids: Vec::new(),
             rate: Self::DEFAULT_RATE,
             unwind: Unwind::Auto,
             events: Vec::new(),
@@ -84,13 +87,28 @@ impl Options {
     pub const DEFAULT_RATE: u32 = 997;
     pub const MAX_RATE: u32 = 50_000;
     pub const MAX_EVENTS: usize = 8;
+    pub const MAX_PIDS: usize = 1024;
+
+    /// The processes that are recorded with their descendants. Empty for the system or a cgroup.
+    pub fn pids(&self) -> Vec<i32> {
+        match self.target {
+            Target::Process(pid) | Target::Launched(pid) => [&[pid], &self.more_pids[..]].concat(),
+            Target::System | Target::Cgroup(_) => Vec::new(),
+        }
+    }
 
     pub fn validate(&self) -> Result<(), Failure> {
         let (rate, max_rate, max_events) = (self.rate, Self::MAX_RATE, Self::MAX_EVENTS);
         if !(1..=max_rate).contains(&rate) {
             return Err(invalid(format!("The rate must be from 1 to {max_rate} Hz, not {rate}.")));
         }
-        if let Target::Process(pid @ ..=0) | Target::Launched(pid @ ..=0) = self.target {
+        if !self.more_pids.is_empty() && !matches!(self.target, Target::Process(_)) {
+            return Err(invalid("The option more-pids needs the option pid.".into()));
+        }
+        if self.more_pids.len() >= Self::MAX_PIDS {
+            return Err(invalid(format!("At most {} processes can be given.", Self::MAX_PIDS)));
+        }
+        if let Some(pid) = self.pids().into_iter().find(|&pid| pid <= 0) {
             return Err(invalid(format!("{pid} is not a process id.")));
         }
         if self.events.len() > max_events {
@@ -119,6 +137,7 @@ impl Options {
 
     fn entries(&self) -> HashMap<&'static str, Variant<'static>> {
         let mut entries = HashMap::from([
+            ("more-pids", self.more_pids.clone().into()),
             ("rate", self.rate.into()),
             ("unwind", name_of(&UNWINDS, self.unwind).into()),
             ("events", self.events.clone().into()),
@@ -147,6 +166,7 @@ impl Options {
                 "pid" => targets.push(Target::Process(typed(&key, value)?)),
                 "launched-pid" => targets.push(Target::Launched(typed(&key, value)?)),
                 "cgroup-id" => targets.push(Target::Cgroup(typed(&key, value)?)),
+                "more-pids" => options.more_pids = typed(&key, value)?,
                 "rate" => options.rate = typed(&key, value)?,
                 "unwind" => options.unwind = choice(&UNWINDS, &key, value)?,
                 "events" => options.events = typed(&key, value)?,

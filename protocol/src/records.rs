@@ -183,6 +183,7 @@ structs! {
     }
 
     /// The mean CPU time that an event's samples have stood for. It replaces the header's.
+    /// Only the collectors of version 0.1.0 send it, when they sample cycles.
     pub struct Period = 22 {
         pub time: Nanos,
         pub period: Nanos,

@@ -1,9 +1,11 @@
 /* Preloaded, it makes any machine seem to count cycles on a CPU that runs at 1 GHz: the hardware
- * event becomes the software clock, which counts nanoseconds. */
+ * event becomes the software clock, which counts nanoseconds. Its precision is 1 at best. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 
 long syscall(long number, ...) {
@@ -18,6 +20,11 @@ long syscall(long number, ...) {
   struct perf_event_attr *attr = (void *)words[0];
   if (number == SYS_perf_event_open && attr->type == PERF_TYPE_HARDWARE &&
       (unsigned)attr->config == PERF_COUNT_HW_CPU_CYCLES) {
+    if (attr->precise_ip > 1) {
+      errno = EOPNOTSUPP;
+      return -1;
+    }
+    if (attr->precise_ip) fprintf(stderr, "precise_ip %d\n", attr->precise_ip);
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = PERF_COUNT_SW_CPU_CLOCK;
   }

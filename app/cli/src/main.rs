@@ -74,6 +74,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
+    smolder_record::start_log();
     match run(Cli::parse_from(sysprof_cli::program_arguments()).command) {
         Ok(status) => status,
         Err(_) if terminal::stdout_is_closed() => ExitCode::SUCCESS,

@@ -21,5 +21,6 @@ mod window;
 
 fn main() -> gtk::glib::ExitCode {
     i18n::init();
+    smolder_record::start_log();
     application::run()
 }

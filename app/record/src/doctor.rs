@@ -116,7 +116,7 @@ pub fn examine(may_prompt: bool, cancel: &AtomicBool, mut report: impl FnMut(Che
     );
     report("whole_system", "Whole system", whole_system(&profiles));
     report("kernel_names", "Kernel names", kernel_names(&profiles));
-    report("hardware_counters", "Hardware counters", hardware_counters(&profiles));
+    report("hardware_counters", "Hardware counters", hardware_counters());
 }
 
 fn try_recording(
@@ -220,16 +220,14 @@ fn kernel_names(profiles: &[Profile]) -> Outcome {
     }
 }
 
-fn hardware_counters(profiles: &[Profile]) -> Outcome {
-    let counts_cycles =
-        |it: &Profile| it.events.iter().any(|event| it.strings[event.name].contains("cycles"));
-    match profiles {
-        [] => Outcome::unknown("Only a sampler with perf events can tell."),
-        _ if profiles.iter().any(counts_cycles) => {
-            Outcome::works("Samples follow the processor's cycles.")
+fn hardware_counters() -> Outcome {
+    match smolder_collector::probe() {
+        Err(_) => Outcome::unknown("This user may not ask the kernel. Try --event cycles."),
+        Ok(access) if access.hardware => {
+            Outcome::works("Events such as cycles and cache-misses can be sampled.")
         }
-        _ => Outcome::missing(
-            "There are none, so CPU time is sampled by a clock, and events such as cache-misses are refused.",
+        Ok(_) => Outcome::missing(
+            "There are none, so events such as cycles and cache-misses are refused.",
             "In a virtual machine, turn on its virtual PMU (with QEMU, `-cpu host`).",
         ),
     }

@@ -30,3 +30,8 @@ pub use recording::{Ending, Finished, PendingSnapshot, Phase, Recording, Status}
 pub use settings::{Command, Output, SamplerChoice, Settings, Target};
 pub use smolder_protocol::Unwind;
 pub use store::Totals;
+
+/// Starts the diagnostic log, which is silent unless `SMOLDER_LOG` is set.
+pub fn start_log() {
+    smolder_collector::log::start(tracing::level_filters::LevelFilter::OFF);
+}

@@ -15,8 +15,8 @@ pub enum Target {
     System,
     /// [`Settings::command`] and its descendants.
     Command,
-    /// A running process, with its present and future threads and children.
-    Process(i32),
+    /// Running processes, with their present and future threads and descendants.
+    Processes(Vec<i32>),
     Cgroup(PathBuf),
     /// The cgroup that this process is in.
     CgroupOf(i32),
@@ -178,6 +178,10 @@ impl Settings {
     pub(crate) fn options(&self, target: protocol::Target) -> Options {
         Options {
             target,
+            more_pids: match (target, &self.target) {
+                (protocol::Target::Process(_), Target::Processes(pids)) => pids[1..].to_vec(),
+                _ => Vec::new(),
+            },
             rate: self.rate,
             unwind: self.unwind,
             events: self.events.clone(),
@@ -203,13 +207,17 @@ impl Settings {
             match &self.target {
                 Target::System => "the whole system".into(),
                 Target::Command => "a command".into(),
-                Target::Process(pid) => format!("process {pid}"),
+                Target::Processes(pids) => {
+                    let noun = if pids.len() == 1 { "process" } else { "processes" };
+                    let pids: Vec<_> = pids.iter().map(i32::to_string).collect();
+                    format!("{noun} {}", pids.join(", "))
+                }
                 Target::Cgroup(path) => format!("cgroup {}", path.display()),
                 Target::CgroupOf(pid) => format!("the cgroup of process {pid}"),
                 Target::Unit(name) => format!("unit {name}"),
             },
         );
-        if !matches!(self.target, Target::Command | Target::Process(..)) {
+        if !matches!(self.target, Target::Command | Target::Processes(..)) {
             note(smolder_profile::RECORDER_DETAIL, std::process::id().to_string());
         }
         if let Some(command) = &self.command {

@@ -92,7 +92,7 @@ fn perf_target(
     Ok(match (&settings.target, held) {
         (Target::Command, Some(held)) => protocol::Target::Launched(held.pid),
         (Target::System | Target::Command, _) => protocol::Target::System,
-        (Target::Process(pid), _) => protocol::Target::Process(*pid),
+        (Target::Processes(pids), _) => protocol::Target::Process(*pids.first().unwrap_or(&0)),
         (Target::Cgroup(path), _) => cgroup::by_path(path)?,
         (Target::CgroupOf(pid), _) => cgroup::of_process(*pid, shared)?,
         (Target::Unit(name), _) => cgroup::of_unit(name)?,

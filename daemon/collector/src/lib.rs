@@ -8,8 +8,9 @@ pub mod cgroup;
 mod energy;
 mod files;
 mod handle;
+pub mod log;
+mod occurrences;
 mod outlet;
-mod pace;
 mod perf;
 mod procfs;
 mod serve;
@@ -31,7 +32,6 @@ pub use outlet::Outlet;
 pub use perf::{Access, probe};
 pub use serve::serve;
 
-use pace::Pace;
 use perf::{Events, Plan};
 use session::Session;
 
@@ -40,7 +40,6 @@ pub struct Collector {
     options: Options,
     events: Events,
     header: Header,
-    pace: Option<Pace>,
     handle: Handle,
     before_end: Option<Hook>,
 }
@@ -56,9 +55,6 @@ impl Collector {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 
         let mut plan = Plan::new(options)?;
-        // The time covers user and kernel code, so the cycles must too.
-        let is_paced = plan.samples_cycles() && plan.kernel && !options.kernel_only;
-        let pace = is_paced.then(|| Pace::new(options.target, plan.events[0].period));
         let events = Events::open(options, &mut plan)?;
         let header = Header {
             version: VERSION,
@@ -72,7 +68,7 @@ impl Collector {
             notices: plan.notices,
         };
         let handle = Handle::new().map_err(perf::explain)?;
-        Ok(Self { options: options.clone(), events, header, pace, handle, before_end: None })
+        Ok(Self { options: options.clone(), events, header, handle, before_end: None })
     }
 
     /// What the stream will open with, but for its start time.

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 
+use rustc_hash::FxHashMap;
 use rustix::time::{ClockId, clock_gettime};
 use smolder_protocol::{Nanos, Process, now};
 
@@ -17,6 +18,25 @@ pub fn kernel_setting(name: &str) -> Option<i64> {
 
 pub fn processes() -> Vec<i32> {
     numbered_entries("/proc")
+}
+
+/// `roots` and the processes below them. The collector's own is left out, unless it is a root.
+pub fn with_descendants(roots: &[i32]) -> Vec<i32> {
+    let mut children = FxHashMap::<i32, Vec<i32>>::default();
+    for pid in processes().into_iter().filter(|&pid| pid != std::process::id() as i32) {
+        if let Some(stat) = Stat::read(pid, pid) {
+            children.entry(stat.parent_pid).or_default().push(pid);
+        }
+    }
+    let mut family = Vec::new();
+    let mut pending = roots.to_vec();
+    while let Some(pid) = pending.pop() {
+        family.push(pid);
+        pending.extend(children.remove(&pid).unwrap_or_default());
+    }
+    family.sort_unstable();
+    family.dedup();
+    family
 }
 
 pub fn threads(pid: i32) -> Vec<i32> {
@@ -43,18 +63,6 @@ fn read_text(path: String) -> Option<String> {
 pub fn time_suspended() -> Nanos {
     let since_boot = clock_gettime(ClockId::Boottime);
     (since_boot.tv_sec as u64 * SECOND + since_boot.tv_nsec as u64).saturating_sub(now())
-}
-
-/// How long all CPUs together have worked since the machine booted.
-pub fn busy_time() -> Nanos {
-    const IDLE_AND_IOWAIT: std::ops::Range<usize> = 3..5;
-    const UP_TO_SOFT_INTERRUPTS: usize = 7;
-    let line = read("/proc/stat".into(), 256).unwrap_or_default();
-    let line = String::from_utf8_lossy(&line);
-    let fields = line.split_whitespace().skip(1).take(UP_TO_SOFT_INTERRUPTS).enumerate();
-    let busy = fields.filter(|(index, _)| !IDLE_AND_IOWAIT.contains(index));
-    let ticks: u64 = busy.filter_map(|(_, field)| field.parse::<u64>().ok()).sum();
-    from_ticks(ticks)
 }
 
 fn from_ticks(ticks: u64) -> Nanos {

@@ -9,15 +9,21 @@ use crate::{Collector, Handle, refuse};
 
 /// Writes a recording to `socket`, or the reason why there is none. Blocks until it has ended.
 pub fn serve(options: &Options, socket: OwnedFd, opened: impl FnOnce(Handle)) {
+    tracing::debug!(?options, "opening");
     match Collector::open(options) {
         Ok(mut collector) => {
             opened(collector.handle());
             let monitor = monitor_system_bus(options.system_bus, &collector.handle);
             // Dropping it waits for the bus's last messages.
             collector.before_end(|| drop(monitor));
-            collector.run(socket);
+            tracing::info!(recorded = ?options.target, "recording");
+            let reason = collector.run(socket);
+            tracing::info!(recorded = ?options.target, ?reason, "ended");
         }
-        Err(failure) => drop(refuse(socket, &failure)),
+        Err(failure) => {
+            tracing::info!(%failure, "refused");
+            let _ = refuse(socket, &failure);
+        }
     }
 }
 

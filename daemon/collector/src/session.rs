@@ -13,14 +13,14 @@ use rustc_hash::FxHashSet;
 use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
 use smolder_protocol::{
-    Bus, Control, End, EndReason, Header, LossKind, Nanos, Pause, Period, Target, now,
+    Bus, Control, End, EndReason, Header, LossKind, Nanos, Pause, Sample, Target, now,
 };
 
 use crate::energy::{EnergyMeter, POWERCAP};
-use crate::pace::Pace;
-use crate::perf::{Events, Lane, Raw};
+use crate::occurrences::Occurrences;
+use crate::perf::{Events, Lane, Raw, SPARSE_PERIOD};
 use crate::sleepers::Sleepers;
-use crate::tracker::{Tracker, live_threads};
+use crate::tracker::Tracker;
 use crate::{Collector, Handle, Hook, MILLISECOND, Outlet, SECOND, procfs};
 
 /// How often the client is sent what there is.
@@ -36,7 +36,7 @@ pub struct Session {
     target: Target,
     header: Header,
     events: Events,
-    pace: Option<Pace>,
+    occurrences: Occurrences,
     tracker: Tracker,
     sleepers: Option<Sleepers>,
     energy: Option<EnergyMeter>,
@@ -56,15 +56,16 @@ pub struct Session {
 
 impl Session {
     pub fn new(collector: Collector, socket: OwnedFd) -> Self {
-        let Collector { options, events, header, pace, handle, before_end } = collector;
+        let Collector { options, events, header, handle, before_end } = collector;
         let sleepers = (options.off_cpu || options.scheduler)
             .then(|| Sleepers::new(&header, !options.kernel_only));
+        let tracker = Tracker::new(Outlet::new(socket), &options, events.sees_strangers());
         Self {
             target: options.target,
             header,
             events,
-            pace,
-            tracker: Tracker::new(Outlet::new(socket), &options),
+            occurrences: Occurrences::new(now()),
+            tracker,
             sleepers,
             energy: options.energy.then(|| EnergyMeter::find(POWERCAP.as_ref())),
             handle,
@@ -85,6 +86,7 @@ impl Session {
         // The one thing that can fail is the socket, when the client has left.
         recorded
             .and_then(|reason| self.finish(reason).map(|()| reason))
+            .inspect_err(|error| tracing::info!(%error, "the client left"))
             .unwrap_or(EndReason::Shutdown)
     }
 
@@ -97,7 +99,7 @@ impl Session {
 
         let (before, launched) = (now(), matches!(self.target, Target::Launched(_)));
         self.tracker.outlet.close_round(before);
-        self.events.set_following(!launched);
+        self.events.set_following(!launched || self.events.sees_strangers());
         self.tracker.start(before, self.header.kernel);
         self.header.start = now();
         match (self.paused, launched) {
@@ -109,13 +111,8 @@ impl Session {
         self.tracker.outlet.sender().flush()
     }
 
-    fn set_sampling(&mut self, enabled: bool) {
-        self.events.set_sampling(enabled);
-        self.pace.iter_mut().for_each(|pace| pace.set_sampling(enabled));
-    }
-
     fn start_sampling(&mut self, time: Nanos) {
-        self.set_sampling(true);
+        self.events.set_sampling(true);
         if let Some(sleepers) = &mut self.sleepers {
             sleepers.start(time, &mut self.tracker);
         }
@@ -130,6 +127,7 @@ impl Session {
         loop {
             let busy = self.round(None)?;
             while let Some(control) = Control::receive(self.tracker.outlet.sender())? {
+                tracing::debug!(?control, "the client asks");
                 match control {
                     Control::Stop => return Ok(EndReason::Stopped),
                     Control::Flush(token) => drop(self.round(Some(token))?),
@@ -143,7 +141,6 @@ impl Session {
             } else if self.tracker.outlet.is_stalled() {
                 return Ok(EndReason::ClientStalled);
             } else if self.tracker.target_is_gone() {
-                self.explain_early_end();
                 return Ok(EndReason::TargetExited);
             }
             if !self.process_events.is_empty() {
@@ -166,7 +163,7 @@ impl Session {
         let time = self.tracker.outlet.floor();
         self.announce_pause(time);
         if paused {
-            self.set_sampling(false)
+            self.events.set_sampling(false)
         } else {
             self.start_sampling(time)
         }
@@ -220,7 +217,14 @@ impl Session {
             }
         }
         self.tracker.outlet.lose(LossKind::ProcessEvents, drained.lost);
+        if self.tracker.take_detached() {
+            self.tell_once(
+                "The kernel stopped sampling a process when it ran a setuid or unreadable program. \
+                 Record through Smolder's service or as root to see it.",
+            );
+        }
         if drained.overflowed {
+            tracing::debug!("process events overflowed, so /proc is read again");
             self.tracker.mark_stale();
         }
     }
@@ -228,23 +232,37 @@ impl Session {
     fn take_samples(&mut self, horizon: Nanos) {
         if self.paused {
             // Stragglers, or the samples of a launched child whose exec enabled its events.
-            for lane in [Lane::Samples, Lane::Switches, Lane::WaitStacks] {
+            for lane in [Lane::Samples, Lane::Occurrences, Lane::Switches, Lane::WaitStacks] {
                 self.events.drain(lane, horizon, |_, _, _, _| {});
             }
             return;
         }
-        let (floor, mut throttled) = (self.tracker.outlet.floor(), false);
-        let drained = self.events.drain(Lane::Samples, horizon, |decoder, cpu, _, words| {
-            match decoder.decode(words, cpu, floor) {
-                // The idle task is 0, and a thread that has been reaped is -1.
-                Some(Raw::Sample(sample)) if sample.pid > 0 && sample.tid > 0 => {
-                    self.tracker.prepare_sample(sample.pid, sample.time);
-                    self.tracker.outlet.sample(&sample);
+        let floor = self.tracker.outlet.floor();
+        let mut throttled = false;
+        let mut take = |record: Raw, count: u64| match record {
+            Raw::Sample(sample) if self.tracker.accepts(&sample) => {
+                self.tracker.outlet.sample(&sample);
+            }
+            Raw::Occurrence(sample) if self.tracker.accepts(&sample) => {
+                let outlet = &mut self.tracker.outlet;
+                if let Some(period) = self.occurrences.weigh(&sample, count, outlet.waiting_bytes())
+                {
+                    outlet.sample(&Sample { period, ..sample });
                 }
-                Some(Raw::Throttled) => throttled = true,
-                _ => {}
+            }
+            Raw::Throttled => throttled = true,
+            _ => {}
+        };
+        let dense = self.events.drain(Lane::Occurrences, horizon, |decoder, cpu, _, words| {
+            if let Some(record) = decoder.decode(words, cpu, floor) {
+                take(record, 1);
             }
         });
+        let drained =
+            self.events.drain_samples(horizon, floor, |record| take(record, SPARSE_PERIOD));
+        if dense.lost > 0 {
+            self.occurrences.note_dropped();
+        }
         self.tracker.outlet.lose(LossKind::Samples, drained.lost);
         if throttled {
             self.tell_once(
@@ -272,11 +290,10 @@ impl Session {
         if let Some(energy) = &mut self.energy {
             energy.read(time, |power| self.tracker.outlet.record(time, power));
         }
+        self.tell_of_estimates();
         // Only on request, since it reads an event for each thread and CPU.
-        if let Some(pace) = self.pace.as_ref().filter(|_| flushing)
-            && let Some(period) = pace.period(self.events.progress())
-        {
-            self.tracker.outlet.record(time, &Period { time, period, event: 0 });
+        if flushing {
+            self.tell_of_multiplexing();
         }
         if time >= self.next_sweep && !flushing {
             self.next_sweep = time + SECOND;
@@ -304,29 +321,44 @@ impl Session {
         }
     }
 
-    /// The kernel reports it as an exit when it detaches events from a process.
-    fn explain_early_end(&mut self) {
-        if let Target::Process(pid) | Target::Launched(pid) = self.target
-            && !live_threads(pid).is_empty()
-        {
-            self.tell_once(
-                "The kernel stopped the sampling when the process ran a setuid or unreadable \
-                 program. Record the whole system to see it.",
-            );
+    fn tell_of_estimates(&mut self) {
+        for event in 0..self.header.events.len() {
+            if self.occurrences.is_estimated(event) {
+                self.tell_once(&format!(
+                    "The counts of {} are estimates: it came too often to keep each one, so some \
+                     samples stand for several.",
+                    self.header.events[event].name
+                ));
+            }
+        }
+    }
+
+    fn tell_of_multiplexing(&mut self) {
+        for (event, share) in self.events.multiplexed() {
+            self.tell_once(&format!(
+                "The counts of {} are too low: it took turns with other events on the processor's \
+                 counters, and counted for about {:.0}0% of the time. Record fewer events at once.",
+                self.header.events[usize::from(event)].name,
+                (share * 10.0).clamp(1.0, 9.0)
+            ));
         }
     }
 
     fn tell_once(&mut self, text: &str) {
         if !self.told.contains(text) {
+            tracing::info!(text, "notice");
             self.told.insert(text.into());
             self.tracker.outlet.notice(text);
         }
     }
 
     fn finish(&mut self, reason: EndReason) -> io::Result<()> {
-        self.set_sampling(false);
+        self.events.set_sampling(false);
         self.events.set_following(false);
         self.before_end.take().into_iter().for_each(|hook| hook());
+        if self.events.unreported_loss(Lane::Occurrences) > 0 {
+            self.occurrences.note_dropped();
+        }
         self.round(Some(0))?;
         for (lane, kind) in [
             (Lane::Samples, LossKind::Samples),

@@ -160,12 +160,17 @@ impl Sleepers {
 
     /// The whole machine's wakeups come in. Those of threads that were seen to switch go out.
     fn send_wakeups(&mut self, tracker: &mut Tracker) {
+        let own_tid = rustix::thread::gettid().as_raw_pid();
         let mut chains = &self.chains[..];
         for (wakeup, length) in self.wakeups.drain(..) {
             let kernel_chain = chains.split_off(..length).unwrap_or_default();
             let Some(thread) = self.threads.get(&wakeup.tid).filter(|thread| thread.pid > 0) else {
                 continue;
             };
+            // The sampler's own timer and rings wake this thread.
+            if wakeup.tid == own_tid && wakeup.waker_tid == 0 {
+                continue;
+            }
             if self.names_wakers && wakeup.waker_tid > 0 {
                 tracker.introduce(wakeup.waker_pid, wakeup.waker_tid);
             }

@@ -68,17 +68,17 @@ impl Event {
 
     /// With the copies that children inherited.
     pub fn read(&self) -> Reading {
-        let mut words = [0u64; 3];
+        let mut words = [0u64; 4];
         let buffer: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
         let _ = rustix::io::read(&self.0, buffer);
-        let [count, time_running, lost] = words;
-        Reading { count, time_running, lost }
+        let [_count, time_enabled, time_running, lost] = words;
+        Reading { time_enabled, time_running, lost }
     }
 }
 
-/// Of an event that was opened with `PERF_FORMAT_TOTAL_TIME_RUNNING`.
+/// Of an event that was opened with `PERF_FORMAT_TOTAL_TIME_ENABLED` and `_RUNNING`.
 pub struct Reading {
-    pub count: u64,
+    pub time_enabled: u64,
     pub time_running: u64,
     /// How many records found no room; 0 without `PERF_FORMAT_LOST`.
     pub lost: u64,

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use tracing::level_filters::LevelFilter;
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -29,6 +30,10 @@ Records for Smolder's users on the system bus, which starts it on demand.
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(|word| word.to_str().unwrap_or("")).collect();
+    // A helper's standard error is read only for pkexec's complaints.
+    if arguments != ["--helper"] {
+        smolder_collector::log::start(LevelFilter::INFO);
+    }
     if let Err(error) = run(&arguments) {
         eprintln!("smolderd: {error:#}");
         return ExitCode::from(2);

@@ -43,12 +43,15 @@ impl Profiler {
         // A caller that left before this is unknown to the bus; one that leaves later is noticed.
         let call = self.clients.enter(caller);
         let user = self.bus.get_connection_unix_user(caller.clone().into()).await;
-        call.charge_to(user.map_err(zbus::Error::from)?)?;
+        let user = user.map_err(zbus::Error::from)?;
+        let log_refusal = |error: &ServiceError| tracing::info!(%caller, user, %error, "refused");
+        call.charge_to(user).inspect_err(log_refusal)?;
         tokio::select! {
-            verdict = self.authority.check(caller) => verdict?,
+            verdict = self.authority.check(caller) => verdict.inspect_err(log_refusal)?,
             () = call.abandoned() => return Err(ServiceError::Failed("The service is exiting.".into())),
         }
-        call.start_recording()?;
+        call.start_recording().inspect_err(log_refusal)?;
+        tracing::info!(%caller, user, "authorized");
 
         let (ours, theirs) = socket_pair()
             .map_err(|error| ServiceError::Failed(format!("No socket could be made: {error}")))?;

@@ -40,11 +40,12 @@ async fn serve(idle_timeout: Duration) -> Result<()> {
         format!("cannot own {BUS_NAME}, which takes root, its bus policy and no other smolderd")
     })?;
 
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving");
     tokio::select! {
-        () = retire_when_idle(&bus, &clients, idle_timeout) => {}
-        () = connection.closed() => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = retire_when_idle(&bus, &clients, idle_timeout) => tracing::info!("exiting, since nobody records"),
+        () = connection.closed() => tracing::warn!("exiting, since the bus has gone"),
+        _ = terminate.recv() => tracing::info!("exiting on SIGTERM"),
+        _ = interrupt.recv() => tracing::info!("exiting on SIGINT"),
     }
     clients.abandon(|_| true);
     let _ = tokio::time::timeout(FAREWELL, clients.all_gone()).await;

@@ -20,9 +20,9 @@ pub struct Args {
     /// Record the whole system, even with a command
     #[arg(short, long, group = "target", help_heading = "Target")]
     all: bool,
-    /// Record a running process, with its threads and children
+    /// Record a running process, with its threads and descendants; may be repeated
     #[arg(short, long, group = "target", help_heading = "Target")]
-    pid: Option<i32>,
+    pid: Vec<i32>,
     /// Record a cgroup and those below it
     #[arg(long, value_name = "PATH", group = "target", help_heading = "Target")]
     cgroup: Option<PathBuf>,
@@ -142,7 +142,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Args {
     fn target(&self) -> Target {
         let chosen = [
-            self.pid.map(Target::Process),
+            (!self.pid.is_empty()).then(|| Target::Processes(self.pid.clone())),
             self.cgroup.clone().map(Target::Cgroup),
             self.cgroup_of.map(Target::CgroupOf),
             self.unit.clone().map(Target::Unit),

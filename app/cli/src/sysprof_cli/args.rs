@@ -150,7 +150,7 @@ impl Args {
         let command = self.launch()?;
         Ok(Settings {
             target: match self.pid[..] {
-                [pid] if command.is_none() => Target::Process(pid),
+                [pid] if command.is_none() => Target::Processes(vec![pid]),
                 _ => Target::System,
             },
             command,

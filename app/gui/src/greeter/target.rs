@@ -75,7 +75,7 @@ impl TargetChooser {
             "process" => {
                 let process =
                     self.processes.chosen().ok_or(gettext("Choose a process from the list."));
-                (Target::Process(process?.pid), None)
+                (Target::Processes(vec![process?.pid]), None)
             }
             "command" => {
                 let target =

@@ -37,9 +37,12 @@ fn explain(error: ServiceError) -> Error {
         ServiceError::Dismissed(_) => Error::Dismissed,
         ServiceError::NoAgent(_) => Error::NoAgent,
         ServiceError::NoAuthority(cause) => Error::no_polkit(&format!("{cause}.")),
-        ServiceError::InvalidOptions(text)
-        | ServiceError::Quota(text)
-        | ServiceError::Failed(text) => Error::Failed(text),
+        // They were valid by this release's rules.
+        ServiceError::InvalidOptions(text) => Error::Failed(format!(
+            "{text} The installed smolderd is older than this program. Update it, or choose \
+             another sampler."
+        )),
+        ServiceError::Quota(text) | ServiceError::Failed(text) => Error::Failed(text),
         ServiceError::Bus(error) => Error::Missing(format!(
             "The smolderd daemon did not answer ({error}). See `journalctl -u smolderd`, or \
              record as root."

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::AtomicBool;
 
 use rustix::process::geteuid;
-use smolder_protocol::{BusCapture, Options, Target, socket_pair};
+use smolder_protocol::{BusCapture, Options, socket_pair};
 
 use super::{Error, Sampler, Stream};
 
@@ -16,10 +16,8 @@ pub fn sees_everything(options: &Options) -> bool {
         let owner = std::fs::metadata(format!("/proc/{pid}")).map(|process| process.uid());
         owner.is_ok_and(|owner| owner == geteuid().as_raw())
     };
-    let target_is_ours = match options.target {
-        Target::Process(pid) | Target::Launched(pid) => is_ours(pid),
-        Target::System | Target::Cgroup(_) => false,
-    };
+    let pids = options.pids();
+    let target_is_ours = !pids.is_empty() && pids.into_iter().all(is_ours);
     let needs_root = options.system_bus != BusCapture::Off || options.scheduler || options.off_cpu;
     let is_enough = geteuid().is_root() || (target_is_ours && !needs_root && has_kernel_names());
     is_enough && smolder_collector::probe().is_ok_and(|access| access.kernel)

@@ -85,7 +85,10 @@ fn open_best(options: &Options, cancel: &AtomicBool) -> Result<Stream, Error> {
     let mut reasons = Vec::new();
     for &sampler in order {
         match open(Some(sampler), options, cancel) {
-            Err(error) if error.leaves_other_samplers() => reasons.push((sampler, error)),
+            Err(error) if error.leaves_other_samplers() => {
+                tracing::debug!(sampler = sampler.name(), %error, "trying the next sampler");
+                reasons.push((sampler, error));
+            }
             outcome => return outcome,
         }
     }

@@ -51,7 +51,7 @@ impl<T> Outlet<T> {
     }
 
     #[inline]
-    fn waiting_bytes(&self) -> usize {
+    pub(crate) fn waiting_bytes(&self) -> usize {
         self.frames.len() + self.sender.backlog()
     }
 
@@ -111,6 +111,7 @@ impl<T> Outlet<T> {
     pub fn mark(&mut self, flush: u64) {
         let time = self.horizon;
         for loss in std::mem::take(&mut self.losses) {
+            tracing::debug!(kind = ?loss.kind, count = loss.count, "lost records");
             self.record(time, &Loss { time, ..loss });
         }
         self.record(time, &Watermark { time, flush });

@@ -1,7 +1,6 @@
 //! Which CPUs there are, and which counters each has.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::fs;
 use std::path::Path;
 
 use perf_event_open_sys::bindings::{PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, perf_event_attr};
@@ -24,20 +23,6 @@ pub fn online() -> Vec<u32> {
 /// Those that are plugged in, online or not.
 pub fn present() -> Vec<u32> {
     read_list(Path::new("/sys/devices/system/cpu/present"))
-}
-
-/// The most cycles that a CPU runs in a second, if the kernel says.
-pub fn top_speed(cpu: u32) -> Option<u64> {
-    let path = format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/cpuinfo_max_freq");
-    let kilohertz = fs::read_to_string(path).ok().and_then(|text| text.trim().parse::<u64>().ok());
-    // Virtual machines have no frequency driver, and one speed.
-    let nominal = || {
-        let mut lines =
-            BufReader::new(File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
-        let line = lines.find(|line| line.starts_with("cpu MHz"))?;
-        Some((line.split_once(':')?.1.trim().parse::<f64>().ok()? * 1000.0) as u64)
-    };
-    kilohertz.or_else(nominal).filter(|&kilohertz| kilohertz > 0).map(|kilohertz| kilohertz * 1000)
 }
 
 /// Reads a list such as `0,2-3,8`.

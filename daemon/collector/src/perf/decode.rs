@@ -20,6 +20,7 @@ pub const IN_INTERRUPT: u8 = 0x08 | 0x10;
 #[derive(Debug, PartialEq)]
 pub enum Raw<'a> {
     Sample(Sample<'a>),
+    Occurrence(Sample<'a>),
     WaitStack(Sample<'a>),
     Fork(Fork),
     Exec(Exec<'a>),
@@ -150,6 +151,7 @@ fn sample<'a>(mut sample: Sample<'a>, source: Source, mut body: &'a [u64]) -> Op
     }
     match source.role {
         Role::Sample { event } => Some(Raw::Sample(Sample { event, ..sample })),
+        Role::Counted { event, .. } => Some(Raw::Occurrence(Sample { event, ..sample })),
         Role::WaitStack { event, .. } => Some(Raw::WaitStack(Sample { event, ..sample })),
         Role::Wakeup { flags_offset, tid_offset } => {
             let payload: &[u8] = cast_slice(body).get(size_of::<u32>()..)?;

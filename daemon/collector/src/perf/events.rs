@@ -3,17 +3,19 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use perf_event_open_sys::bindings::PERF_SAMPLE_STACK_USER;
+use perf_event_open_sys::bindings::{
+    PERF_SAMPLE_STACK_USER, PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE,
+};
 use rustc_hash::FxHashSet;
 use rustix::event::epoll;
 use rustix::process::{Resource, getrlimit};
 use smolder_protocol::{Failure, FailureKind, Nanos, Options, Target};
 
 use super::access::{explain, not_permitted};
-use super::attach::{Scope, no_process};
+use super::attach::Scope;
 use super::cpus::{self, CoreTypes};
-use super::decode::Decoder;
-use super::lanes::{Cpu, Drained, Progress};
+use super::decode::{Decoder, Raw};
+use super::lanes::{Cpu, Drained};
 use super::plan::{Lane, Plan, Role, Spec};
 use super::sizing::{FULL_STACK, Sizes};
 use crate::procfs;
@@ -21,11 +23,14 @@ use crate::sys::Subject;
 
 /// How often to look for threads that started while their siblings were being attached.
 const ATTACH_PASSES: usize = 8;
+/// An event that counted for this part of its time had a counter to itself.
+const UNSHARED: f64 = 0.95;
 
 pub struct Events {
     scope: Scope,
     specs: Vec<Spec>,
     sizes: Sizes,
+    sees_strangers: bool,
     core_types: CoreTypes,
     cpus: Vec<Cpu>,
     /// Ready when a ring wants draining.
@@ -40,8 +45,9 @@ impl Events {
         let rate = plan.rate as usize * (1 + options.events.len());
         let copies = specs.iter().any(copies_stack);
         let mut events = Self {
-            scope: Scope::of(options.target)?,
+            scope: Scope::of(options)?,
             specs,
+            sees_strangers: plan.sees_strangers,
             sizes: Sizes::wanted(plan.online.len(), rate, copies),
             core_types: CoreTypes::read(),
             cpus: Vec::new(),
@@ -56,13 +62,20 @@ impl Events {
         for index in 0..events.cpus.len() {
             events.open_cpu_wide(index).map_err(explain)?;
         }
-        if let Scope::Process(pid) = events.scope {
+        if events.specs.iter().any(|spec| events.scope.is_per_thread(spec)) {
             // A thread's event on an offline CPU waits for it, but cannot be added later.
             for cpu in cpus::present().into_iter().filter(|cpu| !plan.online.contains(cpu)) {
                 events.cpus.extend(events.new_cpu(cpu));
             }
-            events.attach(pid, plan.online.len())?;
+            if !events.attach(options, plan.online.len())? {
+                plan.notices.push(
+                    "Some child processes are not this user's to sample, and are missing. Record \
+                     through Smolder's service or as root to include them."
+                        .into(),
+                );
+            }
         }
+        tracing::debug!(sizes = ?events.sizes, whole_cpus = plan.sees_strangers, "opened events");
         Ok(events)
     }
 
@@ -93,13 +106,18 @@ impl Events {
             if copies_stack(spec) {
                 spec.attr.sample_stack_user = self.sizes.stack(options.unwind);
             }
-            if matches!(self.scope, Scope::Process(_)) && !spec.everywhere {
+            if self.scope.is_per_thread(spec) {
                 let starts = spec.role == Role::Processes || !options.paused;
                 let launched = matches!(options.target, Target::Launched(_));
                 spec.attr.set_inherit(1);
                 spec.attr.set_enable_on_exec((launched && starts).into());
             }
         }
+    }
+
+    /// Records of processes outside the target come too.
+    pub fn sees_strangers(&self) -> bool {
+        self.sees_strangers
     }
 
     pub fn stack_size(&self) -> u32 {
@@ -129,38 +147,52 @@ impl Events {
                 _ if spec.everywhere => Subject::Everything,
                 Scope::System => Subject::Everything,
                 Scope::Cgroup(directory) => Subject::Cgroup(directory),
-                Scope::Process(_) => continue,
+                Scope::Processes => continue,
             };
             let id = self.cpus[index].open(spec, subject, &self.core_types)?;
             self.decoder.register(id, number, spec);
         }
+        self.cpus[index].is_watched = true;
         Ok(())
     }
 
-    /// Failures count only on the first `online` CPUs.
-    fn attach(&mut self, pid: i32, online: usize) -> Result<(), Failure> {
-        let (mut seen, mut attached) = (FxHashSet::default(), false);
+    /// Failures count only on the first `online` CPUs. Returns whether every descendant was
+    /// permitted.
+    fn attach(&mut self, options: &Options, online: usize) -> Result<bool, Failure> {
+        let roots = options.pids();
+        let mut seen = FxHashSet::default();
+        let mut is_whole = true;
         for pass in 0..ATTACH_PASSES {
-            let mut threads = procfs::threads(pid);
-            threads.retain(|&tid| seen.insert(tid));
+            let family = match options.target {
+                Target::Launched(pid) => vec![pid],
+                _ => procfs::with_descendants(&roots),
+            };
+            let mut threads = Vec::new();
+            for pid in family {
+                threads.extend(procfs::threads(pid).into_iter().map(|tid| (pid, tid)));
+            }
+            threads.retain(|&(_, tid)| seen.insert(tid));
             if threads.is_empty() {
                 break;
             }
             if pass > 0 {
                 self.decoder.expect_duplicates();
             }
-            for tid in threads {
+            for (pid, tid) in threads {
                 match self.attach_thread(tid, online) {
-                    Ok(()) => attached = true,
+                    Ok(()) => {}
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
-                    Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    Err(error) if error.kind() != io::ErrorKind::PermissionDenied => {
+                        return Err(explain(error));
+                    }
+                    Err(_) if roots.contains(&pid) => {
                         return Err(not_permitted(&format!("sample process {pid}")));
                     }
-                    Err(error) => return Err(explain(error)),
+                    Err(_) => is_whole = false,
                 }
             }
         }
-        if attached { Ok(()) } else { Err(no_process(pid)) }
+        Ok(is_whole)
     }
 
     fn attach_thread(&mut self, tid: i32, online: usize) -> io::Result<()> {
@@ -218,14 +250,59 @@ impl Events {
         drained
     }
 
+    /// Visits the samples from before `horizon`, and the sparse occurrences whose dense twin found
+    /// no room. Drain [`Lane::Occurrences`] first.
+    #[inline]
+    pub fn drain_samples(
+        &mut self,
+        horizon: Nanos,
+        floor: Nanos,
+        mut visit: impl FnMut(Raw),
+    ) -> Drained {
+        let mut drained = Drained::default();
+        for cpu in &mut self.cpus {
+            let number = cpu.number;
+            let history = std::mem::take(&mut cpu.occurrences);
+            let visit = |time, words: &[u64]| match self.decoder.decode(words, number, floor) {
+                Some(Raw::Occurrence(_)) if !history.had_no_room(time, words.len()) => {}
+                Some(record) => visit(record),
+                None => {}
+            };
+            cpu.drain(Lane::Samples, horizon, &mut self.scratch, &mut drained, visit);
+            cpu.occurrences = history;
+        }
+        drained
+    }
+
     pub fn decoder(&mut self) -> &mut Decoder {
         &mut self.decoder
     }
 
-    pub fn progress(&self) -> Progress {
-        let mut progress = Progress::default();
-        self.cpus.iter().for_each(|cpu| cpu.add_progress(&mut progress));
-        progress
+    /// The hardware events that had to share a counter, each with the part of the time that it
+    /// was counting.
+    pub fn multiplexed(&self) -> Vec<(u16, f64)> {
+        let mut shares = Vec::new();
+        for spec in &self.specs {
+            let Role::Sample { event } = spec.role else { continue };
+            if !matches!(spec.attr.type_, PERF_TYPE_HARDWARE | PERF_TYPE_HW_CACHE) {
+                continue;
+            }
+            let mut enabled = 0;
+            let mut running = 0;
+            for reading in self.cpus.iter().flat_map(|cpu| cpu.readings(|role| role == spec.role)) {
+                enabled += reading.time_enabled;
+                running += reading.time_running;
+            }
+            // A thread's event for one CPU is enabled while it runs on any.
+            if self.scope.is_per_thread(spec) {
+                enabled /= self.cpus.len() as u64;
+            }
+            let share = running as f64 / enabled as f64;
+            if share < UNSHARED {
+                shares.push((event, share));
+            }
+        }
+        shares
     }
 
     /// Losses that no record has followed, and so none has reported. For the end of a recording.
@@ -240,18 +317,33 @@ impl Events {
     }
 
     fn follow_cpus(&mut self, online: &[u32], all_restarted: bool) -> Vec<(u32, bool)> {
-        // The kernel drops a CPU's own events for good when it goes down. Those of threads last.
-        let lasting = matches!(self.scope, Scope::Process(_));
-        self.cpus.retain(|cpu| lasting || (online.contains(&cpu.number) && !all_restarted));
+        for cpu in &mut self.cpus {
+            if all_restarted || !online.contains(&cpu.number) {
+                cpu.stop_watching();
+            }
+        }
+        let has_own_events = self.specs.iter().any(|spec| !self.scope.is_per_thread(spec));
         let mut new = online.to_vec();
-        new.retain(|&number| self.cpus.iter().all(|cpu| cpu.number != number));
-        new.into_iter().map(|number| (number, !lasting && self.add_cpu(number).is_ok())).collect()
+        new.retain(|&number| {
+            let known = self.cpus.iter().find(|cpu| cpu.number == number);
+            known.is_none_or(|cpu| has_own_events && !cpu.is_watched)
+        });
+        new.into_iter().map(|number| (number, self.watch_cpu(number).is_ok())).collect()
     }
 
-    fn add_cpu(&mut self, number: u32) -> io::Result<()> {
+    fn watch_cpu(&mut self, number: u32) -> io::Result<()> {
         self.core_types = CoreTypes::read();
-        self.cpus.push(self.new_cpu(number)?);
-        self.open_cpu_wide(self.cpus.len() - 1).inspect_err(|_| drop(self.cpus.pop()))
+        let index = match self.cpus.iter().position(|cpu| cpu.number == number) {
+            Some(index) => index,
+            None if self.specs.iter().any(|spec| self.scope.is_per_thread(spec)) => {
+                return Err(io::ErrorKind::Unsupported.into());
+            }
+            None => {
+                self.cpus.push(self.new_cpu(number)?);
+                self.cpus.len() - 1
+            }
+        };
+        self.open_cpu_wide(index).inspect_err(|_| self.cpus[index].stop_watching())
     }
 }
 

@@ -4,24 +4,35 @@ use std::io;
 use std::os::fd::OwnedFd;
 
 use rustix::event::epoll::{self, EventData, EventFlags};
-use smolder_protocol::Nanos;
+use smolder_protocol::{Nanos, now};
 
-use super::cpus::{self, CoreTypes};
+use super::cpus::CoreTypes;
 use super::decode::{lost_count, time_of};
+use super::history::RingHistory;
 use super::plan::{Lane, Role, Spec, dummy};
 use super::ring::Ring;
 use super::sizing::Sizes;
-use crate::sys::{Event, Subject};
+use crate::sys::{Event, Reading, Subject};
 
-const CPU_TIME: Role = Role::Sample { event: 0 };
+/// A mapping's record with the longest path fits in this many bytes.
+const LONGEST_PROCESS_EVENT: usize = 4608;
+/// A record's length has 16 bits.
+const LONGEST_SAMPLE: usize = 1 << 16;
 
 pub struct Cpu {
     pub number: u32,
-    top_speed: Option<u64>,
-    /// Of the event for CPU time.
-    period: u64,
+    /// Its own events are open. The kernel drops them for good when it goes down, while those of
+    /// threads last.
+    pub is_watched: bool,
     rings: Vec<LaneRing>,
-    events: Vec<(Role, Event)>,
+    events: Vec<OpenEvent>,
+    pub occurrences: RingHistory,
+}
+
+struct OpenEvent {
+    role: Role,
+    is_of_thread: bool,
+    event: Event,
 }
 
 struct LaneRing {
@@ -35,14 +46,6 @@ pub struct Drained {
     pub lost: u64,
     /// Records may have been lost that are not counted yet.
     pub overflowed: bool,
-}
-
-/// How far the event for CPU time has come.
-#[derive(Clone, Copy, Default)]
-pub struct Progress {
-    /// What it has counted, in samples.
-    pub periods: f64,
-    pub time_running: Nanos,
 }
 
 impl Cpu {
@@ -66,32 +69,33 @@ impl Cpu {
             epoll::add(epoll, &ring.owner.0, EventData::new_u64(0), EventFlags::IN)?;
             rings.push(LaneRing { lane, ring, reported_lost: 0 });
         }
-        Ok(Self {
-            number,
-            top_speed: cpus::top_speed(number),
-            period: 1,
-            rings,
-            events: Vec::new(),
-        })
+        let occurrences = RingHistory::default();
+        Ok(Self { number, is_watched: false, rings, events: Vec::new(), occurrences })
     }
 
     /// Returns the id that the event's records will carry.
     pub fn open(&mut self, spec: &Spec, subject: Subject, types: &CoreTypes) -> io::Result<u64> {
         let mut attr = types.adapt(spec.attr, self.number);
-        if let Some((speed, rate)) = self.top_speed.zip(spec.cycle_rate) {
-            attr.sample_period = speed / rate;
-        }
-        if spec.role == CPU_TIME {
-            self.period = attr.sample_period.max(1);
-        }
-        let event = Event::open(attr, subject, self.number)?;
+        // How precise an event can be depends on the core, the subject and the other settings.
+        let event = loop {
+            match Event::open(attr, subject, self.number) {
+                Err(_) if attr.precise_ip() > 0 => attr.set_precise_ip(attr.precise_ip() - 1),
+                opened => break opened?,
+            }
+        };
         if let Some(ring) = self.ring(spec.role.lane()) {
             event.write_to(&ring.ring.owner)?;
         }
         if let Some(filter) = &spec.filter {
             event.set_filter(filter)?;
         }
-        self.events.push_mut((spec.role, event)).1.id()
+        let is_of_thread = matches!(subject, Subject::Thread(_));
+        self.events.push_mut(OpenEvent { role: spec.role, is_of_thread, event }).event.id()
+    }
+
+    pub fn stop_watching(&mut self) {
+        self.is_watched = false;
+        self.events.retain(|open| open.is_of_thread);
     }
 
     fn ring(&self, lane: Lane) -> Option<&LaneRing> {
@@ -99,8 +103,8 @@ impl Cpu {
     }
 
     pub fn set_enabled(&self, enabled: bool, chosen: impl Fn(Role) -> bool) {
-        let events = self.events.iter().filter(|(role, _)| chosen(*role));
-        events.for_each(|(_, event)| event.set_enabled(enabled));
+        let events = self.events.iter().filter(|open| chosen(open.role));
+        events.for_each(|open| open.event.set_enabled(enabled));
     }
 
     /// Visits the records from before `horizon`, and adds what was lost to `drained`.
@@ -115,8 +119,16 @@ impl Cpu {
     ) {
         let Some(ring) = self.rings.iter_mut().find(|ring| ring.lane == lane) else { return };
         let mut lost = 0;
-        drained.overflowed |= ring.ring.drain(scratch, |record| {
-            match (time_of(record), lost_count(record)) {
+        let mut history = (lane == Lane::Occurrences).then_some(&mut self.occurrences);
+        if let Some(history) = &mut history {
+            history.begin_round(horizon);
+        }
+        let room = ring.ring.drain(scratch, |record| {
+            let time = time_of(record);
+            if let (Some(history), Some(time)) = (&mut history, time) {
+                history.note_record(time, record.len());
+            }
+            match (time, lost_count(record)) {
                 (Some(time), _) if time >= horizon => return false,
                 (_, Some(count)) => lost += count,
                 (Some(time), None) => visit(time, record),
@@ -124,21 +136,20 @@ impl Cpu {
             }
             true
         });
+        if let Some(history) = history.filter(|_| room < LONGEST_SAMPLE) {
+            history.note_full_until(now());
+        }
+        drained.overflowed |= room < LONGEST_PROCESS_EVENT.min(ring.ring.size() / 2);
         ring.reported_lost += lost;
         drained.lost += lost;
     }
 
-    pub fn add_progress(&self, to: &mut Progress) {
-        for (_, event) in self.events.iter().filter(|(role, _)| *role == CPU_TIME) {
-            let reading = event.read();
-            to.periods += reading.count as f64 / self.period as f64;
-            to.time_running += reading.time_running;
-        }
+    pub fn readings(&self, chosen: impl Fn(Role) -> bool) -> impl Iterator<Item = Reading> {
+        self.events.iter().filter(move |open| chosen(open.role)).map(|open| open.event.read())
     }
 
     pub fn unreported_loss(&self, lane: Lane) -> u64 {
-        let events = self.events.iter().filter(|(role, _)| role.lane() == lane);
-        let lost: u64 = events.map(|(_, event)| event.read().lost).sum();
+        let lost: u64 = self.readings(|role| role.lane() == lane).map(|read| read.lost).sum();
         lost.saturating_sub(self.ring(lane).map_or(0, |ring| ring.reported_lost))
     }
 }

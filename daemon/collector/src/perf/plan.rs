@@ -14,15 +14,18 @@ use crate::SECOND;
 use crate::procfs::kernel_setting;
 use crate::sys::{Event, Subject};
 
-/// While stacks are thinned, one switch in this many still has one. A prime, so that it does not
-/// fall in step with a cycle of waits.
-const SPARSE_PERIOD: u64 = 101;
+/// Under overload, one switch or counted event in this many still has a stack. A prime, so that it
+/// does not fall in step with a loop.
+pub const SPARSE_PERIOD: u64 = 101;
+/// Asks the processor to say exactly which instruction it was at.
+const NO_SKID: u64 = 2;
 
 /// Each CPU has a ring for each of these, so that a flood in one costs the others nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
     Processes,
     Samples,
+    Occurrences,
     Switches,
     WaitStacks,
 }
@@ -32,6 +35,12 @@ pub enum Role {
     Processes,
     Sample {
         event: u16,
+    },
+    /// A software event or tracepoint. The dense one takes every occurrence, and the sparse one
+    /// stands in where the dense one's ring was full.
+    Counted {
+        event: u16,
+        dense: bool,
     },
     Switches,
     Wakeup {
@@ -49,7 +58,8 @@ impl Role {
     pub fn lane(self) -> Lane {
         match self {
             Self::Processes => Lane::Processes,
-            Self::Sample { .. } => Lane::Samples,
+            Self::Sample { .. } | Self::Counted { dense: false, .. } => Lane::Samples,
+            Self::Counted { dense: true, .. } => Lane::Occurrences,
             Self::Switches | Self::Wakeup { .. } => Lane::Switches,
             Self::WaitStack { .. } => Lane::WaitStacks,
         }
@@ -62,8 +72,6 @@ pub struct Spec {
     /// It watches every process, whatever the target.
     pub everywhere: bool,
     pub filter: Option<CString>,
-    /// Its period is to give this many samples a second at each CPU's top speed.
-    pub cycle_rate: Option<u64>,
 }
 
 pub struct Plan {
@@ -72,6 +80,10 @@ pub struct Plan {
     pub online: Vec<u32>,
     pub kernel: bool,
     pub rate: u64,
+    /// The target is some processes, but CPU time and process events are taken from whole CPUs.
+    /// A thread's own clock starts from zero, so it never samples one that lives for less than a
+    /// period, and the kernel takes it away from a setuid program.
+    pub sees_strangers: bool,
     pub notices: Vec<String>,
 }
 
@@ -81,7 +93,8 @@ impl Plan {
         check_access(options, access)?;
         let (specs, events, notices) = Default::default();
         let (online, kernel, rate) = (cpus::online(), access.kernel, options.rate.into());
-        let mut plan = Self { specs, events, online, kernel, rate, notices };
+        let sees_strangers = access.system && !options.pids().is_empty();
+        let mut plan = Self { specs, events, online, kernel, rate, sees_strangers, notices };
         if !kernel {
             plan.notices.push(
                 "The kernel lets this user sample only user code, so time in the kernel is \
@@ -91,7 +104,7 @@ impl Plan {
         }
         plan.limit_rate();
         plan.add_processes(options);
-        plan.add_cpu_time(options, access);
+        plan.add_cpu_time(options);
         options.events.iter().try_for_each(|name| plan.add_requested(options, name))?;
         if options.off_cpu {
             plan.add_wait_stacks(options);
@@ -101,17 +114,14 @@ impl Plan {
         }
         // Without this (Linux 6.0), a loss is reported only if another record follows it.
         let has_lost = accepts(|attr| attr.read_format = PERF_FORMAT_LOST.into());
-        let format = PERF_FORMAT_TOTAL_TIME_RUNNING | if has_lost { PERF_FORMAT_LOST } else { 0 };
+        let times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+        let format = times | if has_lost { PERF_FORMAT_LOST } else { 0 };
         plan.specs.iter_mut().for_each(|spec| spec.attr.read_format = format.into());
         Ok(plan)
     }
 
-    pub fn samples_cycles(&self) -> bool {
-        self.specs.iter().any(|spec| spec.cycle_rate.is_some())
-    }
-
     fn add(&mut self, role: Role, attr: perf_event_attr) -> &mut Spec {
-        self.specs.push_mut(Spec { role, attr, everywhere: false, filter: None, cycle_rate: None })
+        self.specs.push_mut(Spec { role, attr, everywhere: false, filter: None })
     }
 
     fn add_event(&mut self, info: EventInfo) -> u16 {
@@ -140,47 +150,53 @@ impl Plan {
             attr.set_mmap2(1);
             attr.set_build_id(accepts(|attr| attr.set_build_id(1)).into());
         }
-        self.add(Role::Processes, attr);
+        self.add(Role::Processes, attr).everywhere = self.sees_strangers;
     }
 
-    /// Every sample of this event counts the same, so its period must not adapt: the kernel would
-    /// shorten it on a CPU that is mostly idle, and inflate whatever runs there.
-    fn add_cpu_time(&mut self, options: &Options, access: Access) {
-        // Time on the CPU is added to time off it, so then it must not depend on the clock speed.
-        let speed = cpus::top_speed(self.online[0]).filter(|_| access.hardware && !options.off_cpu);
-        let (name, mut attr) = match speed {
-            Some(_) => ("cycles", new_attr(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES.into())),
-            None => ("cpu-clock", new_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK.into())),
-        };
-        attr.sample_period = speed.unwrap_or(SECOND) / self.rate;
+    /// A clock, since the time that a cycle takes differs between cores and from moment to moment.
+    fn add_cpu_time(&mut self, options: &Options) {
+        let period = SECOND / self.rate;
+        let attr = new_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK.into());
+        let mut attr = self.for_sampling(options, attr);
+        attr.sample_period = period;
         // The same event by request is counted in its own unit, and keeps the plain name.
-        let name = if options.events.iter().any(|event| event == name) { "cpu" } else { name };
-        let info =
-            EventInfo { name: name.into(), kind: EventKind::Cpu, period: SECOND / self.rate };
-        self.add_sampled(options, attr, info).cycle_rate = speed.map(|_| self.rate);
+        let is_requested = options.events.iter().any(|event| event == "cpu-clock");
+        let name = if is_requested { "cpu" } else { "cpu-clock" };
+        let event = self.add_event(EventInfo { name: name.into(), kind: EventKind::Cpu, period });
+        self.add(Role::Sample { event }, attr).everywhere = self.sees_strangers;
     }
 
     fn add_requested(&mut self, options: &Options, name: &str) -> Result<(), Failure> {
-        let (mut attr, kind) = Catalog { online: &self.online, kernel: self.kernel }.find(name)?;
+        let (attr, kind) = Catalog { online: &self.online, kernel: self.kernel }.find(name)?;
+        let mut attr = self.for_sampling(options, attr);
+        let event = self.add_event(EventInfo { name: name.into(), kind, period: 0 });
+        let is_software = matches!(attr.type_, PERF_TYPE_SOFTWARE | PERF_TYPE_TRACEPOINT);
+        // These tracepoints add up nanoseconds, like the clocks.
+        let is_time = kind == EventKind::Nanoseconds || name.starts_with("sched:sched_stat_");
+        if is_software && !is_time {
+            // The kernel serves the last to be opened first, which `RingHistory` relies on.
+            for (dense, period) in [(true, 1), (false, SPARSE_PERIOD)] {
+                attr.sample_period = period;
+                self.add(Role::Counted { event, dense }, attr);
+            }
+            return Ok(());
+        }
         attr.set_freq(1);
         attr.sample_freq = self.rate;
         attr.sample_type |= u64::from(PERF_SAMPLE_PERIOD);
-        self.add_sampled(options, attr, EventInfo { name: name.into(), kind, period: 0 });
+        if attr.type_ == PERF_TYPE_HARDWARE && attr.config == PERF_COUNT_HW_CPU_CYCLES.into() {
+            attr.set_precise_ip(NO_SKID);
+        }
+        self.add(Role::Sample { event }, attr);
         Ok(())
     }
 
-    fn add_sampled(
-        &mut self,
-        options: &Options,
-        attr: perf_event_attr,
-        info: EventInfo,
-    ) -> &mut Spec {
+    fn for_sampling(&self, options: &Options, attr: perf_event_attr) -> perf_event_attr {
         let mut attr = self.with_stacks(options, attr);
         // Some drivers refuse this flag. Their samples of the idle task are dropped later.
         attr.set_exclude_idle((attr.type_ == PERF_TYPE_SOFTWARE).into());
         attr.set_exclude_user(options.kernel_only.into());
-        let event = self.add_event(info);
-        self.add(Role::Sample { event }, attr)
+        attr
     }
 
     fn with_stacks(&self, options: &Options, mut attr: perf_event_attr) -> perf_event_attr {
@@ -239,7 +255,7 @@ impl Plan {
         attr.set_exclude_kernel(0);
         let mut add = |attr, filter: Option<String>| {
             let filter = filter.and_then(|filter| CString::new(filter).ok());
-            self.specs.push(Spec { role, attr, everywhere: true, filter, cycle_rate: None });
+            self.specs.push(Spec { role, attr, everywhere: true, filter });
         };
         if !options.scheduler {
             add(attr, None);

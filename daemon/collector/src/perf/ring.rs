@@ -14,9 +14,6 @@ use rustix::param::page_size;
 use super::decode::header;
 use crate::sys::Event;
 
-/// A mapping's record with the longest path fits in this many bytes.
-const NEARLY_FULL: usize = 4608;
-
 pub struct Ring {
     pub owner: Event,
     /// The control page, which `size` bytes of data follow.
@@ -37,10 +34,10 @@ impl Ring {
         Ok(Self { owner, page, size })
     }
 
-    /// Visits records until `visit` declines one, and frees those that it took. Returns whether
-    /// the ring was so full that it may have dropped some, which the kernel itself says only
-    /// when it next writes.
-    pub fn drain(&mut self, scratch: &mut Vec<u64>, visit: impl FnMut(&[u64]) -> bool) -> bool {
+    /// Visits records until `visit` declines one, and frees those that it took. Returns the
+    /// least room that the ring had, in bytes. The kernel itself tells of a record that did not
+    /// fit only when it next writes.
+    pub fn drain(&mut self, scratch: &mut Vec<u64>, visit: impl FnMut(&[u64]) -> bool) -> usize {
         let page = self.page.as_ptr();
         // SAFETY: both fields are aligned, live as long as `self`, and are only used atomically.
         let [head, tail] = unsafe {
@@ -60,7 +57,11 @@ impl Ring {
         let taken = visit_records(first, second, scratch, visit);
         let peak = head.load(Ordering::Relaxed).wrapping_sub(start) as usize;
         tail.store(start.wrapping_add(taken as u64 * 8), Ordering::Release);
-        peak + NEARLY_FULL.min(self.size / 2) > self.size
+        self.size.saturating_sub(peak)
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
     }
 }
 

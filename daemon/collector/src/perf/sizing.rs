@@ -36,7 +36,7 @@ impl Sizes {
 
     pub fn of(self, lane: Lane) -> usize {
         let size = match lane {
-            Lane::Samples | Lane::WaitStacks => self.ring,
+            Lane::Samples | Lane::Occurrences | Lane::WaitStacks => self.ring,
             Lane::Switches => self.ring.min(2 << 20),
             Lane::Processes => (self.ring / 2).min(256 << 10),
         };

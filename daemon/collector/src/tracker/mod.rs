@@ -8,7 +8,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_protocol::{Exec, Exit, Fork, Nanos, Options, Rename, Target, now};
+use smolder_protocol::{Exec, Exit, Fork, Nanos, Options, Rename, Sample, Target, now};
 
 use crate::files::{Backing, Mapped, Roots, kernel};
 use crate::perf::Raw;
@@ -28,6 +28,12 @@ pub struct Tracker {
     pub workers: Workers,
     courier: Courier,
     target: Target,
+    /// The running processes that were asked for.
+    pids: Vec<i32>,
+    /// Events come from whole CPUs, and only those of known processes and their children count.
+    sees_strangers: bool,
+    /// The kernel took its events away from a process that went on running.
+    detached: bool,
     wants_mappings: bool,
     processes: FxHashMap<i32, Process>,
     /// A launched child that has not executed its program yet.
@@ -40,7 +46,7 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(outlet: Outlet<Deferred>, options: &Options) -> Self {
+    pub fn new(outlet: Outlet<Deferred>, options: &Options, sees_strangers: bool) -> Self {
         let (workers, courier, processes, stale, strangers, roots) = Default::default();
         let (target, wants_mappings) = (options.target, !options.kernel_only);
         let awaited = if let Target::Launched(pid) = target { Some(pid) } else { None };
@@ -49,6 +55,9 @@ impl Tracker {
             workers,
             courier,
             target,
+            pids: if awaited.is_none() { options.pids() } else { Vec::new() },
+            sees_strangers,
+            detached: false,
             wants_mappings,
             processes,
             awaited,
@@ -63,27 +72,44 @@ impl Tracker {
         if kernel {
             self.outlet.defer(time, Job::Files(0, self.workers.submit(kernel::symbols)).into());
         }
-        if let Target::Process(pid) = self.target {
-            self.read_process(pid, time);
-        }
-        self.members().into_iter().for_each(|pid| self.read_process(pid, time));
+        let running = match self.target {
+            Target::Process(_) => procfs::with_descendants(&self.pids),
+            Target::Launched(_) => Vec::new(),
+            Target::System | Target::Cgroup(_) => self.members(),
+        };
+        running.into_iter().for_each(|pid| self.read_process(pid, time));
     }
 
-    /// The target's processes, where the kernel lists them.
+    /// The target's processes, as far as the kernel lists them.
     fn members(&self) -> Vec<i32> {
         match self.target {
             Target::System => procfs::processes(),
             Target::Cgroup(id) => cgroup::processes(id),
+            Target::Process(_) | Target::Launched(_) if self.sees_strangers => {
+                let live = self.processes.keys().copied().filter(|&pid| self.is_live(pid));
+                procfs::with_descendants(&Vec::from_iter(live.chain(self.awaited)))
+            }
+            // Their own events announce them.
             Target::Process(_) | Target::Launched(_) => Vec::new(),
         }
     }
 
     /// Takes the records of the processes' lane, in time order.
     pub fn follow(&mut self, record: Raw) {
+        if self.sees_strangers && self.is_of_stranger(&record) {
+            // Its pid may have been one of the target's a moment ago.
+            if let Raw::Fork(fork) = record {
+                self.processes.remove(&fork.pid);
+            }
+            return;
+        }
         match record {
             Raw::Fork(fork) if fork.pid > 0 => self.fork(&fork),
             Raw::Exec(exec) if exec.pid > 0 => self.exec(&exec),
-            Raw::Exit(exit) => self.exit(&exit),
+            Raw::Exit(exit) => {
+                self.exit(&exit);
+                self.detached |= self.was_detached(&exit);
+            }
             Raw::Rename(rename) if self.processes.contains_key(&rename.pid) => {
                 self.outlet.record(rename.time, &rename);
             }
@@ -94,6 +120,35 @@ impl Tracker {
             Raw::KernelSymbol(symbol) => self.outlet.record(symbol.time, &symbol),
             _ => {}
         }
+    }
+
+    fn is_of_stranger(&self, record: &Raw) -> bool {
+        match record {
+            Raw::Fork(fork) => !self.is_live(fork.parent_pid),
+            Raw::Exec(exec) => !self.is_live(exec.pid) && self.awaited != Some(exec.pid),
+            Raw::Mapped(mapped) => !self.is_live(mapped.pid),
+            // The others are ignored unless their process is known.
+            _ => false,
+        }
+    }
+
+    /// An end that `/proc` showed counts from the next round, which brings any last forks.
+    fn is_live(&self, pid: i32) -> bool {
+        let process = self.processes.get(&pid);
+        process.is_some_and(|process| process.ended.is_none_or(|end| end >= self.outlet.floor()))
+    }
+
+    /// The kernel reports it as an exit when it detaches a thread's events.
+    fn was_detached(&self, exit: &Exit) -> bool {
+        matches!(self.target, Target::Process(_) | Target::Launched(_))
+            && !self.sees_strangers
+            && exit.pid == exit.tid
+            && self.processes.get(&exit.pid).is_some_and(|process| process.threads.is_empty())
+            && Stat::read(exit.pid, exit.tid).is_some_and(|stat| !stat.exiting)
+    }
+
+    pub fn take_detached(&mut self) -> bool {
+        std::mem::take(&mut self.detached)
     }
 
     fn fork(&mut self, fork: &Fork) {
@@ -158,6 +213,20 @@ impl Tracker {
             }
         };
         job.into_iter().for_each(|job| self.outlet.defer(time, job.into()));
+    }
+
+    /// Whether a sample belongs to the recording. If so, it may be sent.
+    #[inline]
+    pub fn accepts(&mut self, sample: &Sample) -> bool {
+        // The idle task is 0, and a thread that has been reaped is -1.
+        if sample.pid <= 0 || sample.tid <= 0 {
+            return false;
+        }
+        if self.sees_strangers && !self.includes(sample.pid, sample.time) {
+            return false;
+        }
+        self.prepare_sample(sample.pid, sample.time);
+        true
     }
 
     /// Call this before sending a sample. Returns whether it is of a kernel thread.
@@ -305,13 +374,10 @@ impl Tracker {
         }
     }
 
-    /// An end that `/proc` showed counts from the next round, which brings any last forks.
     pub fn target_is_gone(&self) -> bool {
-        let has_ended =
-            |process: &Process| process.ended.is_some_and(|end| end < self.outlet.floor());
         matches!(self.target, Target::Process(_) | Target::Launched(_))
             && self.awaited.is_none()
-            && self.processes.values().all(has_ended)
+            && !self.processes.keys().any(|&pid| self.is_live(pid))
     }
 
     /// Sends what is ready. Returns whether it had to go on without a file.
