@@ -128,8 +128,9 @@ fn attaching_to_many_threads_raises_the_soft_limit_or_names_the_hard_one() {
     let mut input = crowd.take_stdin();
     input.write_all(b"!").unwrap();
     crowd.wait_for_output("loaded");
-    let attach =
-        |limit| limited(&scratch, User::Current, limit, &format!("-o out --pid {}", crowd.pid()));
+    let attach = |limit| {
+        limited(&scratch, User::Current, limit, &format!("-e faults -o out --pid {}", crowd.pid()))
+    };
     attach("-n 64").run().assert_error("limit of 64 open files");
 
     let mut recorder = attach("-Sn 64").start();
