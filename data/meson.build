@@ -48,7 +48,9 @@ custom_target(
   ],
 )
 
-# Each check is a program and its arguments.
+# Each check is a program and its arguments. A missing program skips its check, or fails it where
+# skips are forbidden.
+skip = '[ -n "$SMOLDER_NO_SKIPS" ] || exit 77'
 checks = {
   'bus-policy': ['xmllint', '--noout', '--nonet', bus_policy],
   'polkit-policy': [
@@ -93,15 +95,19 @@ if gui
     update_mime_database: true,
   )
 
+  # The project has no public address. AppStream 1.0.2 and later fail on that unless told not to,
+  # and versions before 1.0 fail on being told.
+  validate = 'appstreamcli validate --no-net "$0"'
+  validate += ' || @0@ --override url-homepage-missing=info'.format(validate)
+
   checks += {
     'desktop-file': ['desktop-file-validate', desktop_file],
-    'metainfo': ['appstreamcli', 'validate', '--no-net', metainfo],
+    'metainfo': ['sh', '-c', 'command -v appstreamcli || ' + skip + '; ' + validate, metainfo],
     'mime-types-and-icons': ['xmllint', '--noout', '--nonet', mime_types, icon, symbolic_icon],
   }
 endif
 
-# A missing program skips its check, except where skips are forbidden.
-run_or_skip = 'command -v "$0" || [ -n "$SMOLDER_NO_SKIPS" ] || exit 77; exec "$0" "$@"'
+run_or_skip = 'command -v "$0" || ' + skip + '; exec "$0" "$@"'
 foreach name, command : checks
   test(name, find_program('sh'), args: ['-c', run_or_skip, command])
 endforeach

@@ -21,14 +21,19 @@ BuildRequires:  cargo-rpm-macros >= 26
 BuildRequires:  desktop-file-utils
 BuildRequires:  gcc
 BuildRequires:  gettext
+BuildRequires:  gtk-update-icon-cache
 BuildRequires:  libxml2
 BuildRequires:  meson >= 1.0
 BuildRequires:  pkgconfig(gtk4) >= 4.8
 BuildRequires:  pkgconfig(libadwaita-1) >= 1.2
 BuildRequires:  pkgconfig(libzstd)
 BuildRequires:  pkgconfig(polkit-gobject-1)
+# For the DTD of policies, which polkit-devel does not bring.
+BuildRequires:  polkit
 BuildRequires:  rust >= 1.95
 BuildRequires:  shared-mime-info
+# For systemd-analyze.
+BuildRequires:  systemd
 BuildRequires:  systemd-rpm-macros
 
 Requires:       %{name}-cli%{?_isa} = %{version}-%{release}
@@ -75,6 +80,7 @@ starts on demand and exits when idle.
 %find_lang %{name}
 
 %check
+export SMOLDER_NO_SKIPS=1
 %meson_test
 
 %post daemon
