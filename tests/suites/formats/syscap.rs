@@ -121,3 +121,36 @@ fn an_independent_parser_accepts_an_export() {
             .any(|it| it == b"2026-01-01T00:00:00Z")
     );
 }
+
+/// Sysprof's Storage page pairs `Total Reads (X)` with `Total Writes (X)`, and its Network page
+/// `RX X` with `TX X`.
+#[test]
+fn traffic_counters_get_the_names_that_sysprof_charts() {
+    let names = [
+        ("Disk", "Disk reads", "Total Reads (B/s all)"),
+        ("Disk", "Disk writes", "Total Writes (B/s all)"),
+        ("Disk", "a-very-long-device reads", "Total Reads (B/s a-very-long-)"),
+        ("Disk", "a-very-long-device writes", "Total Writes (B/s a-very-long-)"),
+        ("Network", "enx001122334455 received", "RX Bytes (B/s enx001122334455)"),
+        ("Network", "enx001122334455 sent", "TX Bytes (B/s enx001122334455)"),
+    ];
+    let mut builder = smolder_profile::ProfileBuilder::new();
+    builder.set_span(1, 1000);
+    for (category, name, _) in names {
+        let [category, name] = [category, name].map(|text| builder.string(text));
+        let counter = smolder_profile::Counter { category, name, ..Default::default() };
+        let counter = builder.add_counter(counter);
+        builder.add_counter_point(counter, 500, 4096.0);
+    }
+    let scratch = Scratch::new();
+    let file = fs::File::create(scratch.join("input")).unwrap();
+    smolder_profile::file::write(&builder.finish(), file).unwrap();
+    export(&scratch, "input", "syscap", "out.syscap", &[]);
+    let counters = scratch.view("out.syscap", "counters", &[]);
+    for (_, _, name) in names {
+        let counter = rows(&counters).iter().find(|row| row["name"] == name);
+        let counter = counter.unwrap_or_else(|| panic!("{name} is not in {counters}"));
+        assert_eq!(counter["unit"], "B/s");
+        assert_eq!(counter["max"].as_f64(), Some(4096.0));
+    }
+}

@@ -108,6 +108,7 @@ impl Defined {
 fn unit_of(category: &str, name: &str) -> &'static str {
     match category {
         "CPU Percent" | "CPU Frequency" => "%",
+        "Disk" | "Network" if name.contains("(B/s ") => "B/s",
         "Memory" | "Network" => "B",
         "Battery Charge" => "µAh",
         _ if category.starts_with("RAPL") && name.ends_with("Watt") => "W",

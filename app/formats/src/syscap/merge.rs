@@ -4,12 +4,12 @@ use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
 use super::activity::Activity;
-use super::names::is_context_marker;
+use super::names::{is_context_marker, is_in_jitmap};
 use super::{Addresses, Body, Frame, frame_length};
 use crate::Endian;
 
 /// The event that holds the samples that programs take of themselves, such as GJS's.
-const EVENT: &str = "script";
+pub(super) const EVENT: &str = "script";
 
 /// Takes marks, logs, counters, jitmaps and samples from rings, and ignores other frames.
 /// Use one merger for all the rings of a recording.
@@ -91,7 +91,11 @@ impl Merger {
 
     fn stack(&mut self, ring: u64, addresses: Addresses, builder: &mut ProfileBuilder) -> StackId {
         let mut stack = StackId::EMPTY;
-        for address in addresses.iter().rev().filter(|&address| !is_context_marker(address)) {
+        // Among its names, GJS puts addresses on the machine's stack, which are no code.
+        let is_script = addresses.iter().any(is_in_jitmap);
+        let is_code =
+            |&address: &u64| !is_context_marker(address) && is_in_jitmap(address) == is_script;
+        for address in addresses.iter().rev().filter(is_code) {
             let location = *self.locations.entry((ring, address)).or_insert_with(|| {
                 let location = builder.add_location(None, address);
                 if let Some(name) = self.jit_names.get(&(ring, address)) {

@@ -14,6 +14,14 @@ pub(super) fn is_context_marker(word: u64) -> bool {
     (-4095..0).contains(&(word as i64))
 }
 
+/// Names that a program gives itself get addresses that count up from here.
+pub(super) const JITMAP_BASE: u64 = 0xe000_0000_0000_0000;
+
+#[inline]
+pub(super) fn is_in_jitmap(address: u64) -> bool {
+    address >> 32 == JITMAP_BASE >> 32
+}
+
 /// A word of a stack, with what its position says about it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Address {

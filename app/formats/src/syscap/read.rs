@@ -5,7 +5,8 @@ use smolder_symbols::KernelSymbols;
 
 use super::bundle::{self, Bundle};
 use super::capture::Capture;
-use super::names::Names;
+use super::merge::EVENT as SCRIPT_EVENT;
+use super::names::{Names, is_in_jitmap};
 use super::stacks::Stacks;
 use super::survey::{KALLSYMS, Survey, scheduled_cpu};
 use super::{Addresses, Body, Frame};
@@ -40,7 +41,8 @@ pub(crate) fn read(
     let mut frames = 0;
     let samples = builder.add_event("samples", EventKind::Cpu, Unit::Samples, None);
     let stacks = Stacks::new(survey.histories, names);
-    let mut importer = Importer { builder, stacks, samples, traces: None, runs: Vec::new() };
+    let mut importer =
+        Importer { builder, stacks, samples, scripts: None, traces: None, runs: Vec::new() };
     capture.walk(stage.part(0.2..1.0), |frame| {
         importer.add(&frame);
         frames += 1;
@@ -68,6 +70,7 @@ struct Importer<'a> {
     builder: &'a mut ProfileBuilder,
     stacks: Stacks<'a>,
     samples: EventId,
+    scripts: Option<EventId>,
     traces: Option<EventId>,
     /// Each with its tid and name. They wait until the samples have shown whose the threads are.
     runs: Vec<(Run, i32, StringId)>,
@@ -78,6 +81,13 @@ impl Importer<'_> {
     fn add(&mut self, frame: &Frame) {
         let time = frame.time;
         match frame.body {
+            // A program took this of itself, by the wall clock, so it is no CPU time.
+            Body::Sample { tid, stack } if frame.cpu < 0 && stack.iter().any(is_in_jitmap) => {
+                let event = *self.scripts.get_or_insert_with(|| {
+                    self.builder.add_event(SCRIPT_EVENT, EventKind::Other, Unit::Samples, None)
+                });
+                self.add_sample(event, frame, tid, stack);
+            }
             Body::Sample { tid, stack } => self.add_sample(self.samples, frame, tid, stack),
             Body::Trace { tid, entering: true, stack } => {
                 let event = *self.traces.get_or_insert_with(|| {

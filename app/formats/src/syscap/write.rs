@@ -3,14 +3,17 @@
 //! Sysprof knows one name for an address, so each function gets a made-up address of its own, and
 //! inlined functions become frames like any other. No mappings are written.
 
+use std::collections::hash_map::Entry;
 use std::io::{self, BufWriter, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_analysis::View;
+use smolder_analysis::{Cancel, Query, View, Weight};
 use smolder_profile::*;
 
 use super::encode::Encoder;
 use super::frame::code;
+use super::merge::EVENT as SCRIPT_EVENT;
+use super::names::JITMAP_BASE;
 use super::stacks::KERNEL_MARKER;
 use super::tasks::{MAX_COMM_BYTES, program_name};
 use super::{bundle, write_activity};
@@ -27,7 +30,7 @@ const MAX_WORDS: usize = 1020;
 const FIRST_MADE_UP_PID: i32 = 1 << 23;
 
 /// Writes the view's samples, and the allocations, marks, logs, counters, scheduler runs and D-Bus
-/// messages that its selection covers.
+/// messages that its selection covers. JavaScript stacks go beside CPU samples, as in Sysprof's own.
 pub fn write(view: &View, output: impl Write) -> io::Result<()> {
     write_merged(std::slice::from_ref(view), output)
 }
@@ -40,12 +43,20 @@ pub fn write_merged(views: &[View], output: impl Write) -> io::Result<()> {
     let end = end.unwrap_or_default();
     let encoder = &mut Encoder::new(BufWriter::new(output), &date, first.start, end)?;
     let mut symbols = Vec::new();
+    let mut jitmap_size = 0;
     for (view, number) in views.iter().zip(0..) {
+        let weight = view.query().weight;
+        let script = script_weight(view.profile());
         let (stacks, named, functions) = Default::default();
         let mut writer = Writer { view, offset: number << 36, encoder, stacks, named, functions };
         writer.add_processes()?;
-        if !view.query().weight.is_heap() {
+        if !weight.is_heap() && Some(weight) != script {
             writer.add_samples()?;
+        }
+        if let Some(script) = script.filter(|&script| weight == script || weight == Weight::Cpu) {
+            let query = Query { weight: script, ..view.query().clone() };
+            let scripts = view.analysis().view(&query, &Cancel::new()).map_err(io::Error::other)?;
+            writer.add_script_samples(&scripts, &mut jitmap_size)?;
         }
         writer.add_allocations()?;
         symbols.extend(writer.functions.into_iter().map(|((pid, address), function)| {
@@ -58,6 +69,12 @@ pub fn write_merged(views: &[View], output: impl Write) -> io::Result<()> {
     // Old Sysprof takes the first of these for the end of the file.
     views.iter().try_for_each(|view| write_activity::write_bus_messages(view, encoder))?;
     encoder.output.flush()
+}
+
+fn script_weight(profile: &Profile) -> Option<Weight> {
+    let mut events = profile.events.entries();
+    let (id, _) = events.find(|(_, event)| &profile.strings[event.name] == SCRIPT_EVENT)?;
+    Some(Weight::Event(id))
 }
 
 fn end_time(view: &View) -> Nanos {
@@ -139,6 +156,34 @@ impl<W: Write> Writer<'_, W> {
                 self.encoder.begin(code::SAMPLE, time, pid, sample.cpu as i16);
                 self.encoder.put(depth.to_le_bytes()).pad(2).put(tid.to_le_bytes());
                 self.end_with_stack(sample.stack)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes them as GJS does: on no CPU, and named by a jitmap. That is how readers know them.
+    fn add_script_samples(&mut self, view: &View, jitmap_size: &mut u64) -> io::Result<()> {
+        let mut addresses = FxHashMap::default();
+        let samples = WholeSamples::new(view);
+        for (sample, count) in samples.iter() {
+            let (pid, tid) = self.ids(sample.thread);
+            let mut words = Vec::new();
+            for shaped in view.frames(sample.stack).iter().rev().take(MAX_WORDS) {
+                let function = shaped.frame.function;
+                if let Entry::Vacant(entry) = addresses.entry(function) {
+                    *jitmap_size += 1;
+                    let address = entry.insert(JITMAP_BASE + *jitmap_size);
+                    self.encoder.begin(code::JITMAP, sample.time, pid, -1).put(1_u32.to_le_bytes());
+                    let name = view.profile().function_name(function);
+                    self.encoder.put(address.to_le_bytes()).text(name).end()?;
+                }
+                words.push(addresses[&function].to_le_bytes());
+            }
+            for repeat in 0..Nanos::from(count) {
+                let time = sample.time.saturating_add(repeat * samples.interval);
+                self.encoder.begin(code::SAMPLE, time, pid, -1);
+                self.encoder.put((words.len() as u16).to_le_bytes()).pad(2).put(tid.to_le_bytes());
+                self.encoder.put(words.as_flattened()).end()?;
             }
         }
         Ok(())

@@ -13,6 +13,9 @@ use crate::dbus;
 
 const MAX_MESSAGE_BYTES: usize = 65_492;
 const COUNTERS_PER_GROUP: usize = 8;
+/// What is left for a device in a counter's name of 31 bytes.
+const DISK_NAME_BYTES: usize = 12;
+const INTERFACE_NAME_BYTES: usize = 16;
 
 fn stored_pid(pid: i32) -> i32 {
     if pid > 0 { pid } else { -1 }
@@ -96,8 +99,27 @@ fn sysprof_name<'a>(category: &'a str, name: &str) -> (&'a str, String) {
             ("CPU Percent", format!("Total {cpu}"))
         }
         ("Memory", "Memory used") => (category, "Used".into()),
+        ("Disk", _) if let Some(disk) = name.strip_suffix(" reads") => {
+            (category, rate_name("Total Reads", disk, DISK_NAME_BYTES))
+        }
+        ("Disk", _) if let Some(disk) = name.strip_suffix(" writes") => {
+            (category, rate_name("Total Writes", disk, DISK_NAME_BYTES))
+        }
+        ("Network", _) if let Some(interface) = name.strip_suffix(" received") => {
+            (category, rate_name("RX Bytes", interface, INTERFACE_NAME_BYTES))
+        }
+        ("Network", _) if let Some(interface) = name.strip_suffix(" sent") => {
+            (category, rate_name("TX Bytes", interface, INTERFACE_NAME_BYTES))
+        }
         _ => (category, name.into()),
     }
+}
+
+/// Sysprof pairs these by what is in the brackets. Its own hold operations or running totals, so
+/// ours name their unit.
+fn rate_name(prefix: &str, device: &str, room: usize) -> String {
+    let device = if ["Disk", "Network"].contains(&device) { "all" } else { device };
+    format!("{prefix} (B/s {})", &device[..device.floor_char_boundary(room)])
 }
 
 fn write_counter(
