@@ -117,6 +117,30 @@ fn leaving_during_the_prompt_starts_nothing() {
     }
 }
 
+/// SELinux is not here, but what the client sees of it is: its mode, and a daemon that leaves the
+/// bus without answering.
+#[test]
+fn selinux_is_named_when_it_enforces_and_the_daemon_is_dropped() {
+    if !have_root() {
+        return;
+    }
+    for mode in ["0", "1"] {
+        let scratch = Scratch::new();
+        let mut bus = SystemBus::start(&scratch, Polkit::Stall);
+        let script = format!(
+            "mount -t tmpfs tmpfs /sys/fs; mkdir /sys/fs/selinux; echo {mode} >/sys/fs/selinux/enforce"
+        );
+        bus.command(User::Current, "sh").args(["-ec", &script]).succeed();
+        let args = record(&["--sampler", "daemon", "--", "true"]);
+        let recorder = bus.smolder(User::Nobody, &args).start();
+        wait_until("the prompt", || bus.prompts() == 1);
+        bus.daemon().signal(Signal::KILL);
+        let outcome = recorder.finish().assert_error("smolderd");
+        assert_eq!(outcome.stderr.contains("selinux-policy"), mode == "1", "{outcome}");
+        bus.answer_prompt();
+    }
+}
+
 #[test]
 fn without_polkitd_nobody_is_served() {
     if !have_root() {

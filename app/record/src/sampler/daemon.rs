@@ -43,9 +43,27 @@ fn explain(error: ServiceError) -> Error {
              another sampler."
         )),
         ServiceError::Quota(text) | ServiceError::Failed(text) => Error::Failed(text),
+        ServiceError::Bus(error) if is_dropped(&error) && selinux_is_enforcing() => {
+            Error::Missing(format!(
+                "The smolderd daemon lost the bus while it answered ({error}). The likely cause is \
+                 SELinux: policies from before April 2025 forbid the bus to pass the daemon's \
+                 socket, which `ausearch -m avc -c dbus-broker` shows. Update selinux-policy, or \
+                 record as root."
+            ))
+        }
         ServiceError::Bus(error) => Error::Missing(format!(
             "The smolderd daemon did not answer ({error}). See `journalctl -u smolderd`, or \
              record as root."
         )),
     }
+}
+
+/// The bus gives this error when the daemon is disconnected during a call. dbus-broker disconnects
+/// a sender whose descriptor the kernel withheld.
+fn is_dropped(error: &zbus::Error) -> bool {
+    matches!(error, zbus::Error::FDO(error) if matches!(**error, zbus::fdo::Error::NoReply(_)))
+}
+
+fn selinux_is_enforcing() -> bool {
+    std::fs::read_to_string("/sys/fs/selinux/enforce").is_ok_and(|mode| mode.trim() == "1")
 }
