@@ -3,6 +3,9 @@
  *
  *   scripted VARIABLE   writes to the descriptor that this environment variable names
  *   scripted            serves org.gnome.Sysprof3.Profiler as org.gnome.Shell
+ *
+ * Like Mutter, it traces for one caller at a time, and flushes only after it has answered Stop.
+ * With NEVER_FLUSH set, it keeps its last marks.
  */
 #include <gio/gio.h>
 #include <gio/gunixfdlist.h>
@@ -29,14 +32,28 @@ static void begin(int fd) {
                                     "Script", "Garbage collection", "");
 }
 
+static gboolean flush(void *stopped) {
+    if (!getenv("NEVER_FLUSH")) sysprof_capture_writer_unref(stopped);
+    return G_SOURCE_REMOVE;
+}
+
 static void on_call(GDBusConnection *bus, const char *sender, const char *path,
                     const char *interface, const char *method, GVariant *arguments,
                     GDBusMethodInvocation *call, void *data) {
     GDBusMessage *message = g_dbus_method_invocation_get_message(call);
-    if (g_str_equal(method, "Start"))
+    gboolean starts = g_str_equal(method, "Start");
+    if (starts == (writer != NULL)) {
+        g_dbus_method_invocation_return_error_literal(
+            call, G_DBUS_ERROR, G_DBUS_ERROR_FAILED,
+            starts ? "Profiler already running" : "Profiler not running");
+        return;
+    }
+    if (starts)
         begin(g_unix_fd_list_get(g_dbus_message_get_unix_fd_list(message), 0, NULL));
     else
-        sysprof_capture_writer_unref(writer);
+        g_timeout_add(20, flush, g_steal_pointer(&writer));
+    puts(method);
+    fflush(stdout);
     g_dbus_method_invocation_return_value(call, NULL);
 }
 

@@ -75,7 +75,7 @@ fn without_perf(
     let has_collector = sampler.is_empty();
     let mut sources = crate::sources::chosen(settings, shared, has_collector);
     if let Some(preload) = PreloadSource::new(settings, shared) {
-        sources.push(Box::new(preload));
+        sources.insert(0, Box::new(preload));
     }
     if let Some(launch) = &mut launch {
         sources.iter_mut().try_for_each(|source| source.prepare(launch))?;

@@ -4,6 +4,7 @@ mod bus;
 mod counters;
 mod journal;
 mod marks;
+mod scripts;
 
 use std::path::PathBuf;
 

@@ -8,11 +8,7 @@ fn marker(scratch: &Scratch) -> PathBuf {
     compile(scratch, "marker.c", &["sysprof-capture-4"])
 }
 
-fn scripted(scratch: &Scratch) -> PathBuf {
-    compile(scratch, "scripted.c", &["gio-unix-2.0", "sysprof-capture-4"])
-}
-
-fn count(scratch: &Scratch, name: &str) -> usize {
+pub fn count(scratch: &Scratch, name: &str) -> usize {
     let summary = scratch.view(FILE, "mark-summary", &[]);
     having(&summary, "name", name).first().map_or(0, |row| number(row, "count") as usize)
 }
@@ -114,44 +110,4 @@ fn marks_from_before_a_delay_ends_are_left_out() {
     let mut record = scratch.smolder(&["record", "-o", FILE, "--delay", "600", "--"]);
     record.arg(marker(&scratch)).arg("frames").run();
     assert_eq!(count(&scratch, "frame"), 0);
-}
-
-fn assert_script(scratch: &Scratch) {
-    let stacks = scratch.folded(FILE, &["--weight", "script"]);
-    let under = |leaf| stacks.weight(|stack| stack.has_calls(&["main (app.js:1)_[j]", leaf]));
-    assert_eq!((under("draw (app.js:20)_[j]"), under("layout (app.js:30)_[j]")), (30, 10));
-    assert_eq!(count(scratch, "Garbage collection"), 1);
-}
-
-#[test]
-fn trace_descriptors_bring_script_stacks() {
-    let scratch = Scratch::new();
-    let scripted = scripted(&scratch);
-    for (options, variable) in
-        [(&["--"][..], "SYSPROF_TRACE_FD"), (&["--gjs", "--"], "GJS_TRACE_FD")]
-    {
-        let mut record = scratch.smolder(&["record", "--force", "-o", FILE]);
-        record.args(options).arg(&scripted).arg(variable).succeed();
-        assert_script(&scratch);
-        assert_eq!(
-            scratch.folded(FILE, &["--weight", "script"]).of_process("scripted").total(),
-            40
-        );
-    }
-    scratch.smolder(&["record", "--force", "-o", FILE, "--gjs", "--", "true"]).succeed();
-    assert!(warnings(&scratch).contains("No JavaScript stacks came"));
-}
-
-#[test]
-fn the_shell_is_started_and_stopped_over_the_bus() {
-    let scratch = Scratch::new();
-    let bus = SessionBus::start(&scratch, User::Current);
-    let address = ("DBUS_SESSION_BUS_ADDRESS", bus.address());
-    let mut shell = scratch.command(scripted(&scratch)).envs([address]).start();
-    shell.wait_for_output("serving");
-    scratch
-        .smolder(&["record", "-o", FILE, "--gnome-shell", "--", "true"])
-        .envs([address])
-        .succeed();
-    assert_script(&scratch);
 }

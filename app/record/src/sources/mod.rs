@@ -34,8 +34,6 @@ pub(crate) fn chosen(
         settings.counters.then(|| source(counters::Counters::find("/".as_ref()), shared)),
         (launches && settings.marks).then(|| source(Control::default(), shared)),
         (launches && settings.trace_descriptor).then(|| source(Trace::generic(), shared)),
-        (launches && settings.gjs).then(|| source(Trace::gjs(), shared)),
-        settings.gnome_shell.then(|| source(Shell::default(), shared)),
         settings.journal.then(|| source(journal::Journal::default(), shared)),
     ];
     let named = [
@@ -47,5 +45,10 @@ pub(crate) fn chosen(
     let buses = named.chain(others).map(|(number, address)| {
         source(BusFeed::new(address, number, settings.bus_bodies), shared)
     });
-    switches.into_iter().flatten().chain(buses).collect()
+    // Sources stop in order, and these wait for their programs to flush.
+    let slow_to_stop = [
+        settings.gnome_shell.then(|| source(Shell::default(), shared)),
+        (launches && settings.gjs).then(|| source(Trace::gjs(), shared)),
+    ];
+    switches.into_iter().flatten().chain(buses).chain(slow_to_stop.into_iter().flatten()).collect()
 }

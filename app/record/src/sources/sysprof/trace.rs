@@ -2,22 +2,30 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use smolder_formats::Endian;
-use smolder_formats::syscap::frame_length;
+use smolder_formats::syscap::{Body, Frame, frame_length};
+use smolder_profile::Nanos;
 
 use super::{Frames, take_frame};
 use crate::launch::Launch;
 use crate::sources::feed::{Failure, Feed, Sink};
+use crate::state::now;
 
 const MAGIC: [u8; 4] = [0x5e, 0x97, 0xca, 0xfd];
 const HEADER_BYTES: u64 = 256;
+/// Where the header has the time of the writer's last flush.
+const END_TIME_OFFSET: u64 = 80;
 const BATCH_BYTES: u64 = 1 << 20;
 pub(super) const REST: Duration = Duration::from_secs(1);
+/// GJS flushes every three seconds, on a timer that GLib rounds to whole seconds.
+const GJS_FLUSH_PATIENCE: Duration = Duration::from_secs(4);
+/// A GJS that ends cleanly stops its profiler less than this before it exits.
+const GJS_TEARDOWN: Nanos = 500_000_000;
 
 /// Reads a capture as it grows, so that snapshots and the flight recorder cover it too.
 pub(super) struct Capture {
@@ -27,18 +35,63 @@ pub(super) struct Capture {
     /// Its length at the last look. Reading lags by one look, so that the sampler has told of the
     /// program before its stacks come.
     settled: u64,
+    /// What happened later than this is left out.
+    end: Nanos,
+    /// When the last thing that was read ended.
+    latest: Option<Nanos>,
+    /// The pid in the last frame.
+    writer: Option<i32>,
     frames: Frames,
 }
 
 impl Capture {
     /// Also gives the descriptor for the program.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
-        let file = File::from(memfd_create("smolder-trace", MemfdFlags::CLOEXEC)?);
-        let theirs = file.try_clone()?.into();
-        Ok((Self { file, read: Some(HEADER_BYTES), settled: 0, frames: Frames::default() }, theirs))
+        let theirs = File::from(memfd_create("smolder-trace", MemfdFlags::CLOEXEC)?);
+        // The lock lasts until the last copy of their descriptor is closed, so ours is no copy.
+        theirs.lock_shared()?;
+        let path = format!("/proc/self/fd/{}", theirs.as_raw_fd());
+        let capture = Self {
+            file: File::options().read(true).write(true).open(path)?,
+            read: Some(HEADER_BYTES),
+            settled: 0,
+            end: Nanos::MAX,
+            latest: None,
+            writer: None,
+            frames: Frames::default(),
+        };
+        Ok((capture, theirs.into()))
     }
 
-    pub fn is_empty(&self) -> bool {
+    /// Whether a program has begun a capture here.
+    fn has_header(&self) -> bool {
+        let mut magic = [0; MAGIC.len()];
+        self.file.read_exact_at(&mut magic, 0).is_ok() && magic == MAGIC
+    }
+
+    /// The time up to which the writer has handed over everything.
+    pub fn flushed_at(&self) -> Option<Nanos> {
+        let mut time = [0; 8];
+        self.file.read_exact_at(&mut time, END_TIME_OFFSET).ok()?;
+        Some(Nanos::from_ne_bytes(time)).filter(|&time| time > 0)
+    }
+
+    /// Waits until the writer has flushed what happened up to `time`, or has closed its descriptor.
+    pub fn wait_for_flush(&self, time: Nanos, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        while self.flushed_at() < Some(time)
+            && self.file.try_lock().is_err()
+            && Instant::now() < deadline
+        {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    pub fn latest(&self) -> Option<Nanos> {
+        self.latest
+    }
+
+    fn is_empty(&self) -> bool {
         self.settled <= HEADER_BYTES
     }
 
@@ -62,24 +115,46 @@ impl Capture {
 
     /// Gives the end of the last whole frame.
     fn read_frames(&mut self, mut start: u64, end: u64, sink: &Sink) -> Option<u64> {
-        let mut magic = [0; MAGIC.len()];
-        self.file.read_exact_at(&mut magic, 0).ok().filter(|()| magic == MAGIC)?;
+        if !self.has_header() {
+            return None;
+        }
         loop {
             let mut bytes = vec![0; (end - start).min(BATCH_BYTES) as usize];
             self.file.read_exact_at(&mut bytes, start).ok()?;
             let mut rest = &bytes[..];
-            while take_frame(&mut rest).is_some() {}
+            let mut kept = Vec::new();
+            while let Some(frame) = take_frame(&mut rest) {
+                let time = time_of(frame);
+                if time <= Some(self.end) {
+                    self.latest = self.latest.max(time);
+                    kept.extend_from_slice(frame);
+                }
+            }
             let whole = bytes.len() - rest.len();
             if whole == 0 {
                 let is_damaged = rest.len() >= 2 && frame_length(rest, Endian::NATIVE).is_none();
                 return (!is_damaged).then_some(start);
             }
-            self.frames.add(0, &bytes[..whole], sink);
+            self.writer = self.frames.add(0, &kept, sink).pid.or(self.writer);
             start += whole as u64;
             let free = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
             let _ = fallocate(&self.file, free, HEADER_BYTES, start - HEADER_BYTES);
         }
     }
+}
+
+/// When a frame's event ended. Names are written after the stacks that use them, so they have none.
+fn time_of(frame: &[u8]) -> Option<Nanos> {
+    let frame = Frame::parse(frame, Endian::NATIVE)?;
+    match frame.body {
+        Body::Jitmap(_) => None,
+        Body::Mark { duration, .. } => Some(frame.time.saturating_add(duration)),
+        _ => Some(frame.time),
+    }
+}
+
+pub(super) fn duration(span: Nanos) -> String {
+    format!("{:.2} s", span as f64 / 1e9)
 }
 
 /// A capture that a launched command finds through an environment variable.
@@ -124,12 +199,38 @@ impl Feed for Trace {
     }
 
     fn close(&mut self, sink: &Sink) {
-        self.catch_up(sink);
-        if self.is_gjs && self.capture.as_ref().is_some_and(Capture::is_empty) {
-            sink.shared.warn(
-                "No JavaScript stacks came. The command must run a GJS that was built with its \
-                 profiler, and should end before the recording does.",
-            );
+        let Some(capture) = &mut self.capture else { return };
+        if !self.is_gjs {
+            return capture.read_all(sink);
+        }
+        capture.end = now();
+        if capture.has_header() {
+            capture.wait_for_flush(capture.end, GJS_FLUSH_PATIENCE);
+        }
+        capture.read_all(sink);
+        if let Some(warning) = missing_from_gjs(capture, sink) {
+            sink.shared.warn(warning);
         }
     }
+}
+
+fn missing_from_gjs(capture: &Capture, sink: &Sink) -> Option<String> {
+    const CAUSE: &str = "GJS hands them over only from its main loop and when it ends by itself.";
+    if !capture.has_header() {
+        let cause = "The command must run a GJS that was built with its profiler.";
+        return Some(format!("No JavaScript stacks came. {cause}"));
+    }
+    if capture.is_empty() {
+        return Some(format!("No JavaScript stacks came. {CAUSE}"));
+    }
+    let Some(flushed) = capture.flushed_at() else {
+        return Some(format!("The last JavaScript stacks are missing, and some names. {CAUSE}"));
+    };
+    let state = sink.shared.lock();
+    let processes = &state.builder.profile().processes;
+    let writer = processes.entries().rfind(|(_, process)| Some(process.pid) == capture.writer);
+    let exit = writer.and_then(|(_, process)| process.end).unwrap_or(capture.end);
+    let gap = exit.min(capture.end) - flushed;
+    (gap > GJS_TEARDOWN)
+        .then(|| format!("JavaScript stacks are missing from the last {}. {CAUSE}", duration(gap)))
 }
