@@ -8,6 +8,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use crate::bus::{SOCKET_ACTIVATOR, add_broker_arguments, uses_broker, wait_for_broker};
 use crate::{Run, Running, Scratch, User, checkout, wait_until};
 
 const POLKIT_NAME: &str = "org.freedesktop.PolicyKit1";
@@ -18,7 +19,10 @@ const DAEMON_NAME: &str = "org.smolder.Profiler1";
 const NAMESPACE: &str = r#"
 set -e
 cp /usr/share/polkit-1/actions/org.freedesktop.policykit.policy system/actions/
+mkdir -p system/journal
+[ -z "$SMOLDER_TEST_BROKER" ] || mount --bind /run/systemd/journal system/journal
 mount -t tmpfs -o mode=755 tmpfs /run
+[ -z "$SMOLDER_TEST_BROKER" ] || mount --mkdir --bind system/journal /run/systemd/journal
 mkdir /run/dbus
 mount --bind system/run /run/dbus
 mount --bind system/policy /etc/dbus-1/system.d
@@ -84,6 +88,13 @@ impl<'a> SystemBus<'a> {
     /// Starts a new bus at the same address, after killing the one that runs.
     pub fn restart_bus(&mut self) {
         self.dbus_daemon = None;
+        if uses_broker() {
+            let socket = self.scratch.join("system/run/system_bus_socket");
+            let mut activator = self.command(User::Current, SOCKET_ACTIVATOR);
+            add_broker_arguments(&mut activator, &socket, "system");
+            self.dbus_daemon = Some(Running::in_group(&mut activator, self.namespace.pid()));
+            return wait_for_broker(&socket);
+        }
         let mut dbus = self.command(User::Current, "dbus-daemon");
         dbus.args(["--system", "--nofork", "--nopidfile", "--nosyslog", "--print-address"]);
         let dbus = Running::in_group(&mut dbus, self.namespace.pid());
