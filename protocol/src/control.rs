@@ -1,11 +1,15 @@
 //! What the client says, one message each.
 
-use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Control {
@@ -16,6 +20,9 @@ pub enum Control {
     Flush(u64),
     /// Asks for everything up to now, then an [`End`](crate::End).
     Stop,
+    /// Comes with one end of a [`socket_pair`](crate::socket_pair), on which a bus monitor will send
+    /// a [`TraceRequest`](crate::bus::TraceRequest).
+    TraceBus,
 }
 
 impl Control {
@@ -25,18 +32,30 @@ impl Control {
             Self::Resume => [2, 0],
             Self::Flush(token) => [3, token],
             Self::Stop => [4, 0],
+            Self::TraceBus => [5, 0],
         }
     }
 
-    /// The next control, if one is waiting and is known. It is an error if the client has left.
-    pub fn receive(socket: impl AsFd) -> io::Result<Option<Self>> {
+    /// The next control with its descriptor, if one is waiting and is known. It is an error if the
+    /// client has left.
+    pub fn receive(socket: impl AsFd) -> io::Result<Option<(Self, Option<OwnedFd>)>> {
         let mut words = [0u64; 2];
-        let buffer: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        match recv(socket, buffer, RecvFlags::DONTWAIT) {
-            Ok((0, _)) => Err(io::ErrorKind::BrokenPipe.into()),
-            Ok(_) => Ok([Self::Pause, Self::Resume, Self::Flush(words[1]), Self::Stop]
-                .into_iter()
-                .find(|control| control.to_words()[0] == words[0])),
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut attached = RecvAncillaryBuffer::new(&mut space);
+        let buffers = &mut [IoSliceMut::new(bytemuck::cast_slice_mut(&mut words))];
+        match recvmsg(socket, buffers, &mut attached, RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC)
+        {
+            Ok(received) if received.bytes == 0 => Err(io::ErrorKind::BrokenPipe.into()),
+            Ok(_) => {
+                let descriptor = attached.drain().find_map(|message| match message {
+                    RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+                    _ => None,
+                });
+                let known =
+                    [Self::Pause, Self::Resume, Self::Flush(words[1]), Self::Stop, Self::TraceBus];
+                let control = known.into_iter().find(|control| control.to_words()[0] == words[0]);
+                Ok(control.map(|control| (control, descriptor)))
+            }
             Err(Errno::AGAIN | Errno::INTR) => Ok(None),
             Err(error) => Err(error.into()),
         }
@@ -50,8 +69,25 @@ pub struct Controller(pub(crate) Arc<OwnedFd>);
 impl Controller {
     /// Fails if the collector has ended.
     pub fn send(&self, control: Control) -> io::Result<()> {
+        self.send_with(control, &[])
+    }
+
+    /// Gives the socket for a bus monitor. A collector that cannot trace closes the other end.
+    pub fn trace_bus(&self) -> io::Result<OwnedFd> {
+        let (ours, theirs) = crate::socket_pair()?;
+        self.send_with(Control::TraceBus, &[theirs.as_fd()])?;
+        Ok(ours)
+    }
+
+    fn send_with(&self, control: Control, descriptors: &[BorrowedFd]) -> io::Result<()> {
         let words = control.to_words();
-        retry_on_intr(|| send(&self.0, bytemuck::cast_slice(&words), SendFlags::NOSIGNAL))?;
+        let buffers = [IoSlice::new(bytemuck::cast_slice(&words))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut attached = SendAncillaryBuffer::new(&mut space);
+        if !descriptors.is_empty() {
+            attached.push(SendAncillaryMessage::ScmRights(descriptors));
+        }
+        retry_on_intr(|| sendmsg(&self.0, &buffers, &mut attached, SendFlags::NOSIGNAL))?;
         Ok(())
     }
 }

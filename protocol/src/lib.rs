@@ -11,6 +11,7 @@
 mod wire;
 
 pub mod bus;
+mod clock;
 mod control;
 mod header;
 mod options;
@@ -26,6 +27,7 @@ use std::os::fd::OwnedFd;
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
+pub use clock::{clock_offset, now, own_clock_offset};
 pub use control::{Control, Controller};
 pub use header::{Architecture, EventInfo, EventKind, Failure, FailureKind, Header};
 pub use options::{BusCapture, Options, Target, Unwind};
@@ -48,14 +50,8 @@ pub const MAX_MESSAGE: usize = 192_000;
 /// No message carries more descriptors.
 pub const MAX_DESCRIPTORS: usize = 16;
 
-/// `CLOCK_MONOTONIC`, in nanoseconds.
+/// `CLOCK_MONOTONIC` outside any time namespace, in nanoseconds.
 pub type Nanos = u64;
-
-/// The present time on the stream's clock.
-pub fn now() -> Nanos {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 /// The two ends of a new stream. They are alike.
 pub fn socket_pair() -> io::Result<(OwnedFd, OwnedFd)> {

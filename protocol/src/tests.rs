@@ -94,8 +94,8 @@ fn later_kinds_fields_and_values_are_skipped_and_short_records_refused() {
 fn the_end_arrives_although_a_control_went_unread() {
     let (mut sender, mut receiver) = connect();
     receiver.controller().send(Control::Flush(9)).unwrap();
-    assert_eq!(Control::receive(&sender).unwrap(), Some(Control::Flush(9)));
-    assert_eq!(Control::receive(&sender).unwrap(), None);
+    assert!(matches!(Control::receive(&sender), Ok(Some((Control::Flush(9), None)))));
+    assert!(Control::receive(&sender).unwrap().is_none());
     receiver.controller().send(Control::Stop).unwrap();
     sender.push(&End::default());
     sender.flush().unwrap();

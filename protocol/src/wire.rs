@@ -58,6 +58,11 @@ pub(crate) fn unframe<'a>(message: &mut &'a [u8]) -> Option<Frame<'a>> {
 pub(crate) struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
+    /// For fields outside a record, which can have no words.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
     #[inline]
     fn take(&mut self, length: usize) -> Option<&'a [u8]> {
         self.0.split_off(..length)
@@ -136,6 +141,22 @@ impl<'a> Field<'a> for &'a str {
 
     fn get(reader: &mut Reader<'a>) -> Option<Self> {
         str::from_utf8(Field::get(reader)?).ok()
+    }
+}
+
+/// Text with a 16-bit length, which is cut if it is longer.
+pub(crate) struct ShortText<'a>(pub &'a str);
+
+impl<'a> Field<'a> for ShortText<'a> {
+    fn put(&self, out: &mut Vec<u8>) {
+        let text = &self.0[..self.0.floor_char_boundary(u16::MAX.into())];
+        (text.len() as u16).put(out);
+        out.extend_from_slice(text.as_bytes());
+    }
+
+    fn get(reader: &mut Reader<'a>) -> Option<Self> {
+        let length = u16::get(reader)?;
+        str::from_utf8(reader.take(length.into())?).ok().map(Self)
     }
 }
 

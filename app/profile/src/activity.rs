@@ -74,7 +74,10 @@ pub enum BusMessageKind {
 /// A D-Bus message's header, as it was sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct BusMessage {
+    /// When the bus had it, at the latest.
     pub time: Nanos,
+    /// How much earlier that may have been; 0 if `time` is true.
+    pub slack: Nanos,
     pub bus: Bus,
     pub kind: BusMessageKind,
     pub serial: u32,

@@ -267,6 +267,7 @@ impl Profile {
             self.frames.push(frame);
             self.locations[id].frames = start..start + 1;
         }
+        self.settle_date();
         self.sort_by_time();
     }
 }

@@ -9,6 +9,7 @@ mod activity;
 mod branches;
 mod builder;
 mod code;
+mod date;
 pub mod file;
 mod ids;
 mod profile;

@@ -41,6 +41,8 @@ pub struct Profile {
     /// Reports count seconds from here. Equal to `end` for inputs that have no times.
     pub start: Nanos,
     pub end: Nanos,
+    /// When the recording's clock read 0, in nanoseconds since 1970. See [`Profile::date`].
+    pub(crate) clock_origin: Option<i64>,
     /// How the samples were taken (`embedded`, `daemon`, …), or the format that they came in.
     pub sampler: String,
     pub details: Vec<Detail>,

@@ -141,6 +141,7 @@ impl Copier<'_> {
         let (old, new) = (self.old, &mut self.new.profile);
         (new.start, new.end) = (old.start.max(self.cutoff).min(old.end), old.end);
         (new.sampler, new.details) = (old.sampler.clone(), old.details.clone());
+        new.clock_origin = old.clock_origin;
         new.warnings = old.warnings.clone();
         new.losses.extend(old.losses.iter().filter(|loss| loss.time >= self.cutoff));
     }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use smolder_profile::{NANOS_PER_SECOND, Nanos};
 
@@ -101,6 +101,10 @@ impl Conductor {
             let State { builder, assembler, .. } = &mut *self.shared.lock();
             assembler.advance_naming(builder);
             builder.set_span(self.start, now());
+            // The start still moves, and a suspend stops the recording's clock but not the calendar.
+            if self.phase == Phase::Delayed || self.settings.keep_last.is_some() {
+                builder.set_date(now(), SystemTime::now());
+            }
         }
         self.store.tick(&self.shared, now()).map_err(|cause| write_failure(&cause))?;
         let bytes = self.publish();

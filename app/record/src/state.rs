@@ -4,6 +4,7 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smolder_profile::{Nanos, ProfileBuilder};
+use smolder_protocol::Controller;
 use smolder_stacks::Assembler;
 use smolder_symbols::DebugSearch;
 
@@ -20,6 +21,8 @@ pub(crate) struct State {
     pub builder: ProfileBuilder,
     pub assembler: Assembler,
     pub waiting: Waiting,
+    /// Set while a collector runs.
+    pub collector: Option<Controller>,
     /// Changes when the flight recorder renumbers the profile. Only ids of events and counters
     /// stay valid then.
     pub generation: u64,
@@ -55,6 +58,7 @@ impl Shared {
             builder,
             assembler,
             waiting: Waiting::default(),
+            collector: None,
             generation: 0,
             watermark: Nanos::MAX,
             preload_watermark: Nanos::MAX,

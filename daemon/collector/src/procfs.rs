@@ -59,14 +59,15 @@ fn read_text(path: String) -> Option<String> {
     read(path, u64::MAX).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// How long the machine has been suspended since it booted.
-pub fn time_suspended() -> Nanos {
+/// How far `CLOCK_BOOTTIME`, by which `/proc` gives times, is ahead of the stream's clock: the time
+/// that the machine has been suspended, and the offset of our time namespace.
+pub fn time_suspended() -> i64 {
     let since_boot = clock_gettime(ClockId::Boottime);
-    (since_boot.tv_sec as u64 * SECOND + since_boot.tv_nsec as u64).saturating_sub(now())
+    since_boot.tv_sec * SECOND as i64 + since_boot.tv_nsec - now() as i64
 }
 
 fn from_ticks(ticks: u64) -> Nanos {
-    ticks * (SECOND / rustix::param::clock_ticks_per_second())
+    ticks.wrapping_mul(SECOND / rustix::param::clock_ticks_per_second())
 }
 
 /// A thread's `stat`.
@@ -104,7 +105,8 @@ impl Stat {
 
     /// To the nearest clock tick, and too early by any suspend since.
     pub fn start(&self) -> Nanos {
-        from_ticks(self.start_ticks).saturating_sub(time_suspended())
+        // A start before the zero of our time namespace has wrapped around.
+        (from_ticks(self.start_ticks) as i64).saturating_sub(time_suspended()).max(0) as Nanos
     }
 }
 

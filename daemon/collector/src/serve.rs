@@ -2,9 +2,11 @@
 
 use std::os::fd::OwnedFd;
 
-use smolder_protocol::bus::{BusAddress, BusEvent, BusMonitor};
-use smolder_protocol::{BusCapture, Options};
+use smolder_bus_monitor::BusMonitor;
+use smolder_protocol::bus::{BusAddress, BusEvent};
+use smolder_protocol::{BusCapture, Options, socket_pair};
 
+use crate::perf::BusTracer;
 use crate::{Collector, Handle, refuse};
 
 /// Writes a recording to `socket`, or the reason why there is none. Blocks until it has ended.
@@ -27,7 +29,11 @@ pub fn serve(options: &Options, socket: OwnedFd, opened: impl FnOnce(Handle)) {
     }
 }
 
-fn monitor_system_bus(capture: BusCapture, handle: &Handle) -> Option<BusMonitor> {
+/// The monitor comes first, so that its tracer outlasts it.
+fn monitor_system_bus(
+    capture: BusCapture,
+    handle: &Handle,
+) -> Option<(BusMonitor, Option<BusTracer>)> {
     if capture == BusCapture::Off {
         return None;
     }
@@ -37,7 +43,14 @@ fn monitor_system_bus(capture: BusCapture, handle: &Handle) -> Option<BusMonitor
         event.encode(&mut bytes);
         stream.bus(bytes);
     };
-    BusMonitor::start(BusAddress::System, capture == BusCapture::Bodies, forward)
-        .inspect_err(|error| handle.notice(format!("The system bus was not recorded: {error}.")))
-        .ok()
+    let (monitors_end, tracers_end) = socket_pair().ok().unzip();
+    let tracer = tracers_end.and_then(BusTracer::start);
+    let bodies = capture == BusCapture::Bodies;
+    match BusMonitor::start(BusAddress::System, bodies, monitors_end, forward) {
+        Ok(monitor) => Some((monitor, tracer)),
+        Err(error) => {
+            handle.notice(format!("The system bus was not recorded: {error}."));
+            None
+        }
+    }
 }

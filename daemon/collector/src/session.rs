@@ -18,7 +18,7 @@ use smolder_protocol::{
 
 use crate::energy::{EnergyMeter, POWERCAP};
 use crate::occurrences::Occurrences;
-use crate::perf::{Events, Lane, Raw, SPARSE_PERIOD};
+use crate::perf::{BusTracer, Events, Lane, Raw, SPARSE_PERIOD};
 use crate::sleepers::Sleepers;
 use crate::tracker::Tracker;
 use crate::{Collector, Handle, Hook, MILLISECOND, Outlet, SECOND, procfs};
@@ -31,6 +31,7 @@ const RETRY: Nanos = 4 * MILLISECOND;
 const BREATHER: Duration = Duration::from_micros(500);
 /// How long the end waits for a client that reads nothing.
 const CLIENT_PATIENCE: Nanos = 60 * SECOND;
+const MAX_TRACED_BUSES: usize = 16;
 
 pub struct Session {
     target: Target,
@@ -41,13 +42,14 @@ pub struct Session {
     sleepers: Option<Sleepers>,
     energy: Option<EnergyMeter>,
     handle: Handle,
+    bus_tracers: Vec<BusTracer>,
     before_end: Option<Hook>,
     paused: bool,
     /// The client waits for what is held back.
     flush_due: bool,
     next_tick: Nanos,
     next_sweep: Nanos,
-    time_suspended: Nanos,
+    time_suspended: i64,
     told: FxHashSet<String>,
     /// This round's process events: time, CPU and place in `words`.
     process_events: Vec<(Nanos, u32, Range<usize>)>,
@@ -69,6 +71,7 @@ impl Session {
             sleepers,
             energy: options.energy.then(|| EnergyMeter::find(POWERCAP.as_ref())),
             handle,
+            bus_tracers: Vec::new(),
             before_end,
             paused: options.paused,
             flush_due: false,
@@ -126,11 +129,15 @@ impl Session {
         let mut ready = Vec::with_capacity(64);
         loop {
             let busy = self.round(None)?;
-            while let Some(control) = Control::receive(self.tracker.outlet.sender())? {
+            while let Some((control, socket)) = Control::receive(self.tracker.outlet.sender())? {
                 tracing::debug!(?control, "the client asks");
                 match control {
                     Control::Stop => return Ok(EndReason::Stopped),
                     Control::Flush(token) => drop(self.round(Some(token))?),
+                    Control::TraceBus if self.bus_tracers.len() < MAX_TRACED_BUSES => {
+                        self.bus_tracers.extend(socket.and_then(BusTracer::start));
+                    }
+                    Control::TraceBus => {}
                     Control::Pause | Control::Resume => {
                         self.set_paused(control == Control::Pause)?
                     }
@@ -306,7 +313,7 @@ impl Session {
 
     fn follow_hotplug(&mut self) {
         let before = std::mem::replace(&mut self.time_suspended, procfs::time_suspended());
-        let resumed = self.time_suspended > before + SECOND;
+        let resumed = self.time_suspended > before + SECOND as i64;
         for (cpu, is_sampled) in self.events.follow_hotplug(resumed) {
             if !is_sampled {
                 self.tell_once(&format!("CPU {cpu} came online, but could not be sampled."));

@@ -1,34 +1,27 @@
-//! What a monitor sees, and its form in the event stream.
+//! The content of a [`Bus`](crate::Bus) record: a tag, a time, and the fields that the tag calls for.
 
-use std::fmt::Write;
+use crate::Nanos;
+use crate::wire::{Field, Reader, ShortText};
 
-use zbus::message::{Body, Type};
-
-/// Longer bodies are kept by size alone, since decoding takes many times their size in memory.
-const MAX_DECODED_BODY: usize = 64 * 1024;
-/// Names are at most 255 bytes long, but paths and bodies have no limit of their own.
-const MAX_TEXT: usize = 4096;
-
-/// Times are `CLOCK_MONOTONIC` nanoseconds, taken when the monitor received the message.
 #[derive(Clone, Debug, PartialEq)]
 pub enum BusEvent {
     Message(BusMessage),
     /// `name` now belongs to the connection `owner`, or to none if that is empty. The pid comes
     /// with the owner's unique name, and is 0 otherwise.
     Name {
-        time: i64,
+        time: Nanos,
         name: String,
         owner: String,
         pid: i32,
     },
     /// The connection broke, and nothing follows.
     Ended {
-        time: i64,
+        time: Nanos,
         reason: String,
     },
 }
 
-/// Numbered as on the wire.
+/// Numbered as in D-Bus, and as the event's tag.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MessageKind {
     #[default]
@@ -38,10 +31,14 @@ pub enum MessageKind {
     Signal = 4,
 }
 
+const NAME: u8 = 16;
+const ENDED: u8 = 17;
+
 /// A message's header. Absent fields are empty or 0.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BusMessage {
-    pub time: i64,
+    /// When the bus had it, at the latest.
+    pub time: Nanos,
     pub kind: MessageKind,
     pub serial: u32,
     pub reply_serial: u32,
@@ -55,144 +52,82 @@ pub struct BusMessage {
     pub signature: String,
     /// The arguments as text, if bodies were asked for.
     pub body: String,
+    /// How much earlier the bus may have had it; 0 if `time` is true to a millisecond. Collectors
+    /// of the first release do not say.
+    pub slack: Option<Nanos>,
 }
-
-impl BusMessage {
-    pub(super) fn copy(message: &zbus::Message, time: i64, with_body: bool) -> Self {
-        fn text(field: Option<&impl ToString>) -> String {
-            field.map(|field| shortened(field.to_string())).unwrap_or_default()
-        }
-
-        let header = message.header();
-        Self {
-            time,
-            kind: match header.message_type() {
-                Type::MethodCall => MessageKind::MethodCall,
-                Type::MethodReturn => MessageKind::MethodReturn,
-                Type::Error => MessageKind::Error,
-                Type::Signal => MessageKind::Signal,
-            },
-            serial: header.primary().serial_num().get(),
-            reply_serial: header.reply_serial().map_or(0, |serial| serial.get()),
-            size: message.data().len() as u32,
-            sender: text(header.sender()),
-            destination: text(header.destination()),
-            path: text(header.path()),
-            interface: text(header.interface()),
-            member: text(header.member()),
-            error_name: text(header.error_name()),
-            signature: header.signature().to_string_no_parens(),
-            body: if with_body { body_text(&message.body()) } else { String::new() },
-        }
-    }
-}
-
-fn body_text(body: &Body) -> String {
-    let mut text = String::new();
-    if body.len() > MAX_DECODED_BODY {
-        text.push('…');
-    } else if let Ok(arguments) = body.deserialize::<zbus::Structure<'_>>() {
-        let _ = write!(text, "{arguments}");
-    }
-    shortened(text)
-}
-
-fn shortened(mut text: String) -> String {
-    if text.len() > MAX_TEXT {
-        text.truncate(text.floor_char_boundary(MAX_TEXT));
-        text.push('…');
-    }
-    text
-}
-
-const NAME: u8 = 16;
-const ENDED: u8 = 17;
 
 impl BusEvent {
-    /// Appends a tag, the time, 32-bit numbers, then texts that each follow a 16-bit length, all
-    /// little-endian. Later versions may add tags, and fields at the end.
     pub fn encode(&self, out: &mut Vec<u8>) {
-        let mut put = |tag: u8, time: i64, numbers: &[u32], texts: &[&str]| {
-            out.push(tag);
-            out.extend(time.to_le_bytes());
-            out.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
-            for text in texts {
-                let text = &text[..text.floor_char_boundary(u16::MAX.into())];
-                out.extend((text.len() as u16).to_le_bytes());
-                out.extend(text.as_bytes());
-            }
-        };
+        let text = |text: &str, out: &mut Vec<u8>| ShortText(text).put(out);
         match self {
-            Self::Message(message) => put(
-                message.kind as u8,
-                message.time,
-                &[message.serial, message.reply_serial, message.size],
-                &[
-                    &message.sender,
-                    &message.destination,
-                    &message.path,
-                    &message.interface,
-                    &message.member,
-                    &message.error_name,
-                    &message.signature,
-                    &message.body,
-                ],
-            ),
-            Self::Name { time, name, owner, pid } => {
-                put(NAME, *time, &[*pid as u32], &[name, owner]);
+            Self::Message(message) => {
+                (message.kind as u8).put(out);
+                message.time.put(out);
+                for number in [message.serial, message.reply_serial, message.size] {
+                    number.put(out);
+                }
+                text(&message.sender, out);
+                text(&message.destination, out);
+                text(&message.path, out);
+                text(&message.interface, out);
+                text(&message.member, out);
+                text(&message.error_name, out);
+                text(&message.signature, out);
+                text(&message.body, out);
+                if let Some(slack) = message.slack {
+                    slack.put(out);
+                }
             }
-            Self::Ended { time, reason } => put(ENDED, *time, &[], &[reason]),
+            Self::Name { time, name, owner, pid } => {
+                NAME.put(out);
+                time.put(out);
+                pid.put(out);
+                text(name, out);
+                text(owner, out);
+            }
+            Self::Ended { time, reason } => {
+                ENDED.put(out);
+                time.put(out);
+                text(reason, out);
+            }
         }
     }
 
     /// `None` for an event that is damaged, or of a kind that this version does not know.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut fields = Fields(bytes);
-        let ([tag], time) = (fields.take()?, i64::from_le_bytes(fields.take()?));
+        let text = |fields: &mut Reader| ShortText::get(fields).map(|text| text.0.to_owned());
+        let fields = &mut Reader::new(bytes);
+        let tag = u8::get(fields)?;
+        let time = Nanos::get(fields)?;
         let kind = match tag {
             1 => MessageKind::MethodCall,
             2 => MessageKind::MethodReturn,
             3 => MessageKind::Error,
             4 => MessageKind::Signal,
             NAME => {
-                let pid = fields.number()? as i32;
-                return Some(Self::Name { time, pid, name: fields.text()?, owner: fields.text()? });
+                let pid = i32::get(fields)?;
+                return Some(Self::Name { time, pid, name: text(fields)?, owner: text(fields)? });
             }
-            ENDED => return Some(Self::Ended { time, reason: fields.text()? }),
+            ENDED => return Some(Self::Ended { time, reason: text(fields)? }),
             _ => return None,
         };
         Some(Self::Message(BusMessage {
             time,
             kind,
-            serial: fields.number()?,
-            reply_serial: fields.number()?,
-            size: fields.number()?,
-            sender: fields.text()?,
-            destination: fields.text()?,
-            path: fields.text()?,
-            interface: fields.text()?,
-            member: fields.text()?,
-            error_name: fields.text()?,
-            signature: fields.text()?,
-            body: fields.text()?,
+            serial: u32::get(fields)?,
+            reply_serial: u32::get(fields)?,
+            size: u32::get(fields)?,
+            sender: text(fields)?,
+            destination: text(fields)?,
+            path: text(fields)?,
+            interface: text(fields)?,
+            member: text(fields)?,
+            error_name: text(fields)?,
+            signature: text(fields)?,
+            body: text(fields)?,
+            slack: Nanos::get(fields),
         }))
-    }
-}
-
-struct Fields<'a>(&'a [u8]);
-
-impl Fields<'_> {
-    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.0.split_off(..N)?.try_into().ok()
-    }
-
-    fn number(&mut self) -> Option<u32> {
-        self.take().map(u32::from_le_bytes)
-    }
-
-    fn text(&mut self) -> Option<String> {
-        let length = usize::from(u16::from_le_bytes(self.take()?));
-        Some(String::from_utf8_lossy(self.0.split_off(..length)?).into_owned())
     }
 }
 
@@ -200,33 +135,55 @@ impl Fields<'_> {
 mod tests {
     use super::*;
 
-    fn call(password: &str) -> zbus::Message {
-        let call = zbus::Message::method_call("/vault", "Unlock").interface("org.example.Vault");
-        call.build(&(7, password)).unwrap()
+    fn encoded(event: &BusEvent) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        event.encode(&mut bytes);
+        bytes
+    }
+
+    fn error(slack: Option<Nanos>) -> BusEvent {
+        BusEvent::Message(BusMessage {
+            time: 5,
+            kind: MessageKind::Error,
+            serial: 1,
+            reply_serial: 2,
+            size: 3,
+            sender: "s".into(),
+            destination: "d".into(),
+            path: "p".into(),
+            interface: "i".into(),
+            member: "m".into(),
+            error_name: "e".into(),
+            signature: "g".into(),
+            body: "b".into(),
+            slack,
+        })
     }
 
     #[test]
-    fn bodies_are_kept_only_when_asked_for() {
-        let header = BusMessage::copy(&call("hunter2"), 5, false);
-        assert_eq!((&*header.member, &*header.signature, &*header.body), ("Unlock", "is", ""));
-        assert_eq!(BusMessage::copy(&call("hunter2"), 5, true).body, r#"(7, "hunter2")"#);
-        let long = BusMessage::copy(&call(&"é".repeat(9000)), 5, true).body;
-        assert!(long.ends_with("é…") && long.len() < MAX_TEXT + 4);
-    }
-
-    #[test]
-    fn events_survive_added_fields_and_refuse_missing_ones() {
-        let events = [
-            BusEvent::Message(BusMessage::copy(&call("x"), 5, true)),
-            BusEvent::Name { time: 6, name: "a.b".into(), owner: ":1.2".into(), pid: 9 },
-            BusEvent::Ended { time: 7, reason: "closed".into() },
+    fn events_have_the_bytes_of_the_first_release_and_refuse_missing_fields() {
+        let message = b"\x03\x05\0\0\0\0\0\0\0\x01\0\0\0\x02\0\0\0\x03\0\0\0\
+                        \x01\0s\x01\0d\x01\0p\x01\0i\x01\0m\x01\0e\x01\0g\x01\0b";
+        let events: [(BusEvent, &[u8]); 3] = [
+            (error(None), message),
+            (
+                BusEvent::Name { time: 6, name: "a.b".into(), owner: ":1.2".into(), pid: 9 },
+                b"\x10\x06\0\0\0\0\0\0\0\x09\0\0\0\x03\0a.b\x04\0:1.2",
+            ),
+            (BusEvent::Ended { time: 7, reason: "no".into() }, b"\x11\x07\0\0\0\0\0\0\0\x02\0no"),
         ];
-        for event in events {
-            let mut bytes = Vec::new();
-            event.encode(&mut bytes);
+        for (event, bytes) in events {
+            assert_eq!(encoded(&event), bytes);
+            assert_eq!(BusEvent::decode(bytes), Some(event));
             assert!((0..bytes.len()).all(|cut| BusEvent::decode(&bytes[..cut]).is_none()));
-            bytes.extend(b"a later field");
-            assert_eq!(BusEvent::decode(&bytes), Some(event));
         }
+    }
+
+    #[test]
+    fn later_fields_come_at_the_end() {
+        let mut bytes = encoded(&error(Some(9)));
+        assert!(bytes.starts_with(&encoded(&error(None))));
+        bytes.extend(b"a later field");
+        assert_eq!(BusEvent::decode(&bytes), Some(error(Some(9))));
     }
 }

@@ -1,11 +1,9 @@
-//! Watches the traffic on a D-Bus bus.
-//!
-//! The daemon watches the system bus and forwards what it sees; the recorder watches the buses
-//! that its user may watch. Both use this one monitor.
+//! What a bus monitor sees, and how it learns the kernel's times from a collector.
 
+mod address;
 mod event;
-mod monitor;
-mod observer;
+mod trace;
 
+pub use address::BusAddress;
 pub use event::{BusEvent, BusMessage, MessageKind};
-pub use monitor::{BusAddress, BusMonitor, MonitorError};
+pub use trace::{BusWrite, BusWrites, TraceRequest};

@@ -1,3 +1,5 @@
+mod times;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

@@ -22,14 +22,38 @@ pub struct Delivery<'a> {
 }
 
 impl<'a> Delivery<'a> {
-    /// For an answered call, the time from the call to its reply.
+    /// For an answered call, the time from the call to its reply: all that it may have taken.
     pub fn span(&self) -> Option<Range<Nanos>> {
         let (_, reply) = self.partner.filter(|_| self.is_call())?;
-        Some(self.message.time..reply.time)
+        Some(self.earliest()..reply.time)
     }
 
+    pub fn earliest(&self) -> Nanos {
+        self.message.time.saturating_sub(self.message.slack)
+    }
+
+    /// For an answered call, if the times of both messages are true.
     pub fn latency(&self) -> Option<Nanos> {
-        self.span().map(|span| span.end.saturating_sub(span.start))
+        let span = self.span().filter(|_| self.latency_bounds().is_none())?;
+        Some(span.end.saturating_sub(span.start))
+    }
+
+    /// For any other answered call, the least and the most that it took.
+    pub fn latency_bounds(&self) -> Option<(Nanos, Nanos)> {
+        let call = self.message;
+        let (_, reply) = self.partner.filter(|_| self.is_call())?;
+        let seen = reply.time.saturating_sub(call.time);
+        let bounds = (seen.saturating_sub(reply.slack).max(0), seen.saturating_add(call.slack));
+        (call.slack > 0 || reply.slack > 0).then_some(bounds)
+    }
+
+    /// The latency or its bounds, with `duration` to word each.
+    pub fn latency_text(&self, duration: impl Fn(Nanos) -> String) -> Option<String> {
+        match self.latency_bounds() {
+            Some((0, most)) => Some(format!("≤ {}", duration(most))),
+            Some((least, most)) => Some(format!("{} – {}", duration(least), duration(most))),
+            None => self.latency().map(duration),
+        }
     }
 
     /// The message that has the path, interface and member, which replies lack.
@@ -56,8 +80,10 @@ pub struct MethodSummary {
     pub member: StringId,
     pub calls: usize,
     pub errors: usize,
-    /// Of the calls that were answered.
+    /// Of the answered calls whose latency is known.
     pub latencies: Durations,
+    /// How many other calls were answered, within a time of which only bounds are known.
+    pub bounded: usize,
     /// The index of the slowest call.
     pub slowest: u32,
 }
@@ -94,7 +120,8 @@ impl Activity {
         let mut search = Search::new(&self.profile.strings, query);
         super::indices(&self.profile.bus_messages, |index, message| {
             let delivery = self.delivery(index);
-            scope.overlaps(message.time, delivery.latency().unwrap_or(0))
+            let span = delivery.span().unwrap_or(delivery.earliest()..message.time);
+            scope.overlaps(span.start, span.end.saturating_sub(span.start))
                 && (scope.has_pid(delivery.sender.pid) || scope.has_pid(delivery.destination.pid))
                 && (search.is_empty() || search.matches(&self.texts(delivery)))
         })
@@ -138,6 +165,7 @@ impl Activity {
                 calls: calls.len(),
                 errors: deliveries().filter(|call| call.error().is_some()).count(),
                 latencies: Durations::of(deliveries().filter_map(|call| call.latency()).collect()),
+                bounded: deliveries().filter(|call| call.latency_bounds().is_some()).count(),
                 slowest: *calls.iter().max_by_key(|&&index| self.delivery(index).latency())?,
             })
         };

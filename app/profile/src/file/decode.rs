@@ -14,11 +14,13 @@ const MAX_TIME: u64 = 1 << 61;
 pub struct Decoder {
     pub profile: Profile,
     ended: bool,
+    /// For the next record of bus messages.
+    bus_slack: Vec<(u32, i64)>,
 }
 
 impl Default for Decoder {
     fn default() -> Self {
-        Self { profile: ProfileBuilder::new().profile, ended: false }
+        Self { profile: ProfileBuilder::new().profile, ended: false, bus_slack: Vec::new() }
     }
 }
 
@@ -72,6 +74,7 @@ impl Decoder {
     fn record(&mut self, kind: u32, body: &[u8]) -> Option<()> {
         match kind {
             kind::SPAN => self.span(parse(body)?),
+            kind::CLOCK_ORIGIN => parse(body).map(|it| self.profile.clock_origin = Some(it)),
             kind::DETAILS => self.rows(body, Self::detail),
             kind::WARNINGS => self.rows(body, Self::warning),
             kind::LOSSES => self.rows(body, Self::loss),
@@ -92,7 +95,8 @@ impl Decoder {
             kind::LOGS => self.rows(body, Self::log),
             kind::COUNTERS => self.rows(body, Self::counter),
             kind::COUNTER_POINTS => self.counter_points(parse(body)?),
-            kind::BUS_MESSAGES => self.rows(body, Self::bus_message),
+            kind::BUS_SLACK => parse(body).map(|rows| self.bus_slack = rows),
+            kind::BUS_MESSAGES => self.bus_messages(body),
             kind::BUS_NAMES => self.rows(body, Self::bus_name),
             kind::RUNS => self.rows(body, Self::run),
             kind::WAKEUPS => self.rows(body, Self::wakeup),
@@ -353,8 +357,18 @@ impl Decoder {
         Some(())
     }
 
+    fn bus_messages(&mut self, body: &[u8]) -> Option<()> {
+        let first = self.profile.bus_messages.len();
+        self.rows(body, Self::bus_message)?;
+        for (row, slack) in std::mem::take(&mut self.bus_slack) {
+            self.profile.bus_messages[first..].get_mut(row as usize)?.slack = time(slack)?.max(0);
+        }
+        Some(())
+    }
+
     fn bus_message(&mut self, row: records::BusMessage, times: &mut Steps) -> Option<()> {
         self.profile.bus_messages.push(BusMessage {
+            slack: 0,
             time: time(times.take(row.time_step))?,
             bus: Bus::from_code(row.bus),
             kind: BusMessageKind::from_code(row.kind),

@@ -31,6 +31,7 @@ pub struct Encoder {
     stored: Stored,
     /// Of each event, as the file has it.
     periods: Vec<Option<Nanos>>,
+    clock_origin: Option<i64>,
     chunks: Vec<Vec<u8>>,
 }
 
@@ -102,6 +103,10 @@ impl Encoder {
     fn notes(&mut self, profile: &Profile) {
         let (start, end, sampler) = (profile.start, profile.end, bounded(&profile.sampler).into());
         self.record(kind::SPAN, &records::Span { start, end, sampler });
+        if let Some(origin) = profile.clock_origin.filter(|&it| self.clock_origin != Some(it)) {
+            self.clock_origin = Some(origin);
+            self.record(kind::CLOCK_ORIGIN, &origin);
+        }
         for Detail { section, key, value } in fresh(&profile.details, &mut self.stored.details) {
             let [section, key, value] = [section, key, value].map(|text| bounded(text).into());
             self.record(kind::DETAILS, &vec![records::Detail { section, key, value }]);
@@ -304,23 +309,30 @@ impl Encoder {
             owner: name.owner.0,
             pid: name.pid,
         });
-        self.rows(kind::BUS_MESSAGES, &profile.bus_messages, |message, steps| {
-            records::BusMessage {
-                time_step: steps.to(message.time),
-                bus: message.bus.code(),
-                kind: message.kind.code(),
-                serial: message.serial,
-                reply_serial: message.reply_serial,
-                sender: message.sender.0,
-                destination: message.destination.0,
-                path: message.path.0,
-                interface: message.interface.0,
-                member: message.member.0,
-                error_name: message.error_name.0,
-                signature: message.signature.0,
-                size: message.size,
-                body: message.body.0,
-            }
+        for messages in profile.bus_messages.chunks(ROWS_PER_RECORD) {
+            self.bus_messages(messages);
+        }
+    }
+
+    fn bus_messages(&mut self, messages: &[BusMessage]) {
+        // The slack goes first, so that no prefix of the file shows a bound as a true time.
+        let bounded = (0u32..).zip(messages).filter(|(_, message)| message.slack > 0);
+        self.rows(kind::BUS_SLACK, &Vec::from_iter(bounded), |(row, it), _| (*row, it.slack));
+        self.rows(kind::BUS_MESSAGES, messages, |message, steps| records::BusMessage {
+            time_step: steps.to(message.time),
+            bus: message.bus.code(),
+            kind: message.kind.code(),
+            serial: message.serial,
+            reply_serial: message.reply_serial,
+            sender: message.sender.0,
+            destination: message.destination.0,
+            path: message.path.0,
+            interface: message.interface.0,
+            member: message.member.0,
+            error_name: message.error_name.0,
+            signature: message.signature.0,
+            size: message.size,
+            body: message.body.0,
         });
     }
 

@@ -35,6 +35,10 @@ pub mod kind {
     pub const WAKEUPS: u32 = 24;
     /// Rows of an event and its period, as `(u32, Option<i64>)`.
     pub const PERIODS: u32 = 25;
+    /// Rows of `(u32, i64)`: a row of the next record of bus messages, and its slack.
+    pub const BUS_SLACK: u32 = 26;
+    /// An `i64`: when the clock read 0, in nanoseconds since 1970.
+    pub const CLOCK_ORIGIN: u32 = 27;
 }
 
 /// An enum that is stored as its position in a list. Values from a later release read as the

@@ -36,6 +36,7 @@ impl PerfSource {
         let Stream { receiver, header, lifeline, .. } = stream;
         let pipeline = Pipeline::new(&header, &mut shared.lock());
         let (controller, (report, progress)) = (receiver.controller(), channel());
+        shared.lock().collector = Some(controller.clone());
         let guard = EndGuard { shared: shared.clone(), reason: None };
         let read = move || read(receiver, pipeline, guard, &report);
         thread::Builder::new().name("unwinding".into()).spawn(read)?;
@@ -85,6 +86,7 @@ impl Source for PerfSource {
 
 impl Drop for PerfSource {
     fn drop(&mut self) {
+        self.shared.lock().collector = None;
         let _ = self.controller.send(Control::Stop);
     }
 }

@@ -118,7 +118,7 @@ fn a_recording_to_memory_stops_at_its_limit_and_keeps_everything() {
     let settings = Settings { memory_limit: 2000, ..Settings::default() };
     let recording = Recording::of_stream(settings, stream).unwrap();
     let mut sent = 0;
-    while Control::receive(&sender).unwrap() != Some(Control::Stop) {
+    while !matches!(Control::receive(&sender).unwrap(), Some((Control::Stop, _))) {
         send_samples(&mut sender, 100);
         sent += 100;
         thread::sleep(Duration::from_millis(10));

@@ -4,11 +4,12 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use smolder_bus_monitor::BusMonitor;
 use smolder_profile::{
     Bus, BusMessage, BusMessageKind, BusName, Loss, LossKind, NANOS_PER_SECOND, Nanos, Process,
     ProfileBuilder,
 };
-use smolder_protocol::bus::{self, BusAddress, BusEvent, BusMonitor, MessageKind};
+use smolder_protocol::bus::{self, BusAddress, BusEvent, MessageKind};
 
 use super::feed::{Failure, Feed, Sink, lock};
 use crate::state::now;
@@ -42,6 +43,7 @@ impl BusLog {
         match event {
             BusEvent::Message(message) => self.add_message(message, builder),
             BusEvent::Name { time, name, owner, pid } => {
+                let time = time as Nanos;
                 let [name, owner] = [name, owner].map(|name| builder.string(&self.qualified(name)));
                 builder.add_bus_name(BusName { time, bus: self.bus, name, owner, pid });
                 self.clients.extend(Client::read(time, pid));
@@ -54,8 +56,15 @@ impl BusLog {
     }
 
     fn add_message(&self, message: bus::BusMessage, builder: &mut ProfileBuilder) {
+        if message.slack.is_none() {
+            builder.warn(
+                "The daemon is older than this program, and its D-Bus times can be late on a busy \
+                 machine. Update it.",
+            );
+        }
         let row = BusMessage {
-            time: message.time,
+            time: message.time as Nanos,
+            slack: message.slack.unwrap_or(0) as Nanos,
             bus: self.bus,
             kind: match message.kind {
                 MessageKind::MethodCall => BusMessageKind::MethodCall,
@@ -149,13 +158,15 @@ impl Feed for BusFeed {
         }
     }
 
-    fn open(&mut self, _: &Sink) -> Result<Option<OwnedFd>, Failure> {
+    fn open(&mut self, sink: &Sink) -> Result<Option<OwnedFd>, Failure> {
         let backlog = Arc::clone(&self.backlog);
         let queue = move |event| match &mut *lock(&backlog) {
             Backlog { events, .. } if events.len() < MAX_BACKLOG => events.push(event),
             Backlog { dropped, .. } => *dropped += 1,
         };
-        self.monitor = Some(BusMonitor::start(self.address.clone(), self.bodies, queue)?);
+        let collector = sink.shared.lock().collector.clone();
+        let tracer = collector.and_then(|collector| collector.trace_bus().ok());
+        self.monitor = Some(BusMonitor::start(self.address.clone(), self.bodies, tracer, queue)?);
         Ok(None)
     }
 
@@ -163,7 +174,8 @@ impl Feed for BusFeed {
         let Backlog { events, dropped } = std::mem::take(&mut *lock(&self.backlog));
         let state = &mut *sink.shared.lock();
         for event in events {
-            if !matches!(&event, BusEvent::Message(message) if sink.was_paused_at(message.time)) {
+            if !matches!(&event, BusEvent::Message(message) if sink.was_paused_at(message.time as Nanos))
+            {
                 self.log.add(event, &mut state.builder);
             }
         }

@@ -4,13 +4,14 @@
 
 use std::io::ErrorKind;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
+use std::time::SystemTime;
 
 use smolder_profile::ProfileBuilder;
 
+use crate::state::now;
+
 pub(crate) fn describe_machine(builder: &mut ProfileBuilder) {
-    let since_1970 = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    builder.add_detail("Recording", "Date", smolder_formats::format_date(since_1970));
+    builder.set_date(now(), SystemTime::now());
     let system = rustix::system::uname();
     let [kernel, architecture] =
         [system.release(), system.machine()].map(|text| text.to_string_lossy().into_owned());

@@ -36,8 +36,8 @@ pub enum Raw<'a> {
 }
 
 pub struct Header {
-    kind: u32,
-    misc: u32,
+    pub kind: u32,
+    pub misc: u32,
     pub words: usize,
 }
 

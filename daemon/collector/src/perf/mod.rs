@@ -2,6 +2,7 @@
 
 mod access;
 mod attach;
+mod bus_trace;
 mod catalog;
 mod cpus;
 mod decode;
@@ -14,6 +15,7 @@ mod sizing;
 mod tracefs;
 
 pub use access::{Access, explain, probe};
+pub use bus_trace::BusTracer;
 pub use decode::Raw;
 pub use events::Events;
 pub use plan::{Lane, Plan, SPARSE_PERIOD};

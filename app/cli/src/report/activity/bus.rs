@@ -66,7 +66,11 @@ fn object(report: &Report, index: u32) -> Value {
     });
     let partner_key = if delivery.is_call() { "reply_id" } else { "call_id" };
     let body = &strings[message.body];
+    let bounds = delivery.latency_bounds();
     let optional = [
+        ("earliest_s", (message.slack > 0).then(|| json!(profile.seconds(delivery.earliest())))),
+        ("latency_at_least_ms", bounds.map(|(least, _)| json!(milliseconds(least)))),
+        ("latency_at_most_ms", bounds.map(|(_, most)| json!(milliseconds(most)))),
         ("latency_ms", delivery.latency().map(|latency| json!(milliseconds(latency)))),
         (partner_key, delivery.partner.map(|(partner, _)| json!(partner))),
         ("error", delivery.error().map(|error| json!(strings[error.error_name]))),
@@ -94,10 +98,10 @@ fn cells(report: &Report, index: u32) -> [String; 8] {
     let parts = [&method, &strings[message.error_name], &strings[message.body]];
     [
         index.to_string(),
-        report.time_cell(message.time),
+        format!("{}{}", if message.slack > 0 { "≤ " } else { "" }, report.time_cell(message.time)),
         bus_name(message.bus).into(),
         kind.into(),
-        delivery.latency().map(text::duration).unwrap_or_default(),
+        delivery.latency_text(text::duration).unwrap_or_default(),
         activity.peer_name(delivery.sender, message.time).into(),
         activity.peer_name(delivery.destination, message.time).into(),
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "),
@@ -114,7 +118,8 @@ pub fn write_summary(report: &Report, out: &mut dyn Write) -> anyhow::Result<()>
             "interface": strings[row.interface],
             "member": strings[row.member],
             "count": row.calls,
-            "answered": row.latencies.count,
+            "answered": row.latencies.count + row.bounded,
+            "bounded": row.bounded,
             "errors": row.errors,
             "slowest_id": row.slowest,
         });
@@ -137,6 +142,14 @@ fn write_summary_text(report: &Report, selected: &[u32], out: &mut dyn Write) ->
         counts.into_iter().chain(duration_cells(row.latencies)).chain([slowest, method])
     });
     table.write(out)?;
+    if let bounded @ 1.. = summaries.iter().map(|row| row.bounded).sum() {
+        writeln!(
+            out,
+            "\nThese times leave out {} of the calls, for which only bounds are known. A recording \
+             with privilege has the kernel's times.",
+            count_cell(bounded)
+        )?;
+    }
     if let Some(row) = summaries.first().filter(|row| row.latencies.count > 0) {
         writeln!(
             out,

@@ -202,6 +202,10 @@ fn method_columns(analysis: &Analysis) -> Vec<Column<MethodSummary>> {
             .into_iter()
             .take(3),
     );
+    if analysis.profile().bus_messages.iter().any(|message| message.slack > 0) {
+        // Translators: calls whose latency is known only between two bounds, and so is left out.
+        all.push(columns::count(gettext("Untimed"), |row: &MethodSummary| row.bounded));
+    }
     all.push(
         make.text(gettext("Interface"), 90, |it, row: &MethodSummary| {
             &it.profile().strings[row.interface]

@@ -6,7 +6,7 @@ use smolder_profile::{Bus, BusMessageKind};
 
 use super::columns::{Columns, alarming};
 use super::facts::Fact;
-use crate::i18n::gettext;
+use crate::i18n::{gettext, gettext_f};
 use crate::text;
 use crate::widgets::table::{Cell, Column};
 
@@ -26,9 +26,16 @@ pub fn columns(analysis: &Analysis) -> Vec<Column<u32>> {
         }
     };
     let kind_order = move |index: &u32| delivery(&sorted, index).message.kind;
+    let has_bounds = analysis.profile().bus_messages.iter().any(|message| message.slack > 0);
     vec![
-        make.time(gettext("Time (s)"), |it, index| Some(delivery(it, index).message.time)),
-        make.duration(gettext("Latency"), |it, index| delivery(it, index).latency()),
+        make.time(gettext("Time (s)"), |it, index| Some(delivery(it, index).message.time))
+            .cell(time_cell(analysis.clone())),
+        make.duration(gettext("Latency"), |it, index| {
+            let call = delivery(it, index);
+            call.latency().or(call.latency_bounds().map(|(least, _)| least))
+        })
+        .cell(latency_cell(analysis.clone()))
+        .width(if has_bounds { 132 } else { 78 }),
         Column::new(gettext("Type"), 74, kind)
             .sort_by(move |a, b| kind_order(a).cmp(&kind_order(b))),
         make.text(gettext("Member"), 100, |it, index| {
@@ -46,6 +53,22 @@ pub fn columns(analysis: &Analysis) -> Vec<Column<u32>> {
         })
         .expand(),
     ]
+}
+
+fn time_cell(analysis: Analysis) -> impl Fn(&u32) -> Cell {
+    move |&index| {
+        let message = &analysis.profile().bus_messages[index as usize];
+        let seconds = text::fixed(analysis.profile().seconds(message.time), 6);
+        Cell::number(if message.slack > 0 { format!("≤ {seconds}") } else { seconds }).dim()
+    }
+}
+
+fn latency_cell(analysis: Analysis) -> impl Fn(&u32) -> Cell {
+    move |&index| {
+        let call = analysis.activity().delivery(index);
+        let cell = call.latency_text(text::duration).map(Cell::number).unwrap_or_default();
+        if call.latency().is_some() { cell } else { cell.dim() }
+    }
 }
 
 fn kind_name(kind: BusMessageKind) -> String {
@@ -67,10 +90,16 @@ pub fn facts(analysis: &Analysis, index: u32) -> Vec<Fact> {
         names.retain(|name| !name.is_empty());
         names.join(", ")
     };
-    let latency = match delivery.latency() {
-        Some(latency) => text::duration(latency),
+    let latency = match delivery.latency_text(text::duration) {
+        Some(latency) => latency,
         None if delivery.is_call() => gettext("No reply"),
         None => String::new(),
+    };
+    let time = if message.slack > 0 {
+        let slack = text::duration(message.slack);
+        gettext_f("Up to {duration} earlier than shown", &[("duration", &slack)])
+    } else {
+        String::new()
     };
     let bus = match message.bus {
         Bus::System => gettext("System"),
@@ -81,6 +110,7 @@ pub fn facts(analysis: &Analysis, index: u32) -> Vec<Fact> {
     vec![
         (kind_name(message.kind), activity.method_name(subject.interface, subject.member)),
         (gettext("Latency"), latency),
+        (gettext("Time"), time),
         (gettext("Error"), error.into()),
         (gettext("Sender"), peer(delivery.sender)),
         (gettext("Destination"), peer(delivery.destination)),

@@ -30,7 +30,8 @@ struct Messages;
 impl Items for Messages {
     fn look<'a>(&self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
         let delivery = analysis.activity().delivery(item);
-        let color = if delivery.is_call() { colors::PURPLE } else { colors::GREY };
+        let is_timed = delivery.is_call() && delivery.latency_bounds().is_none();
+        let color = if is_timed { colors::PURPLE } else { colors::GREY };
         (&analysis.profile().strings[delivery.message.member], color)
     }
 
@@ -41,7 +42,7 @@ impl Items for Messages {
         let [from, to] = [delivery.sender, delivery.destination]
             .map(|peer| activity.peer_name(peer, message.time));
         let mut lines = vec![activity.method_name(message.interface, message.member)];
-        lines.extend(delivery.latency().map(text::duration));
+        lines.extend(delivery.latency_text(text::duration));
         lines.push(match to {
             "" => gettext_f("From {sender}", &[("sender", &from)]),
             to => gettext_f(
