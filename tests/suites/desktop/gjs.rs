@@ -24,10 +24,12 @@ pub fn assert_mill(scratch: &Scratch, file: &str) {
 }
 
 #[test]
-fn stacks_have_their_names_and_sleep_is_no_cpu_time() {
+fn stacks_have_their_names_and_are_said_to_include_sleep() {
     let scratch = Scratch::new();
     with_mill(scratch.smolder(&["record", "-o", FILE])).succeed();
     assert_mill(&scratch, FILE);
+    let report = scratch.smolder(&["report", FILE, "--weight", "script"]).succeed().stdout;
+    assert!(report.contains("include time asleep"), "{report}");
     assert!(!warnings(&scratch).contains("JavaScript"), "{}", warnings(&scratch));
 }
 

@@ -38,8 +38,9 @@ impl<'a> Session<'a> {
             command.env(bus, self.bus.address());
         }
         command.env("XDG_RUNTIME_DIR", self.scratch.join("run"));
+        command.env("GSETTINGS_BACKEND", "memory");
         // The Shell's own widgets would crowd the accessibility tree.
-        command.envs([("GSETTINGS_BACKEND", "memory"), ("NO_AT_BRIDGE", "1")]);
+        command.env("NO_AT_BRIDGE", "1");
         command
     }
 

@@ -17,6 +17,8 @@ fn assert_script(scratch: &Scratch) {
     let under = |leaf| stacks.weight(|stack| stack.has_calls(&["main (app.js:1)_[j]", leaf]));
     assert_eq!((under("draw (app.js:20)_[j]"), under("layout (app.js:30)_[j]")), (30, 10));
     assert_eq!(count(scratch, "Garbage collection"), 1);
+    let report = scratch.smolder(&["report", FILE, "--weight", "script"]).succeed().stdout;
+    assert!(report.contains("include time asleep"), "{report}");
 }
 
 #[test]

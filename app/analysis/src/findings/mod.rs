@@ -3,6 +3,7 @@
 mod activity;
 mod cost;
 mod heap;
+mod script;
 mod trust;
 mod waiting;
 
@@ -14,6 +15,7 @@ pub use trust::losses;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FindingKind {
     FewSamples,
+    WallClock,
     MostlyWaiting,
     HotPath,
     HotFunction,
@@ -33,6 +35,7 @@ impl FindingKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::FewSamples => "few_samples",
+            Self::WallClock => "wall_clock",
             Self::MostlyWaiting => "mostly_waiting",
             Self::HotPath => "hot_path",
             Self::HotFunction => "hot_function",
@@ -52,7 +55,12 @@ impl FindingKind {
     pub fn is_caveat(self) -> bool {
         matches!(
             self,
-            Self::FewSamples | Self::Lost | Self::CutStacks | Self::MissingNames | Self::Overhead
+            Self::FewSamples
+                | Self::WallClock
+                | Self::Lost
+                | Self::CutStacks
+                | Self::MissingNames
+                | Self::Overhead
         )
     }
 }
@@ -134,6 +142,7 @@ impl View {
         let (recorded, overhead) = self.without_overhead();
         let mut findings = trust::findings(&evidence);
         findings.extend(trust::overhead(&evidence, overhead));
+        findings.extend(script::wall_clock(self));
         findings.extend(waiting::mostly_waiting(self));
         findings.extend(cost::findings(&Evidence { view: &recorded, ..evidence }));
         findings.extend(heap::allocations(self));
@@ -147,6 +156,7 @@ impl View {
         let evidence = Evidence::new(self);
         let mut caveats = trust::findings(&evidence);
         caveats.extend(trust::overhead(&evidence, self.without_overhead().1));
+        caveats.extend(script::wall_clock(self));
         caveats
     }
 }

@@ -171,7 +171,7 @@ fn collect(view: &View, warning: Option<String>) -> Collected {
 
 fn is_notable(caveat: &Finding) -> bool {
     match caveat.kind {
-        FindingKind::Lost => true,
+        FindingKind::Lost | FindingKind::WallClock => true,
         FindingKind::Overhead => false,
         _ => caveat.share.is_some_and(|share| share.value >= NOTABLE_SHARE),
     }
