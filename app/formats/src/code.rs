@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 use smolder_profile::*;
-use smolder_stacks::{Assembler, Module, ModuleInfo, ModuleSource};
+use smolder_stacks::{Assembler, FileOffset, Module, ModuleInfo, ModuleSource};
 use smolder_symbols::{Binary, DebugSearch, build_id_from_hex, display_name};
 
 use crate::OpenOptions;
@@ -98,7 +98,7 @@ impl Code {
         builder: &mut ProfileBuilder,
     ) -> LocationId {
         match self.native_module(file, builder) {
-            Some(module) => self.assembler.location(builder, &module, offset),
+            Some(module) => self.assembler.location(builder, &module, FileOffset(offset)),
             None => {
                 let library = self.plain_library(file.path, builder);
                 unnamed_location(Some(library), builder)

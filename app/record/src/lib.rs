@@ -9,6 +9,7 @@ mod conductor;
 pub mod doctor;
 mod error;
 mod launch;
+mod mapped_file;
 mod output;
 mod perf;
 mod preload;

@@ -1,25 +1,26 @@
 //! From raw samples to stacks.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use smolder_profile::{
-    Function, LibraryId, LocationId, Nanos, ProfileBuilder, Renumbering, StackId,
-};
-use smolder_symbols::unwind::{Code, Ending, Rule, UserState, unwind};
-use smolder_symbols::{DebugSearch, KernelSymbols};
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use smolder_profile::{LibraryId, LocationId, Nanos, ProfileBuilder, Renumbering, StackId};
+use smolder_symbols::unwind::{Ending, ExecutableMemory, UserState, unwind};
+use smolder_symbols::{DebugSearch, FileOffset, FrameAddress, KernelSymbols, RuntimeAddress};
 
 use crate::interner::Interner;
 use crate::jit::JitSites;
 use crate::kernel::KernelSites;
-use crate::module::Modules;
+use crate::memory::{CachedMemory, CachingMemory};
+use crate::modules::Modules;
+use crate::naming::unknown_location;
 use crate::sites::{SiteCache, Sites};
 use crate::{AddressSpace, Module, ModuleInfo, ModuleSource, Tasks};
 
-/// Starting a thread costs about as much as unwinding twenty samples.
+/// Fewer are unwound sooner than another thread wakes.
 const MIN_SAMPLES_PER_THREAD: usize = 128;
 const MAX_THREADS: usize = 8;
-
-const UNKNOWN: &str = "[unknown]";
 
 /// A sample as the kernel, or a signal handler, took it.
 #[derive(Clone, Copy)]
@@ -42,7 +43,10 @@ pub struct Assembler {
     interner: Interner,
     /// The stack in hand, leaf first.
     locations: Vec<LocationId>,
-    shares: Vec<Share>,
+    /// One for each thread that may unwind.
+    chunks: Vec<UnwoundChunk>,
+    /// Started by the first backlog.
+    pool: Option<ThreadPool>,
 }
 
 impl Assembler {
@@ -56,7 +60,8 @@ impl Assembler {
             kernel_sites: KernelSites::default(),
             interner: Interner::default(),
             locations: Vec::new(),
-            shares: (0..threads).map(|_| Share::default()).collect(),
+            chunks: (0..threads).map(|_| UnwoundChunk::default()).collect(),
+            pool: None,
         }
     }
 
@@ -71,7 +76,7 @@ impl Assembler {
         &mut self,
         builder: &mut ProfileBuilder,
         module: &Arc<Module>,
-        file_offset: u64,
+        file_offset: FileOffset,
     ) -> LocationId {
         self.sites.location(builder, module, file_offset)
     }
@@ -93,11 +98,11 @@ impl Assembler {
     pub fn unwind(&mut self, builder: &mut ProfileBuilder, raw: RawStack) -> StackId {
         self.locations.clear();
         self.kernel_sites.extend(builder, raw.kernel, &mut self.locations);
-        let (sites, jit_sites) = (&mut self.sites, &mut self.jit_sites);
-        let code = &mut LearningCode { builder, sites, jit_sites, raw };
-        let ending = walk(raw, code, &mut self.locations);
+        let mut memory =
+            CachingMemory { builder, sites: &mut self.sites, jit_sites: &mut self.jit_sites, raw };
+        let ending = walk(raw, &mut memory, &mut self.locations);
         if self.locations.is_empty() {
-            self.locations.push(unknown(builder));
+            self.locations.push(unknown_location(builder));
         }
         self.interner.intern(builder, raw.space.fingerprint(), &self.locations, ending)
     }
@@ -110,33 +115,33 @@ impl Assembler {
         sample: impl Fn(usize) -> RawStack<'a> + Sync,
         stacks: &mut Vec<StackId>,
     ) {
-        let threads = (count / MIN_SAMPLES_PER_THREAD).min(self.shares.len());
-        if threads < 2 {
-            return stacks.extend((0..count).map(|index| self.unwind(builder, sample(index))));
+        let threads = (count / MIN_SAMPLES_PER_THREAD).min(self.chunks.len());
+        if threads > 1 && self.pool.is_none() {
+            let pool = ThreadPoolBuilder::new().num_threads(self.chunks.len());
+            self.pool = pool.thread_name(|_| "unwinding".into()).build().ok();
         }
-        let mut shares = std::mem::take(&mut self.shares);
-        let indices = |share: usize| count * share / threads..count * (share + 1) / threads;
-        let (sites, sample) = (&self.sites.cache, &sample);
-        std::thread::scope(|scope| {
-            for (number, share) in shares[..threads].iter_mut().enumerate().rev() {
-                share.clear();
-                let mut work = move || share.unwind(sites, indices(number).map(sample));
-                match number {
-                    0 => work(),
-                    // A share whose thread cannot start is redone below, like any that missed.
-                    _ => drop(std::thread::Builder::new().spawn_scoped(scope, work)),
-                }
-            }
+        let Some(pool) = self.pool.as_ref().filter(|_| threads > 1) else {
+            return stacks.extend((0..count).map(|index| self.unwind(builder, sample(index))));
+        };
+        let indices = |chunk: usize| -> Range<usize> {
+            count * chunk / threads..count * (chunk + 1) / threads
+        };
+        let mut chunks = std::mem::take(&mut self.chunks);
+        let sites = &self.sites.cache;
+        pool.install(|| {
+            chunks[..threads].par_iter_mut().enumerate().for_each(|(number, chunk)| {
+                chunk.unwind(sites, indices(number).map(&sample));
+            });
         });
-        for (number, share) in shares[..threads].iter().enumerate() {
-            for (position, raw) in indices(number).map(sample).enumerate() {
-                stacks.push(match share.get(position) {
+        for (number, chunk) in chunks[..threads].iter().enumerate() {
+            for (position, raw) in indices(number).map(&sample).enumerate() {
+                stacks.push(match chunk.get(position) {
                     Some((user, ending)) => self.join(builder, raw, user, ending),
                     None => self.unwind(builder, raw),
                 });
             }
         }
-        self.shares = shares;
+        self.chunks = chunks;
     }
 
     fn join(
@@ -162,9 +167,12 @@ impl Assembler {
     ) -> StackId {
         self.locations.clear();
         self.kernel_sites.extend(builder, raw.kernel, &mut self.locations);
-        for (depth, address) in raw.user.chain.iter().enumerate() {
-            let address = address.wrapping_sub(u64::from(depth > 0));
-            let location = self.location_at(builder, raw.space, address, raw.time);
+        for (depth, &address) in raw.user.chain.iter().enumerate() {
+            let address = match depth {
+                0 => FrameAddress::interrupted_at(address),
+                _ => FrameAddress::returning_to(address),
+            };
+            let location = self.location_at(builder, raw.space, address.instruction(), raw.time);
             self.locations.push(location);
         }
         self.interner.intern(builder, raw.space.fingerprint(), &self.locations, ending)
@@ -176,16 +184,14 @@ impl Assembler {
         &mut self,
         builder: &mut ProfileBuilder,
         space: &AddressSpace,
-        address: u64,
+        address: RuntimeAddress,
         time: Nanos,
     ) -> LocationId {
-        match (space.find(address).map(|mapping| (mapping, &mapping.module)), &space.jit) {
-            (Some((mapping, Some(module))), _) => {
-                self.sites.location(builder, module, mapping.offset_of(address))
-            }
-            (Some(_), Some(jit)) => self.jit_sites.location(builder, jit, address, time),
-            _ => unknown(builder),
-        }
+        let location = space.find(address).and_then(|mapping| match &mapping.module {
+            Some(module) => Some(self.sites.location(builder, module, mapping.offset_of(address))),
+            None => self.jit_sites.location(builder, space, address, time),
+        });
+        location.unwrap_or_else(|| unknown_location(builder))
     }
 
     /// Lets naming go on in the background, and stores what it has found. Call it now and then.
@@ -197,6 +203,7 @@ impl Assembler {
     pub fn finish_naming(&mut self, builder: &mut ProfileBuilder) {
         self.sites.exchange_names(builder, true);
         self.jit_sites.name_late_entries(builder);
+        self.jit_sites.advise(builder);
     }
 
     /// Forgets the processes and threads that ended `before`, and closes the binaries that only
@@ -220,113 +227,34 @@ impl Assembler {
     }
 }
 
-fn unknown(builder: &mut ProfileBuilder) -> LocationId {
-    let name = builder.string(UNKNOWN);
-    builder.location_of(Function { name, unnamed: true, ..Function::default() })
-}
-
 fn walk(
     raw: RawStack,
-    code: &mut impl Code<Frame = LocationId>,
+    memory: &mut impl ExecutableMemory<Frame = LocationId>,
     to: &mut Vec<LocationId>,
 ) -> Ending {
-    match raw.user.registers.is_none() && raw.user.chain.is_empty() && !raw.kernel.is_empty() {
-        true => Ending::Complete,
-        false => unwind(raw.user, code, to),
+    let has_user_stack = raw.user.registers.is_some() || !raw.user.chain.is_empty();
+    if !has_user_stack && !raw.kernel.is_empty() {
+        return Ending::Complete;
     }
-}
-
-/// Finds out whatever the caches lack.
-struct LearningCode<'a> {
-    builder: &'a mut ProfileBuilder,
-    sites: &'a mut Sites,
-    jit_sites: &'a mut JitSites,
-    raw: RawStack<'a>,
-}
-
-static JIT_RULE: Rule = Rule::FRAME_POINTER;
-
-impl Code for LearningCode<'_> {
-    type Frame = LocationId;
-
-    #[inline]
-    fn locate(&mut self, address: u64) -> Option<(LocationId, &Rule)> {
-        let mapping = self.raw.space.find(address)?;
-        let Some(module) = &mapping.module else {
-            let jit = self.raw.space.jit.as_ref()?;
-            return Some((
-                self.jit_sites.location(self.builder, jit, address, self.raw.time),
-                &JIT_RULE,
-            ));
-        };
-        Some(self.sites.location_and_rule(self.builder, module, mapping.offset_of(address)))
-    }
-
-    fn is_return_address(&mut self, address: u64) -> bool {
-        self.raw.space.find(address).is_some_and(|mapping| {
-            let Some(module) = &mapping.module else { return true };
-            let binary = module.binary().ok();
-            let linked = binary.and_then(|binary| binary.elf_address(mapping.offset_of(address)));
-            binary.zip(linked).is_some_and(|(binary, linked)| binary.follows_call(linked))
-        })
-    }
-
-    fn frame_depth(&mut self, address: u64) -> Option<u64> {
-        let mapping = self.raw.space.find(address)?;
-        let binary = mapping.module.as_ref()?.binary().ok()?;
-        binary.frame_depth(binary.elf_address(mapping.offset_of(address))?)
-    }
-}
-
-/// Only reads the caches, so that threads can share them. A sample that needs more is redone.
-struct CachedCode<'a> {
-    sites: &'a SiteCache,
-    space: &'a AddressSpace,
-    missed: bool,
-}
-
-impl Code for CachedCode<'_> {
-    type Frame = LocationId;
-
-    #[inline]
-    fn locate(&mut self, address: u64) -> Option<(LocationId, &Rule)> {
-        let mapping = self.space.find(address)?;
-        let site =
-            mapping.module.as_ref().and_then(|m| self.sites.get(m, mapping.offset_of(address)));
-        self.missed |= site.is_none();
-        site
-    }
-
-    fn is_return_address(&mut self, _: u64) -> bool {
-        self.missed = true;
-        false
-    }
-
-    fn frame_depth(&mut self, _: u64) -> Option<u64> {
-        self.missed = true;
-        None
-    }
+    unwind(raw.user, memory, to)
 }
 
 /// The user stacks of the samples that one thread unwound.
 #[derive(Default)]
-struct Share {
+struct UnwoundChunk {
     locations: Vec<LocationId>,
     /// Where each sample's locations end, and how its walk did unless it missed.
     walks: Vec<(usize, Option<Ending>)>,
 }
 
-impl Share {
-    fn clear(&mut self) {
+impl UnwoundChunk {
+    fn unwind<'a>(&mut self, sites: &SiteCache, samples: impl Iterator<Item = RawStack<'a>>) {
         self.locations.clear();
         self.walks.clear();
-    }
-
-    fn unwind<'a>(&mut self, sites: &SiteCache, samples: impl Iterator<Item = RawStack<'a>>) {
         for raw in samples {
-            let mut code = CachedCode { sites, space: raw.space, missed: false };
-            let ending = walk(raw, &mut code, &mut self.locations);
-            self.walks.push((self.locations.len(), (!code.missed).then_some(ending)));
+            let mut memory = CachedMemory { sites, space: raw.space, missed: false };
+            let ending = walk(raw, &mut memory, &mut self.locations);
+            self.walks.push((self.locations.len(), (!memory.missed).then_some(ending)));
         }
     }
 

@@ -4,17 +4,17 @@ use std::fs::File;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_profile::{CodeKind, LibraryId, LocationId, Nanos, ProfileBuilder, Renumbering};
-use smolder_symbols::{Frame, JitSymbols};
+use smolder_symbols::{Advice, Frame, JitSymbols, RuntimeAddress};
 
+use crate::AddressSpace;
 use crate::naming::{Names, add_library, name_location};
+use crate::runtime::Runtime;
 
 const REFRESH_INTERVAL: u64 = 20_000_000;
 const LIBRARY: &str = "[jit]";
 const UNNAMED: &str = "[anonymous code]";
-const ADVICE: &str = "Run the program so that it writes a perf map or a jitdump file: \
-                      node --perf-basic-prof, java -XX:+DumpPerfMapAtExit, python -X perf";
 
 /// One process's JIT names.
 pub(crate) struct Jit {
@@ -52,14 +52,22 @@ impl Jit {
         self.symbols().0.refresh();
     }
 
-    fn lookup(&self, address: u64, time: Nanos) -> Option<Frame> {
-        std::iter::successors(Some(self), |jit| jit.inherited.as_deref()).find_map(|jit| {
+    fn with_ancestors(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |jit| jit.inherited.as_deref())
+    }
+
+    fn has_listing(&self) -> bool {
+        self.with_ancestors().any(|jit| !jit.symbols().0.is_empty())
+    }
+
+    fn lookup(&self, address: RuntimeAddress, time: Nanos) -> Option<Frame> {
+        self.with_ancestors().find_map(|jit| {
             let (symbols, refreshed) = &mut *jit.symbols();
             if refreshed.abs_diff(time as u64) >= REFRESH_INTERVAL {
                 *refreshed = time as u64;
                 symbols.refresh();
             }
-            symbols.lookup(address, time as u64)
+            symbols.lookup(address.0, time as u64)
         })
     }
 }
@@ -71,43 +79,57 @@ struct Site {
     time: Nanos,
 }
 
+struct ProcessSites {
+    jit: Arc<Jit>,
+    runtime: Runtime,
+    sites: FxHashMap<RuntimeAddress, Site>,
+}
+
 #[derive(Default)]
 pub(crate) struct JitSites {
-    library: Option<LibraryId>,
-    processes: FxHashMap<u64, (Arc<Jit>, FxHashMap<u64, Site>)>,
+    /// Each runtime has its own, because its advice differs.
+    libraries: FxHashMap<Runtime, LibraryId>,
+    processes: FxHashMap<u64, ProcessSites>,
+    /// The runtimes of forgotten processes that listed no code.
+    unlisted: FxHashSet<Runtime>,
 }
 
 impl JitSites {
+    /// `None` if the process has no anonymous code.
     pub fn location(
         &mut self,
         builder: &mut ProfileBuilder,
-        jit: &Arc<Jit>,
-        address: u64,
+        space: &AddressSpace,
+        address: RuntimeAddress,
         time: Nanos,
-    ) -> LocationId {
+    ) -> Option<LocationId> {
+        let jit = space.jit.as_ref()?;
+        let runtime = space.runtime;
         let frame = jit.lookup(address, time);
-        let new = || (jit.clone(), FxHashMap::default());
-        let sites = &mut self.processes.entry(jit.number).or_insert_with(new).1;
+        let new = || ProcessSites { jit: jit.clone(), runtime, sites: FxHashMap::default() };
+        let process = self.processes.entry(jit.number).or_insert_with(new);
+        process.runtime = runtime;
+        let sites = &mut process.sites;
         let same = |old: &Frame, new: &Frame| old.name == new.name && old.line == new.line;
         let location = match sites.get(&address).map(|site| (site.location, &site.frame, &frame)) {
-            Some((location, None, None)) => return location,
-            Some((location, Some(old), Some(new))) if same(old, new) => return location,
+            Some((location, None, None)) => return Some(location),
+            Some((location, Some(old), Some(new))) if same(old, new) => return Some(location),
             // Programs write their maps late, so the earlier samples were in this function too.
             Some((location, None, Some(_))) => location,
             _ => {
-                let add = || add_library(builder, LIBRARY, CodeKind::Jit, ADVICE);
-                let library = *self.library.get_or_insert_with(add);
-                builder.add_location(Some(library), address)
+                let add = || add_library(builder, LIBRARY, CodeKind::Jit, Some(runtime.advice()));
+                let library = *self.libraries.entry(runtime).or_insert_with(add);
+                builder.add_location(Some(library), address.0)
             }
         };
         name_location(builder, location, &names(frame.clone()));
         sites.insert(address, Site { location, frame, time });
-        location
+        Some(location)
     }
 
     /// Tries the unnamed addresses again. Some runtimes write their map only as they exit.
     pub fn name_late_entries(&mut self, builder: &mut ProfileBuilder) {
-        for (jit, sites) in self.processes.values_mut() {
+        for ProcessSites { jit, sites, .. } in self.processes.values_mut() {
             jit.refresh();
             for (&address, site) in sites.iter_mut().filter(|(_, site)| site.frame.is_none()) {
                 site.frame = jit.lookup(address, site.time);
@@ -118,14 +140,27 @@ impl JitSites {
         }
     }
 
+    /// Advises a listing only where one is missing.
+    pub fn advise(&self, builder: &mut ProfileBuilder) {
+        for (runtime, &library) in &self.libraries {
+            let mut processes = self.processes.values().filter(|it| it.runtime == *runtime);
+            let lacks_listing = self.unlisted.contains(runtime)
+                || processes.any(|process| !process.jit.has_listing());
+            let advice = if lacks_listing { runtime.advice() } else { Advice::NotInListing };
+            builder.library_mut(library).advice = builder.string(&advice.to_string());
+        }
+    }
+
     pub fn drop_unused(&mut self, builder: &mut ProfileBuilder) {
         self.name_late_entries(builder);
-        self.processes.retain(|_, (jit, _)| Arc::strong_count(jit) > 1);
+        let unused = self.processes.extract_if(|_, process| Arc::strong_count(&process.jit) == 1);
+        let unlisted = unused.filter(|(_, process)| !process.jit.has_listing());
+        self.unlisted.extend(unlisted.map(|(_, process)| process.runtime));
     }
 
     pub fn renumber(&mut self, ids: &Renumbering) {
-        self.library = self.library.and_then(|id| ids.libraries.get(id));
-        for (_, sites) in self.processes.values_mut() {
+        self.libraries.retain(|_, id| ids.libraries.update(id));
+        for ProcessSites { sites, .. } in self.processes.values_mut() {
             sites.retain(|_, site| ids.locations.update(&mut site.location));
         }
     }

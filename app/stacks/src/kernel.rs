@@ -2,13 +2,11 @@
 
 use rustc_hash::FxHashMap;
 use smolder_profile::{CodeKind, Function, LibraryId, LocationId, ProfileBuilder, Renumbering};
-use smolder_symbols::{Frame, KernelSymbols};
+use smolder_symbols::{Advice, Frame, KernelSymbols};
 
 use crate::naming::{Names, add_library, name_location};
 
 const KERNEL: &str = "[kernel]";
-const HIDDEN: &str = "The kernel's symbols were not available. Record as root or through \
-                      smolderd, with kernel.kptr_restrict below 2";
 
 #[derive(Default)]
 pub(crate) struct KernelSites {
@@ -47,23 +45,29 @@ impl KernelSites {
     fn learn(&mut self, builder: &mut ProfileBuilder, address: u64) -> LocationId {
         let symbol = self.symbols.lookup(address);
         let module = symbol.as_ref().and_then(|symbol| symbol.module.clone());
-        let advice = if self.symbols.is_empty() { HIDDEN } else { "" };
+        let advice = self.symbols.is_empty().then_some(Advice::KernelHidden);
         let library = *self.libraries.entry(module).or_insert_with_key(|module| {
             let name = module.as_ref().map_or(KERNEL.into(), |module| format!("[{module}]"));
             add_library(builder, &name, CodeKind::Kernel, advice)
         });
         let location = match symbol {
             Some(symbol) => {
-                let (name, identity) = (symbol.name.into(), symbol.identity);
-                let frame = Frame { name, identity, file: None, line: 0 };
+                let frame = Frame {
+                    name: symbol.name.into(),
+                    identity: symbol.identity,
+                    file: None,
+                    line: 0,
+                };
                 let location = builder.add_location(Some(library), address);
                 name_location(builder, location, &Names::Found(vec![frame]));
                 location
             }
             None => {
-                let (name, library, kind) =
-                    (builder.string(KERNEL), Some(library), CodeKind::Kernel);
-                builder.location_of(Function { name, library, kind, identity: 0, unnamed: true })
+                let name = builder.string(KERNEL);
+                let kind = CodeKind::Kernel;
+                let function =
+                    Function { name, library: Some(library), kind, identity: 0, unnamed: true };
+                builder.location_of(function)
             }
         };
         self.locations.insert(address, location);

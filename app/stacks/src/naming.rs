@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use smolder_profile::{
     CodeKind, Frame, Function, Library, LibraryId, LocationId, ProfileBuilder, offset_name,
 };
-use smolder_symbols::{self as symbols, Advisor, ElfAddress, Symbolizer};
+use smolder_symbols::{self as symbols, Advice, Advisor, ElfAddress, FileOffset, Symbolizer};
 
 use crate::Module;
 
@@ -25,10 +25,16 @@ pub(crate) fn add_library(
     builder: &mut ProfileBuilder,
     name: &str,
     kind: CodeKind,
-    advice: &str,
+    advice: Option<Advice>,
 ) -> LibraryId {
-    let (name, advice) = (builder.string(name), builder.string(advice));
+    let name = builder.string(name);
+    let advice = builder.string(&advice.map(|advice| advice.to_string()).unwrap_or_default());
     builder.add_library(Library { name, kind, advice, ..Library::default() })
+}
+
+pub(crate) fn unknown_location(builder: &mut ProfileBuilder) -> LocationId {
+    let name = builder.string("[unknown]");
+    builder.location_of(Function { name, unnamed: true, ..Function::default() })
 }
 
 pub(crate) fn name_location(builder: &mut ProfileBuilder, location: LocationId, names: &Names) {
@@ -41,7 +47,8 @@ pub(crate) fn name_location(builder: &mut ProfileBuilder, location: LocationId, 
         Names::MadeUp(name) => Some(name.clone()),
     };
     let mut frame = |name: &str, identity: u64, file: Option<&str>, line: u32| {
-        let (name, unnamed) = (builder.string(name), made_up.is_some());
+        let name = builder.string(name);
+        let unnamed = made_up.is_some();
         let function = Function { name, library, kind: row.kind, identity, unnamed };
         Frame {
             function: builder.function(function),
@@ -61,17 +68,17 @@ pub(crate) fn name_location(builder: &mut ProfileBuilder, location: LocationId, 
 /// Addresses of one module, each under the file offset that it is cached by.
 pub(crate) struct Request {
     pub module: Arc<Module>,
-    pub addresses: Vec<(u64, ElfAddress)>,
+    pub addresses: Vec<(FileOffset, ElfAddress)>,
     pub has_advice: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Answer {
     pub module: u32,
-    pub names: Vec<(u64, Names)>,
+    pub names: Vec<(FileOffset, Names)>,
     pub warning: Option<String>,
     /// How to get the names that were missing.
-    pub advice: Option<String>,
+    pub advice: Option<Advice>,
 }
 
 pub(crate) struct Namer {
@@ -99,7 +106,8 @@ impl Namer {
         let index = request.module.number as usize % self.threads.len();
         let thread = self.threads[index].get_or_insert_with(|| {
             let (sender, requests) = channel();
-            let (answers, advisor) = (self.answers.0.clone(), self.advisor.clone());
+            let answers = self.answers.0.clone();
+            let advisor = self.advisor.clone();
             let serve = move || requests.iter().try_for_each(|r| answers.send(answer(r, &advisor)));
             // If it cannot start, sending fails and the caller's thread does the work.
             drop(std::thread::Builder::new().name("naming".into()).spawn(move || serve().is_ok()));
@@ -127,10 +135,10 @@ fn answer(request: Request, advisor: &Mutex<Advisor>) -> Answer {
         let names = request.addresses.iter().map(|&(offset, address)| {
             let mut frames = Vec::new();
             symbolizer.lookup(address, &mut frames);
-            match frames.is_empty() {
-                true => (offset, Names::Offset(symbolizer.function_start(address).0)),
-                false => (offset, Names::Found(frames)),
+            if frames.is_empty() {
+                return (offset, Names::Offset(symbolizer.function_start(address).0));
             }
+            (offset, Names::Found(frames))
         });
         (names.collect::<Vec<_>>(), symbolizer.take_warning())
     };

@@ -5,14 +5,10 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_profile::{Library, LibraryId, LocationId, ProfileBuilder, Renumbering, StringId};
 use smolder_symbols::unwind::Rule;
-use smolder_symbols::{ElfAddress, build_id_to_hex};
+use smolder_symbols::{Advice, ElfAddress, FileOffset, FrameKind, build_id_to_hex};
 
 use crate::Module;
-use crate::module::Absence;
 use crate::naming::{Namer, Names, Request, name_location};
-
-const NOT_FOUND: &str = "The binary is not on this machine. Name it with: \
-                         smolder symbolize FILE --debug-dir DIRECTORY";
 
 #[derive(Clone, Copy)]
 struct Site {
@@ -24,15 +20,20 @@ struct Site {
 #[derive(Default)]
 pub(crate) struct SiteCache {
     /// By module number and file offset.
-    sites: FxHashMap<(u32, u64), Site>,
+    sites: FxHashMap<(u32, FileOffset), Site>,
+    follows_call: FxHashMap<(u32, FileOffset), bool>,
     rules: Vec<Rule>,
 }
 
 impl SiteCache {
     #[inline]
-    pub fn get(&self, module: &Module, file_offset: u64) -> Option<(LocationId, &Rule)> {
+    pub fn get(&self, module: &Module, file_offset: FileOffset) -> Option<(LocationId, &Rule)> {
         let site = self.sites.get(&(module.number, file_offset))?;
         Some((site.location, &self.rules[site.rule? as usize]))
+    }
+
+    pub fn follows_call(&self, module: &Module, file_offset: FileOffset) -> Option<bool> {
+        self.follows_call.get(&(module.number, file_offset)).copied()
     }
 }
 
@@ -53,10 +54,10 @@ impl Sites {
         &mut self,
         builder: &mut ProfileBuilder,
         module: &Arc<Module>,
-        file_offset: u64,
+        file_offset: FileOffset,
     ) -> LocationId {
         let known = self.cache.sites.get(&(module.number, file_offset)).map(|site| site.location);
-        known.unwrap_or_else(|| self.add(builder, module, file_offset, 0))
+        known.unwrap_or_else(|| self.add(builder, module, file_offset, |address| address))
     }
 
     #[inline]
@@ -64,13 +65,21 @@ impl Sites {
         &mut self,
         builder: &mut ProfileBuilder,
         module: &Arc<Module>,
-        file_offset: u64,
+        file_offset: FileOffset,
+        kind: FrameKind,
     ) -> (LocationId, &Rule) {
         let (location, rule) = match self.cache.sites.get(&(module.number, file_offset)) {
             Some(&Site { location, rule: Some(rule) }) => (location, rule),
-            _ => self.learn_rule(builder, module, file_offset),
+            _ => self.learn_rule(builder, module, file_offset, kind),
         };
         (location, &self.cache.rules[rule as usize])
+    }
+
+    pub fn follows_call(&mut self, module: &Module, file_offset: FileOffset) -> bool {
+        *self.cache.follows_call.entry((module.number, file_offset)).or_insert_with(|| {
+            let Ok(binary) = module.binary() else { return false };
+            binary.elf_address(file_offset).is_some_and(|address| binary.follows_call(address))
+        })
     }
 
     #[cold]
@@ -78,15 +87,19 @@ impl Sites {
         &mut self,
         builder: &mut ProfileBuilder,
         module: &Arc<Module>,
-        file_offset: u64,
+        file_offset: FileOffset,
+        kind: FrameKind,
     ) -> (LocationId, u32) {
         let rule = module.binary().ok().and_then(|binary| {
-            Some(binary.unwind_rule(binary.elf_address(file_offset)?, || module.debug_frame_file()))
+            let address = binary.elf_address(file_offset)?;
+            Some(binary.unwind_rule(address, kind, || module.debug_frame_file()))
         });
-        let (rule, key) = (rule.unwrap_or(Rule::OPAQUE), (module.number, file_offset));
+        let rule = rule.unwrap_or(Rule::OPAQUE);
+        let key = (module.number, file_offset);
+        let named_at =
+            |address| if rule.is_entered_by_return() { kind.resumes_at(address) } else { address };
         let known = self.cache.sites.get(&key).map(|site| site.location);
-        let shift = u64::from(rule.is_signal_frame());
-        let location = known.unwrap_or_else(|| self.add(builder, module, file_offset, shift));
+        let location = known.unwrap_or_else(|| self.add(builder, module, file_offset, named_at));
         let index = *self.rule_indices.entry(rule).or_insert_with_key(|rule| {
             self.cache.rules.push(rule.clone());
             self.cache.rules.len() as u32 - 1
@@ -100,13 +113,13 @@ impl Sites {
         &mut self,
         builder: &mut ProfileBuilder,
         module: &Arc<Module>,
-        file_offset: u64,
-        shift: u64,
+        file_offset: FileOffset,
+        named_at: impl FnOnce(ElfAddress) -> ElfAddress,
     ) -> LocationId {
         let library = self.library(builder, module);
         let address = module.binary().ok().and_then(|binary| binary.elf_address(file_offset));
-        let address = address.map(|address| ElfAddress(address.0.wrapping_add(shift)));
-        let location = builder.add_location(Some(library), address.map_or(file_offset, |a| a.0));
+        let address = address.map(named_at);
+        let location = builder.add_location(Some(library), address.map_or(file_offset.0, |a| a.0));
         match address {
             Some(address) => {
                 let has_advice = builder.profile().libraries[library].advice != StringId::EMPTY;
@@ -114,7 +127,7 @@ impl Sites {
                 let request = self.to_name.entry(module.number).or_insert_with(new);
                 request.addresses.push((file_offset, address));
             }
-            None => name_location(builder, location, &Names::Offset(file_offset)),
+            None => name_location(builder, location, &Names::Offset(file_offset.0)),
         }
         self.cache.sites.insert((module.number, file_offset), Site { location, rule: None });
         location
@@ -125,14 +138,11 @@ impl Sites {
             let path = module.path.to_string_lossy();
             let path = path.strip_suffix(" (deleted)").unwrap_or(&path);
             let build_id = module.build_id.as_deref().map(build_id_to_hex).unwrap_or_default();
-            let advice = match module.binary() {
-                Ok(_) => String::new(),
-                Err(Absence::NotFound) => NOT_FOUND.into(),
-                Err(Absence::Unusable(reason)) => {
-                    builder.warn(format!("{path} has no names, because {reason}."));
-                    format!("It has no names, because {reason}")
-                }
-            };
+            let advice = module.binary().err();
+            if let Some(Advice::Unusable(obstacle)) = advice {
+                builder.warn(format!("{path} has no names, because {obstacle}."));
+            }
+            let advice = advice.map(Advice::to_string).unwrap_or_default();
             let library = Library {
                 name: builder.string(path.rsplit('/').next().unwrap_or(path)),
                 path: builder.string(path),
@@ -141,11 +151,11 @@ impl Sites {
                 by_file_offset: module.binary().is_err(),
                 ..Library::default()
             };
-            match build_id.is_empty() {
-                true => builder.add_library(library),
-                false => *(self.rows.entry((path.into(), build_id, library.by_file_offset)))
-                    .or_insert_with(|| builder.add_library(library)),
+            if build_id.is_empty() {
+                return builder.add_library(library);
             }
+            let row = self.rows.entry((path.into(), build_id, library.by_file_offset));
+            *row.or_insert_with(|| builder.add_library(library))
         })
     }
 
@@ -159,9 +169,11 @@ impl Sites {
                 }
             }
             if let (Some(advice), Some(&id)) = (answer.advice, self.libraries.get(&answer.module)) {
-                builder.library_mut(id).advice = builder.string(&advice);
+                builder.library_mut(id).advice = builder.string(&advice.to_string());
             }
-            answer.warning.into_iter().for_each(|warning| builder.warn(warning));
+            if let Some(warning) = answer.warning {
+                builder.warn(warning);
+            }
         }
     }
 
@@ -170,6 +182,7 @@ impl Sites {
         self.libraries.retain(|module, _| modules.contains(module));
         if self.libraries.len() < before {
             self.cache.sites.retain(|(module, _), _| modules.contains(module));
+            self.cache.follows_call.retain(|(module, _), _| modules.contains(module));
         }
     }
 

@@ -263,7 +263,7 @@ impl Life {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Mapping;
+    use crate::{Mapping, RuntimeAddress};
 
     fn process_at(tasks: &mut Tasks, builder: &mut ProfileBuilder, time: Nanos) -> (u32, String) {
         let thread = tasks.thread(builder, time, 7, 7);
@@ -275,7 +275,7 @@ mod tests {
     fn an_exec_and_a_reused_pid_are_new_processes_with_their_own_memory() {
         let (tasks, builder) = (&mut Tasks::default(), &mut ProfileBuilder::new());
         tasks.rename(builder, 0, 1, 1, "sh");
-        tasks.space(builder, 0, 1).map(Mapping { start: 1, end: 9, file_offset: 0, module: None });
+        tasks.space(builder, 0, 1).map(Mapping::new(1..9, 0, None));
         tasks.fork(builder, 10, (1, 1), (7, 7));
         tasks.exec(builder, 20, 7, "mill");
         tasks.exit(builder, 30, 7, 7);
@@ -286,7 +286,8 @@ mod tests {
             seen,
             [(1, "sh"), (2, "mill"), (2, "mill"), (3, "sh")].map(|(n, s)| (n, s.into()))
         );
-        let mapped = [15, 25, 45].map(|time| tasks.space(builder, time, 7).find(5).is_some());
+        let mapped = [15, 25, 45]
+            .map(|time| tasks.space(builder, time, 7).find(RuntimeAddress(5)).is_some());
         assert_eq!(mapped, [true, false, true]);
         let ends: Vec<_> = builder.profile().processes.iter().map(|process| process.end).collect();
         assert_eq!(ends, [None, Some(20), Some(30), None]);

@@ -1,133 +1,113 @@
-//! Says how to get the names that a binary lacks, without running any program.
+//! Every cause of missing names, and what the user can do about it.
 
-use std::cell::OnceCell;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::fmt;
 
-use rustc_hash::FxHashMap;
-
-use crate::demangle::hash;
-use crate::search::open_matching;
-
-const FROM_SERVER: &str = "smolder symbolize FILE --debuginfod";
-const FROM_DIRECTORY: &str = "smolder symbolize FILE --debug-dir DIR";
-const REBUILD: &str = "rebuild it with -g, and do not strip it";
-
-/// Ask one advisor about all binaries, since it reads dpkg's lists of files once.
-pub struct Advisor {
-    root: PathBuf,
-    dpkg: OnceCell<DpkgFiles>,
+/// A command or an instruction starts in lower case, and an explanation with a capital.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Advice {
+    /// The binary has no build id, so no debug file can be matched to it later.
+    Rebuild,
+    GiveDirectory,
+    Download,
+    InstallWithApt(String),
+    InstallWithDnf {
+        quoted_path: String,
+    },
+    InstallWithZypper {
+        quoted_path: String,
+    },
+    InstallWithFlatpak,
+    /// An imported recording's binary is not on this machine.
+    NotOnThisMachine,
+    /// Nothing shows which file an imported recording's binary was.
+    Unidentified,
+    Unusable(Obstacle),
+    KernelHidden,
+    ListJavaCode,
+    ListNodeCode,
+    RecordGjsStacks,
+    /// An unknown runtime has listed none of its generated code.
+    NoListing,
+    /// The runtime has listed its generated code, but not all.
+    NotInListing,
 }
 
-#[derive(Default)]
-struct DpkgFiles {
-    packages: Vec<String>,
-    /// From the hash of a path without `/usr`, which packages may or may not spell out.
-    owners: FxHashMap<u64, usize>,
+/// Why a mapped file cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("it was gone, or had been replaced, before it could be opened")]
+    Gone,
+    #[error("it was replaced by another build")]
+    Replaced,
+    #[error("its process had ended before the file could be found")]
+    ProcessEnded,
+    #[error("permission to read it was denied")]
+    Denied,
+    #[error("it is on a FUSE mount that only its owner may enter, so record as that user")]
+    PrivateFuseMount,
+    #[error("its file system did not answer in time")]
+    TimedOut,
+    #[error("it is not an ELF file")]
+    NotElf,
+    #[error("{0}")]
+    Unreadable(String),
 }
 
-impl Default for Advisor {
-    fn default() -> Self {
-        Self { root: "/".into(), dpkg: OnceCell::new() }
+impl From<crate::Error> for Obstacle {
+    fn from(error: crate::Error) -> Self {
+        match error {
+            crate::Error::NotElf => Self::NotElf,
+            other => Self::Unreadable(other.to_string()),
+        }
     }
 }
 
-impl Advisor {
-    /// The command that would add names to the binary that a process saw at `path`.
-    pub fn advise(&self, path: &Path, build_id: Option<&[u8]>) -> String {
-        let Some(build_id) = build_id else { return REBUILD.into() };
-        let under = |directory: &str| path.starts_with(directory);
-        if under("/app") && self.has("usr/bin/flatpak") {
-            return "flatpak install --include-sdk --include-debug APP".into();
-        }
-        let system = ["/usr", "/lib", "/lib32", "/lib64", "/bin", "/sbin"];
-        if !system.into_iter().any(under) || under("/usr/local") {
-            return FROM_DIRECTORY.into();
-        }
-        // The same path may have meant a container's file, or a version since replaced.
-        let installed = open_matching(path, build_id).is_some();
-        installed.then(|| self.install_command(path)).flatten().unwrap_or(FROM_SERVER.into())
-    }
-
-    fn install_command(&self, path: &Path) -> Option<String> {
-        if let Some(package) = self.dpkg.get_or_init(|| self.read_dpkg()).owner(path) {
-            let suffix = if package == "libc6" { "dbg" } else { "dbgsym" };
-            return Some(format!("sudo apt install {package}-{suffix}"));
-        }
-        let path = shlex::try_quote(path.to_str()?).ok()?;
-        if self.has("usr/bin/dnf") {
-            Some(format!("sudo dnf debuginfo-install $(rpm -qf {path})"))
-        } else if self.has("usr/bin/zypper") {
-            Some(format!("sudo zypper install $(rpm -qf --qf '%{{NAME}}-debuginfo' {path})"))
-        } else {
-            None
-        }
-    }
-
-    fn has(&self, path: &str) -> bool {
-        self.root.join(path).exists()
-    }
-
-    fn read_dpkg(&self) -> DpkgFiles {
-        let mut files = DpkgFiles::default();
-        let lists = self.root.join("var/lib/dpkg/info").read_dir();
-        for entry in lists.into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            let Some(name) = name.to_str().and_then(|name| name.strip_suffix(".list")) else {
-                continue;
-            };
-            let package = name.split_once(':').map_or(name, |(package, _)| package);
-            if ["-doc", "-data", "-theme"].iter().any(|suffix| package.ends_with(suffix)) {
-                continue;
+impl fmt::Display for Advice {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Rebuild => f.write_str("rebuild it with -g, and do not strip it"),
+            Self::GiveDirectory => f.write_str("smolder symbolize FILE --debug-dir DIR"),
+            Self::Download => f.write_str("smolder symbolize FILE --debuginfod"),
+            Self::InstallWithApt(package) => write!(f, "sudo apt install {package}"),
+            Self::InstallWithDnf { quoted_path } => {
+                write!(f, "sudo dnf debuginfo-install $(rpm -qf {quoted_path})")
             }
-            let list = fs::read_to_string(entry.path()).unwrap_or_default();
-            let paths = list.lines().map(without_usr);
-            let paths = paths.filter(|p| !p.starts_with("/share") && !p.starts_with("/include"));
-            files.owners.extend(paths.map(|path| (hash(path), files.packages.len())));
-            files.packages.push(package.to_owned());
+            Self::InstallWithZypper { quoted_path } => {
+                write!(f, "sudo zypper install $(rpm -qf --qf '%{{NAME}}-debuginfo' {quoted_path})")
+            }
+            Self::InstallWithFlatpak => {
+                f.write_str("flatpak install --include-sdk --include-debug APP")
+            }
+            Self::NotOnThisMachine => f.write_str(
+                "The binary is not on this machine. Name it with: \
+                 smolder symbolize FILE --debug-dir DIRECTORY",
+            ),
+            Self::Unidentified => f.write_str(
+                "The recording has no build id to find the binary by. Open it again with \
+                 --binary PATH",
+            ),
+            Self::Unusable(obstacle) => write!(f, "It has no names, because {obstacle}"),
+            Self::KernelHidden => f.write_str(
+                "The kernel's symbols were not available. Record as root or through smolderd, \
+                 with kernel.kptr_restrict below 2",
+            ),
+            Self::ListJavaCode => f.write_str(
+                "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \
+                 -XX:+PreserveFramePointer",
+            ),
+            Self::ListNodeCode => {
+                f.write_str("node --perf-basic-prof --interpreted-frames-native-stack")
+            }
+            Self::RecordGjsStacks => f.write_str(
+                "GJS does not name the code that it generates. For JavaScript stacks, launch the \
+                 program with smolder record --gjs, and choose the weight script",
+            ),
+            Self::NoListing => f.write_str(
+                "The program generated this code, and wrote no perf map or jitdump file to name it",
+            ),
+            Self::NotInListing => {
+                f.write_str("The program's perf map or jitdump file does not list this code")
+            }
         }
-        files
-    }
-}
-
-impl DpkgFiles {
-    fn owner(&self, path: &Path) -> Option<&str> {
-        Some(&self.packages[*self.owners.get(&hash(without_usr(path.to_str()?)))?])
-    }
-}
-
-fn without_usr(path: &str) -> &str {
-    path.strip_prefix("/usr").unwrap_or(path)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Binary;
-
-    /// The advice for this machine's `/usr/bin/env`, on a system that holds only `file`.
-    fn advice(file: &str, text: &str) -> String {
-        let root = tempfile::tempdir().unwrap();
-        fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
-        fs::write(root.path().join(file), text).unwrap();
-        let path = Path::new("/usr/bin/env");
-        let advisor = Advisor { root: root.path().into(), ..Advisor::default() };
-        advisor.advise(path, Binary::open_path(path).unwrap().build_id())
-    }
-
-    #[test]
-    fn each_distribution_gets_its_own_command() {
-        let list = "var/lib/dpkg/info/coreutils:amd64.list";
-        assert_eq!(advice(list, "/bin\n/bin/env\n"), "sudo apt install coreutils-dbgsym");
-        assert_eq!(advice("usr/bin/dnf", ""), "sudo dnf debuginfo-install $(rpm -qf /usr/bin/env)");
-        assert_eq!(advice("usr/bin/pacman", ""), FROM_SERVER);
-    }
-
-    #[test]
-    fn no_package_is_offered_for_another_build() {
-        let advise = |path, build_id| Advisor::default().advise(Path::new(path), build_id);
-        assert_eq!(advise("/usr/bin/env", Some(&[1; 20])), FROM_SERVER);
-        assert_eq!(advise("/srv/mill", Some(&[1; 20])), FROM_DIRECTORY);
-        assert_eq!(advise("/srv/mill", None), REBUILD);
     }
 }

@@ -8,9 +8,12 @@ use std::sync::OnceLock;
 
 use object::{Endianness, ReadCache};
 
-use crate::headers::{Headers, Section};
+use crate::go::GoTable;
+use crate::headers::{Headers, Section, Segment};
+use crate::once::once;
 use crate::section_data::SectionData;
 use crate::unwind::FrameTables;
+use crate::{ElfAddress, FileOffset};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -42,10 +45,6 @@ impl Error {
     }
 }
 
-/// An address as the file's own tables give it, before any load bias.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ElfAddress(pub u64);
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Architecture {
     X86_64,
@@ -66,7 +65,12 @@ impl Architecture {
 }
 
 enum Source {
-    File { file: File, stamp: Stamp },
+    /// The binary is what follows `start`.
+    File {
+        file: File,
+        start: u64,
+        stamp: Stamp,
+    },
     Memory(Vec<u8>),
 }
 
@@ -88,15 +92,25 @@ pub struct Binary {
     source: Source,
     headers: Headers,
     frame_tables: OnceLock<FrameTables>,
+    go_table: OnceLock<Option<GoTable>>,
 }
 
 impl Binary {
     /// Reads the headers, and keeps the file for later.
     pub fn open(file: File) -> Result<Self, Error> {
+        Self::open_at(file, 0)
+    }
+
+    pub(crate) fn open_at(file: File, start: u64) -> Result<Self, Error> {
         let stamp = Stamp::of(&file)?;
-        let reader = ReadCache::new(Cursor { file: &file, size: stamp.size, position: 0 });
+        let size = stamp.size.saturating_sub(start);
+        let reader = ReadCache::new(Cursor { file: &file, start, size, position: 0 });
         let headers = Headers::parse(&reader)?;
-        Ok(Self { source: Source::File { file, stamp }, headers, frame_tables: OnceLock::new() })
+        Ok(Self::new(Source::File { file, start, stamp }, headers))
+    }
+
+    fn new(source: Source, headers: Headers) -> Self {
+        Self { source, headers, frame_tables: OnceLock::new(), go_table: OnceLock::new() }
     }
 
     /// Paths come from recordings and debug links, so anything but a regular file is refused.
@@ -110,7 +124,7 @@ impl Binary {
     /// For images that have no file: the vDSO, and MiniDebugInfo.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, Error> {
         let headers = Headers::parse(&bytes[..])?;
-        Ok(Self { source: Source::Memory(bytes), headers, frame_tables: OnceLock::new() })
+        Ok(Self::new(Source::Memory(bytes), headers))
     }
 
     pub fn architecture(&self) -> Architecture {
@@ -143,19 +157,40 @@ impl Binary {
 
     /// Where the code at `file_offset` is linked. Each segment has its own distance between the
     /// two, so a mapping's start and offset alone do not give it.
-    pub fn elf_address(&self, file_offset: u64) -> Option<ElfAddress> {
+    pub fn elf_address(&self, FileOffset(file_offset): FileOffset) -> Option<ElfAddress> {
         let holding = self.headers.segments.iter().filter(|s| s.file_range.contains(&file_offset));
         let segment = holding.max_by_key(|segment| segment.executable)?;
         Some(ElfAddress(segment.address.wrapping_add(file_offset - segment.file_range.start)))
     }
 
     /// The inverse of [`Self::elf_address`].
-    pub fn file_offset(&self, address: ElfAddress) -> Option<u64> {
+    pub fn file_offset(&self, address: ElfAddress) -> Option<FileOffset> {
         self.headers.segments.iter().find_map(|segment| {
             let distance = address.0.checked_sub(segment.address)?;
             let offset = segment.file_range.start.checked_add(distance)?;
-            segment.file_range.contains(&offset).then_some(offset)
+            segment.file_range.contains(&offset).then_some(FileOffset(offset))
         })
+    }
+
+    pub fn segments(&self) -> &[Segment] {
+        &self.headers.segments
+    }
+
+    /// Whether it is a program, which unlike a library is never unloaded.
+    pub fn is_program(&self) -> bool {
+        self.headers.is_program
+    }
+
+    /// Whether a symbol of that section number and address lies in code.
+    pub(crate) fn is_code(&self, section: u32, address: u64) -> bool {
+        if self.headers.lists_sections {
+            return self.section_at(section).is_some_and(|section| section.holds_code(address));
+        }
+        section != 0 && self.is_executable(ElfAddress(address))
+    }
+
+    pub(crate) fn is_executable(&self, address: ElfAddress) -> bool {
+        self.segments().iter().any(|s| s.executable && s.addresses().contains(&address.0))
     }
 
     /// Why the sections could not be listed, in a file whose segments could.
@@ -198,9 +233,9 @@ impl Binary {
         let end = end.ok_or_else(past_end)?;
         match &self.source {
             Source::Memory(bytes) => Ok(bytes[file_offset as usize..end as usize].to_vec()),
-            Source::File { file, stamp } => {
+            Source::File { file, start, stamp } => {
                 let mut bytes = vec![0; length as usize];
-                let outcome = file.read_exact_at(&mut bytes, file_offset);
+                let outcome = file.read_exact_at(&mut bytes, start + file_offset);
                 if Stamp::of(file)? != *stamp {
                     return Err(Error::Changed);
                 }
@@ -212,7 +247,7 @@ impl Binary {
 
     pub fn size(&self) -> u64 {
         match &self.source {
-            Source::File { stamp, .. } => stamp.size,
+            Source::File { start, stamp, .. } => stamp.size.saturating_sub(*start),
             Source::Memory(bytes) => bytes.len() as u64,
         }
     }
@@ -221,18 +256,23 @@ impl Binary {
     pub fn frame_tables(&self) -> &FrameTables {
         self.frame_tables.get_or_init(|| FrameTables::load(self))
     }
+
+    pub(crate) fn go_table(&self) -> Result<Option<&GoTable>, Error> {
+        once(&self.go_table, || GoTable::read(self)).map(Option::as_ref)
+    }
 }
 
 /// Reads a file without moving its offset, which the process that passed it may share.
 struct Cursor<'a> {
     file: &'a File,
+    start: u64,
     size: u64,
     position: u64,
 }
 
 impl Read for Cursor<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read_at(buffer, self.position)?;
+        let count = self.file.read_at(buffer, self.start.saturating_add(self.position))?;
         self.position += count as u64;
         Ok(count)
     }

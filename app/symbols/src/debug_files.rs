@@ -26,7 +26,7 @@ impl DebugFiles {
         let (build_id, link) = (binary.build_id(), DebugLink::of(binary));
         let candidates = self.candidates(build_id, link.as_ref().map(|link| &*link.name));
         let matching = candidates.filter(|file| match (build_id, file.build_id()) {
-            (Some(build_id), Some(_)) => file.has_build_id(build_id),
+            (Some(build_id), Some(_)) => file.has_build_id(build_id) && has_same_code(file, binary),
             _ => link.as_ref().is_some_and(|link| link.matches(file)),
         });
         let mut with_symbols = None;
@@ -111,6 +111,14 @@ fn checksum(file: &Binary) -> Result<u32, Error> {
         hasher.update(&file.read_at(offset, STEP.min(file.size() - offset))?);
     }
     Ok(hasher.finalize())
+}
+
+/// Two programs can carry one build id, if it was fixed by hand or the linker is at fault.
+fn has_same_code(debug_file: &Binary, binary: &Binary) -> bool {
+    let text = |file: &Binary| {
+        file.sections().iter().find(|section| section.name == ".text").map(|text| text.addresses())
+    };
+    text(debug_file).zip(text(binary)).is_none_or(|(described, own)| described == own)
 }
 
 pub(crate) fn has_dwarf(file: &Binary) -> bool {

@@ -3,10 +3,12 @@
 use std::fmt::{self, Write};
 use std::hash::BuildHasher;
 
-use cpp_demangle::DemangleOptions;
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use rustc_hash::FxBuildHasher;
 
 const MAX_NAME: usize = 8 << 10;
+/// Enough for templates that nest about a hundred deep, within a thread's usual stack.
+const MAX_RECURSION: u32 = 640;
 
 /// What compilers append to the parts and specialised copies of a function, as in `f.isra.0.cold`.
 const COPY_SUFFIXES: [&str; 9] = [
@@ -88,24 +90,46 @@ fn demangle_cpp(symbol: &str) -> Option<Demangled> {
         return Some(Demangled { name, signature: hash(symbol) });
     }
     // A signature that the parser does not know is left over, and the name before it still serves.
-    let (parsed, rest) = cpp_demangle::Symbol::with_tail(symbol).ok()?;
-    let short = DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
-    let [name, full] = [short, DemangleOptions::new()].map(|options| {
+    let limit = ParseOptions::default().recursion_limit(MAX_RECURSION);
+    let (parsed, rest) = match Symbol::with_tail_and_options(symbol, &limit) {
+        Ok(parsed) => parsed,
+        Err(cpp_demangle::error::Error::TooMuchRecursion) => return outermost_template(symbol),
+        Err(_) => return None,
+    };
+    let print = |options: DemangleOptions| {
         let mut text = Capped::default();
-        let is_whole = parsed.structured_demangle(&mut text, &options).is_ok();
-        (text.0, is_whole)
-    });
-    let name = match name {
+        let outcome =
+            parsed.structured_demangle(&mut text, &options.recursion_limit(MAX_RECURSION));
+        (text.0, outcome.is_ok())
+    };
+    let short = DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
+    let name = match print(short) {
         (text, true) => {
             let qualifiers = [" &&", " &", " const"].iter();
             abridge(qualifiers.fold(&text, |text, end| text.strip_suffix(end).unwrap_or(text)))
         }
         (text, false) if text.len() > MAX_NAME => abridge(&text) + "…",
-        _ => return None,
+        _ => return outermost_template(symbol),
     };
     // The text rather than the symbol, because one constructor has several symbols.
-    let signature = if full.1 { hash((full.0, rest)) } else { hash(symbol) };
+    let signature = match print(DemangleOptions::new()) {
+        (full, true) => hash((full, rest)),
+        _ => hash(symbol),
+    };
     Some(Demangled { name, signature })
+}
+
+/// For a name whose arguments cannot be spelled out: what precedes them, as in `mill::grind<…>`.
+fn outermost_template(symbol: &str) -> Option<Demangled> {
+    let end = if symbol.starts_with("_ZN") { "E" } else { "" };
+    let options = DemangleOptions::new().no_params();
+    let name = symbol.match_indices('I').take(16).find_map(|(arguments, _)| {
+        let mut text = Capped::default();
+        let parsed = Symbol::new(format!("{}{end}", &symbol[..arguments])).ok()?;
+        parsed.structured_demangle(&mut text, &options).ok()?;
+        Some(text.0)
+    })?;
+    Some(Demangled { name: abridge(&name) + "<…>", signature: hash(symbol) })
 }
 
 /// A symbol can refer to its own parts, so its text can be exponentially longer.
@@ -214,6 +238,19 @@ mod tests {
         let pairs = ('1'..='9').chain('A'..='Y').map(|last| format!("S0_IS{last}_S{last}_E"));
         let name = display_name(&format!("_Z1fI1pIiiE{}Evv", String::from_iter(pairs)));
         assert!(name.starts_with("f<p<int, int>, p<p<") && name.ends_with('…'), "{name}");
+    }
+
+    #[test]
+    fn templates_of_any_depth_keep_their_functions_name() {
+        let nested = |depth: usize| {
+            let name = format!("{}i{}", "4WrapI".repeat(depth), "E".repeat(depth));
+            display_name(&format!("_ZN4mill4deepI{name}EEvv"))
+        };
+        assert_eq!(nested(80).matches("Wrap<").count(), 80);
+        for depth in (1..400).chain([100_000]) {
+            assert!(nested(depth).starts_with("mill::deep<"), "{depth}");
+        }
+        assert_eq!(nested(5000), "mill::deep<…>");
     }
 
     #[test]

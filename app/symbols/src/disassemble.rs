@@ -22,7 +22,7 @@ pub struct Instruction {
 
 /// `range` must start at an instruction. Other architectures give no instructions.
 pub fn disassemble(binary: &Binary, range: Range<ElfAddress>) -> Result<Vec<Instruction>, Error> {
-    let offset = binary.file_offset(range.start);
+    let offset = binary.file_offset(range.start).map(|offset| offset.0);
     let offset = offset.ok_or_else(|| Error::damaged("the function's code is not in it"))?;
     let code = binary.read_at(offset, range.end.0.saturating_sub(range.start.0).min(MAX_SIZE))?;
     Ok(match binary.architecture() {

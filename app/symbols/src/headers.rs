@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use object::elf;
-use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
+use object::read::elf::{Dyn, FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{Endian, Endianness, FileKind, ReadRef};
 
 use crate::{Architecture, ElfAddress, Error};
@@ -25,14 +25,51 @@ impl Section {
     pub(crate) fn addresses(&self) -> Range<u64> {
         self.address.0..self.address.0.saturating_add(self.size)
     }
+
+    pub(crate) fn holds_code(&self, address: u64) -> bool {
+        self.executable && self.addresses().contains(&address)
+    }
+
+    /// For a file that lists no sections.
+    fn found(name: &str, kind: elf::SectionType, address: u64, file_range: Range<u64>) -> Self {
+        Self {
+            name: name.into(),
+            address: ElfAddress(address),
+            size: file_range.end - file_range.start,
+            kind,
+            link: 0,
+            executable: false,
+            compressed: false,
+            file_range,
+        }
+    }
 }
 
 /// A `PT_LOAD` segment.
 #[derive(Debug)]
-pub(crate) struct Segment {
+pub struct Segment {
     pub file_range: Range<u64>,
     pub address: u64,
     pub executable: bool,
+}
+
+impl Segment {
+    const PAGE_SIZE: u64 = 4096;
+
+    pub(crate) fn addresses(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.file_range.end - self.file_range.start)
+    }
+
+    /// The whole pages of the file that a loader maps for it.
+    pub fn mapped_file_range(&self) -> Range<u64> {
+        let end = self.file_range.end.checked_next_multiple_of(Self::PAGE_SIZE);
+        self.file_range.start & !(Self::PAGE_SIZE - 1)..end.unwrap_or(u64::MAX)
+    }
+
+    /// What to add to an offset in those pages to get its ELF address.
+    pub fn address_less_offset(&self) -> u64 {
+        self.address.wrapping_sub(self.file_range.start)
+    }
 }
 
 #[derive(Debug)]
@@ -40,10 +77,13 @@ pub(crate) struct Headers {
     pub architecture: Architecture,
     pub is_64_bit: bool,
     pub is_little_endian: bool,
+    pub is_program: bool,
     pub entry: ElfAddress,
     pub build_id: Option<Vec<u8>>,
     pub segments: Vec<Segment>,
     pub sections: Vec<Section>,
+    /// If not, `sections` are those that the segments lead to.
+    pub lists_sections: bool,
     pub section_damage: Option<Error>,
 }
 
@@ -68,6 +108,8 @@ impl Headers {
             address: segment.p_vaddr(endian).into(),
             executable: segment.p_flags(endian).0 & elf::PF_X.0 != 0,
         });
+        let segments: Vec<Segment> = segments.collect();
+        let has_loader = program_headers.iter().any(|row| row.p_type(endian) == elf::PT_INTERP);
 
         // A debug file's program headers describe the binary, so its sections are asked first.
         let section_headers = header.section_headers(endian, data).unwrap_or_default();
@@ -81,9 +123,11 @@ impl Headers {
             Ok(sections) => (sections, None),
             Err(error) => (Vec::new(), Some(error)),
         };
-        if sections.is_empty() {
-            sections
-                .extend(unwinding_sections(program_headers, endian, data).into_iter().flatten());
+        let lists_sections = !sections.is_empty();
+        if !lists_sections {
+            let symbols = exported_symbols(program_headers, &segments, endian, data);
+            let unwinding = unwinding_sections(program_headers, endian, data);
+            sections.extend(symbols.into_iter().chain(unwinding).flatten());
         }
         Ok(Self {
             architecture: match header.e_machine(endian) {
@@ -95,10 +139,12 @@ impl Headers {
             },
             is_64_bit: header.is_type_64(),
             is_little_endian: header.is_little_endian(),
+            is_program: has_loader || header.e_type(endian) == elf::ET_EXEC,
             entry: ElfAddress(header.e_entry(endian).into()),
             build_id,
-            segments: segments.collect(),
+            segments,
             sections,
+            lists_sections,
             section_damage,
         })
     }
@@ -149,18 +195,37 @@ fn unwinding_sections<'data, Header: ProgramHeader>(
     let table = index.start.checked_add_signed(distance)?;
     let mut loaded = of_type(elf::PT_LOAD).map(|segment| to_range(segment.file_range(endian)));
     let end = loaded.find(|segment| segment.contains(&table))?.end;
-    let section = |name: &str, address, file_range: Range<u64>| Section {
-        name: name.into(),
-        address: ElfAddress(address),
-        size: file_range.end - file_range.start,
-        kind: elf::SHT_PROGBITS,
-        link: 0,
-        executable: false,
-        compressed: false,
-        file_range,
+    let table_address = u64::wrapping_add_signed(address, distance);
+    Some([
+        Section::found(".eh_frame_hdr", elf::SHT_PROGBITS, address, index),
+        Section::found(".eh_frame", elf::SHT_PROGBITS, table_address, table..end),
+    ])
+}
+
+/// Finds the exported symbols as the loader does. The two must become the first sections.
+fn exported_symbols<'data, Header: ProgramHeader>(
+    program_headers: &[Header],
+    segments: &[Segment],
+    endian: Header::Endian,
+    data: impl ReadRef<'data>,
+) -> Option<[Section; 2]> {
+    let entries = program_headers.iter().find_map(|row| row.dynamic(endian, data).ok()?)?;
+    let value = |tag| {
+        let entry = entries.iter().find(|entry| entry.d_tag(endian) == tag)?;
+        Some(Into::<u64>::into(entry.d_val(endian)))
     };
-    let table = section(".eh_frame", u64::wrapping_add_signed(address, distance), table..end);
-    Some([section(".eh_frame_hdr", address, index), table])
+    let section = |name, kind, address: u64, size: u64| {
+        let segment = segments.iter().find(|segment| segment.addresses().contains(&address))?;
+        let start = address.wrapping_sub(segment.address_less_offset());
+        Some(Section::found(name, kind, address, to_range((start, size))))
+    };
+    // Nothing gives the number of symbols, but linkers put another of these tables right after.
+    let start = value(elf::DT_SYMTAB)?;
+    let others = [elf::DT_STRTAB, elf::DT_HASH, elf::DT_GNU_HASH, elf::DT_VERSYM, elf::DT_VERNEED];
+    let end = others.into_iter().filter_map(value).filter(|&other| other > start).min()?;
+    let symbols = section(".dynsym", elf::SHT_DYNSYM, start, end - start)?;
+    let names = section(".dynstr", elf::SHT_STRTAB, value(elf::DT_STRTAB)?, value(elf::DT_STRSZ)?)?;
+    Some([names, Section { link: 1, ..symbols }])
 }
 
 fn build_id<Elf: FileHeader>(mut notes: NoteIterator<Elf>, endian: Elf::Endian) -> Option<Vec<u8>> {

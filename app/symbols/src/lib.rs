@@ -3,12 +3,15 @@
 //! Every file is untrusted and may change while it is read, so bytes are copied with `pread`
 //! and never mapped. Processes and their mappings are left to `smolder-stacks`.
 
+mod address;
 mod advice;
+mod advisor;
 mod binary;
 mod debug_files;
 mod demangle;
 mod disassemble;
 mod dwarf;
+mod embedded;
 mod go;
 mod headers;
 mod jit;
@@ -21,11 +24,14 @@ mod symbol_table;
 mod symbolizer;
 pub mod unwind;
 
-pub use advice::Advisor;
-pub use binary::{Architecture, Binary, ElfAddress, Error};
+pub use address::{ElfAddress, FileOffset, FrameAddress, FrameKind, RuntimeAddress};
+pub use advice::{Advice, Obstacle};
+pub use advisor::Advisor;
+pub use binary::{Architecture, Binary, Error};
 pub use demangle::display_name;
 pub use disassemble::{Instruction, disassemble};
-pub use headers::Section;
+pub use embedded::EmbeddedBinary;
+pub use headers::{Section, Segment};
 pub use jit::JitSymbols;
 pub use kernel::{KernelSymbol, KernelSymbols};
 pub use search::{DebugSearch, build_id_from_hex, build_id_to_hex};

@@ -129,7 +129,7 @@ impl Stubs {
 
 /// 32-bit x86 keeps a relocation's addend in the slot itself.
 fn stored_in(binary: &Binary, slot: u64) -> Option<u64> {
-    let bytes = binary.read_at(binary.file_offset(ElfAddress(slot))?, 4).ok()?;
+    let bytes = binary.read_at(binary.file_offset(ElfAddress(slot))?.0, 4).ok()?;
     Some(u32::from_le_bytes(*bytes.first_chunk()?).into())
 }
 

@@ -4,6 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
 use rustc_hash::FxHashMap;
 
 use crate::Binary;
@@ -65,16 +67,15 @@ impl DebugSearch {
 
     /// The cache that elfutils' debuginfod client, and so gdb and perf, use too.
     pub fn debuginfod_cache() -> Option<PathBuf> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        if let Some(path) = variable("DEBUGINFOD_CACHE_PATH") {
+        if let Some(path) = env::var_os("DEBUGINFOD_CACHE_PATH").filter(|path| !path.is_empty()) {
             return Some(path.into());
         }
-        let home = env::home_dir();
-        let older = home.as_ref().map(|home| home.join(".debuginfod_client_cache"));
-        older.filter(|older| older.is_dir()).or_else(|| {
-            let caches = variable("XDG_CACHE_HOME").map(PathBuf::from);
-            Some(caches.or_else(|| Some(home?.join(".cache")))?.join("debuginfod_client"))
-        })
+        let directories = Xdg::new().ok()?;
+        let older = directories.home_dir().join(".debuginfod_client_cache");
+        if older.is_dir() {
+            return Some(older);
+        }
+        Some(directories.cache_dir().join("debuginfod_client"))
     }
 
     pub(crate) fn directories(&self) -> impl Iterator<Item = &Path> {

@@ -9,9 +9,7 @@ use object::{Endianness, elf};
 
 use crate::demangle::{demangle, hash, is_rust, obscurity, without_suffixes, without_version};
 use crate::headers::string_at;
-use crate::{
-    Architecture, Binary, ElfAddress, Error, Frame, Instruction, Section, disassemble, go,
-};
+use crate::{Architecture, Binary, ElfAddress, Error, Frame, Instruction, disassemble, go};
 
 /// How far back to look for a function that holds smaller symbols inside it.
 const MAX_NESTED: usize = 64;
@@ -94,8 +92,7 @@ impl SymbolTable {
                 _ => continue,
             };
             let start = entry.st_value(endian).into() & mask;
-            let section = file.section_at(entry.st_shndx(endian).0.into());
-            if initial == 0 || !section.is_some_and(|section| holds_code(section, start)) {
+            if initial == 0 || !file.is_code(entry.st_shndx(endian).0.into(), start) {
                 continue;
             }
             let local = entry.is_local();
@@ -114,16 +111,22 @@ impl SymbolTable {
 
     /// Adds the functions that a Go program lists for its own stack traces.
     pub fn add_go(&mut self, binary: &Binary) -> Result<bool, Error> {
-        let functions = go::functions(binary, |code, name| {
-            let size = (code.end - code.start) as u32;
+        let Some(table) = binary.go_table()? else { return Ok(false) };
+        self.go = true;
+        for function in table.functions() {
+            let (code, name) = function?;
             self.names.push(0);
-            let (name_offset, start) = (self.names.len() as u32, code.start);
+            self.symbols.push(Symbol {
+                start: code.start,
+                size: (code.end - code.start) as u32,
+                name: self.names.len() as u32,
+                source: 0,
+                local: false,
+                label: false,
+            });
             self.names.extend(name);
-            let (source, local, label) = Default::default();
-            self.symbols.push(Symbol { start, size, name: name_offset, source, local, label });
-        })?;
-        self.go |= functions > 0;
-        Ok(functions > 0)
+        }
+        Ok(true)
     }
 
     /// The vDSO is stripped, and in many kernels an export is only a jump to its own body.
@@ -179,7 +182,7 @@ impl SymbolTable {
             // glibc starts the rules for a signal's return stub one byte early.
             Some(function) => (start.checked_sub(function.start.0)? <= 1).then_some(function.end.0),
             None if self.complete => {
-                let section = binary.sections().iter().find(|s| holds_code(s, start))?;
+                let section = binary.sections().iter().find(|s| s.holds_code(start))?;
                 Some(section.addresses().end).filter(|&end| address < end)
             }
             None => None,
@@ -273,10 +276,6 @@ impl SymbolTable {
             _ => (whole, rank as u64),
         }
     }
-}
-
-fn holds_code(section: &Section, address: u64) -> bool {
-    section.executable && section.addresses().contains(&address)
 }
 
 /// The table's entries, without any that is cut short.

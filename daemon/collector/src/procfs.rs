@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use rustix::time::{ClockId, clock_gettime};
 use smolder_protocol::{Nanos, Process, now};
 
-use crate::files::{Claim, Mapped};
+use crate::files::{Claim, Mapped, code_mappings};
 use crate::{SECOND, cgroup};
 
 const MAX_COMMAND_LINE: u64 = 16 << 10;
@@ -179,21 +179,23 @@ fn telling_cgroup(lines: &str) -> &str {
 /// The executable mappings of a process, seen through a thread, since the first may have exited.
 pub fn mappings(pid: i32, tid: i32, time: Nanos) -> Vec<Mapped> {
     let maps = read(format!("/proc/{pid}/task/{tid}/maps"), u64::MAX).unwrap_or_default();
-    maps.split(|&byte| byte == b'\n').filter_map(|line| parse_mapping(line, pid, time)).collect()
+    let lines = maps.split(|&byte| byte == b'\n');
+    code_mappings(&Vec::from_iter(lines.filter_map(|line| parse_mapping(line, pid, time))))
 }
 
-fn parse_mapping(line: &[u8], pid: i32, time: Nanos) -> Option<Mapped> {
+/// Also gives whether it is executable.
+fn parse_mapping(line: &[u8], pid: i32, time: Nanos) -> Option<(Mapped, bool)> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut field = || str::from_utf8(fields.next()?).ok();
     let hex = |text| u64::from_str_radix(text, 16).ok();
-    let (range, permissions) = (field()?, field().filter(|flags| flags.contains('x'))?);
+    let (range, permissions) = (field()?, field()?);
     let (start, end) = range.split_once('-')?;
     let (file_offset, (major, minor)) = (hex(field()?)?, field()?.split_once(':')?);
     let device = rustix::fs::makedev(hex(major)? as u32, hex(minor)? as u32);
     let claim = Claim::Inode { device, inode: field()?.parse().ok()? };
     let path = fields.next().unwrap_or_default().trim_ascii_start().into();
     let (range, shared) = (hex(start)?..hex(end)?, permissions.ends_with('s'));
-    Some(Mapped { time, pid, range, file_offset, shared, path, claim })
+    Some((Mapped { time, pid, range, file_offset, shared, path, claim }, permissions.contains('x')))
 }
 
 /// The stack pointer and program counter of a thread that is asleep.
@@ -228,7 +230,7 @@ mod tests {
 
     #[test]
     fn only_executable_mappings_count() {
-        let parse = |line: &str| parse_mapping(line.as_bytes(), 1, 0);
+        let parse = |line: &str| code_mappings(&[parse_mapping(line.as_bytes(), 1, 0)?]).pop();
         let mapped = parse("1000-3000 r-xp 00002000 fd:01 77      /a b (deleted)").unwrap();
         assert_eq!((mapped.range, mapped.file_offset), (0x1000..0x3000, 0x2000));
         assert_eq!(mapped.path, b"/a b (deleted)");

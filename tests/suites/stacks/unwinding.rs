@@ -86,6 +86,32 @@ fn code_without_any_rules_is_marked_and_invents_no_caller() {
 }
 
 #[test]
+fn code_without_rules_or_a_frame_pointer_hides_no_caller() {
+    if !cfg!(target_arch = "x86_64") {
+        return;
+    }
+    let (scratch, _) = build(&format!(
+        "gcc -O1 -fno-asynchronous-unwind-tables -fno-unwind-tables -Dmain=work -c $SRC/spin.c
+        echo 'int work(void); int main(void) {{ return work(); }}' > main.c
+        gcc -O1 {FRAME_POINTERS} main.c spin.o -o spin"
+    ));
+    assert_calls(&record(&scratch, "-- ./spin"), &["main", "work", "mid", "leaf"]);
+    let stacks = in_leaf(&record(&scratch, "--unwind fp -- ./spin"));
+    assert_eq!(stacks.weight(is_complete), 0, "{stacks}");
+}
+
+#[test]
+fn a_fiber_is_complete_at_its_entry() {
+    let (scratch, _) = build(&format!("gcc -O0 {FRAME_POINTERS} $SRC/fibers.c -o spin"));
+    let count = if cfg!(target_arch = "x86_64") { 3 } else { 1 };
+    for caller in &["ucontext", "function", "null"][..count] {
+        assert_calls(&record(&scratch, &format!("-- ./spin {caller}")), &["entry", "leaf"]);
+        let stacks = in_leaf(&record(&scratch, &format!("--unwind fp -- ./spin {caller}")));
+        assert!(stacks.percent(is_complete) > 90.0, "{caller}\n{stacks}");
+    }
+}
+
+#[test]
 fn the_vdso() {
     let stacks = record(&shapes(""), "-- ./spin clock");
     let reading = stacks.filter(|stack| stack.has("reads_clock"));

@@ -110,8 +110,11 @@ fn disassembled(
     let mut pieces = Vec::new();
     for cost in costs {
         let address = profile.locations[cost.key].address;
-        let address =
-            if library.by_file_offset { binary.elf_address(address)? } else { ElfAddress(address) };
+        let address = if library.by_file_offset {
+            binary.elf_address(FileOffset(address))?
+        } else {
+            ElfAddress(address)
+        };
         let piece = symbolizer.function_range(address)?;
         if !pieces.contains(&piece) {
             let instructions =

@@ -247,7 +247,7 @@ impl<'a> Importer<'a> {
             _ => None,
         };
         let space = self.code.assembler.tasks.space(self.builder, time, map.pid);
-        space.map(Mapping { start, end, file_offset: map.page_offset, module });
+        space.map(Mapping::new(start..end, map.page_offset, module));
         jit_file.into_iter().for_each(|file| space.add_jit_file(file));
     }
 

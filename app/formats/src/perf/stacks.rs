@@ -2,7 +2,7 @@
 
 use smolder_profile::{Nanos, ProfileBuilder, StackId};
 use smolder_stacks::{
-    AddressSpace, Architecture, Assembler, Ending, RawStack, Registers, UserState,
+    AddressSpace, Architecture, Assembler, Ending, FrameAddress, RawStack, Registers, UserState,
 };
 
 use super::sample::RawSample;
@@ -92,9 +92,9 @@ impl Chains {
         let values = sample.registers.filter(|_| !sample.stack.is_empty());
         let registers = values.and_then(|it| Registers::from_perf(architecture, register_mask, it));
         // A walk along frame pointers that went astray ends in words that are no addresses.
-        while self.user.len() > 1
-            && self.user.pop_if(|last| space.find(last.wrapping_sub(1)).is_none()).is_some()
-        {
+        let is_unmapped =
+            |last: &mut u64| space.find(FrameAddress::returning_to(*last).instruction()).is_none();
+        while self.user.len() > 1 && self.user.pop_if(is_unmapped).is_some() {
             self.is_partial = true;
         }
         let (stack, chain) = (sample.stack, &self.user[..]);

@@ -4,16 +4,20 @@ use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 use smolder_profile::Nanos;
 use smolder_protocol::{self as protocol, FileId, FileRole, Record};
-use smolder_stacks::{Mapping, Module, ModuleInfo, ModuleSource, ProcessDetails};
+use smolder_stacks::{Mapping, Module, ModuleInfo, ModuleSource, Obstacle, ProcessDetails};
 use smolder_symbols::KernelSymbols;
 
+use crate::mapped_file::MappedFile;
 use crate::state::State;
+
+const MAX_UNSENT: usize = 4096;
 
 fn text(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
@@ -26,6 +30,8 @@ fn module_info<'a>(path: &'a [u8], build_id: &'a [u8], id: FileId) -> ModuleInfo
 #[derive(Default)]
 pub(super) struct Processes {
     modules: FxHashMap<FileId, Arc<Module>>,
+    /// The files that the collector could not open, by pid, path and build id.
+    unsent: FxHashMap<(i32, Vec<u8>, Vec<u8>), Weak<Module>>,
 }
 
 impl Processes {
@@ -74,15 +80,52 @@ impl Processes {
         None
     }
 
-    fn map(&self, mapping: &protocol::Mapping, state: &mut State) {
-        let module = self.modules.get(&mapping.file).cloned().or_else(|| {
-            let info = module_info(mapping.path, mapping.build_id, mapping.file);
-            state.assembler.module(info, ModuleSource::Missing)
-        });
-        let (start, end) = (mapping.start, mapping.start.saturating_add(mapping.length));
+    fn map(&mut self, mapping: &protocol::Mapping, state: &mut State) {
+        let addresses = mapping.start..mapping.start.saturating_add(mapping.length);
+        let sent = self.modules.get(&mapping.file).cloned();
+        let module = sent.or_else(|| self.unsent_module(mapping, state));
         let space =
             state.assembler.tasks.space(&mut state.builder, mapping.time as Nanos, mapping.pid);
-        space.map(Mapping { start, end, file_offset: mapping.file_offset, module });
+        space.map(Mapping::new(addresses, mapping.file_offset, module));
+    }
+
+    fn unsent_module(
+        &mut self,
+        mapping: &protocol::Mapping,
+        state: &mut State,
+    ) -> Option<Arc<Module>> {
+        let info = module_info(mapping.path, mapping.build_id, mapping.file);
+        // The collector has promised the file, and is still waiting for it.
+        if mapping.file != 0 {
+            return state.assembler.module(info, ModuleSource::Missing(Obstacle::TimedOut));
+        }
+        // Anonymous memory has no path, and a memfd without a build id is a JIT's.
+        let is_memory = mapping.path.starts_with(b"/memfd:") && mapping.build_id.is_empty();
+        if is_memory || !info.path.is_absolute() {
+            return state.assembler.module(info, ModuleSource::Missing(Obstacle::NotElf));
+        }
+        let key = (mapping.pid, mapping.path.to_vec(), mapping.build_id.to_vec());
+        if let Some(module) = self.unsent.get(&key).and_then(Weak::upgrade) {
+            return Some(module);
+        }
+        let file = MappedFile {
+            pid: mapping.pid,
+            addresses: mapping.start..mapping.start.saturating_add(mapping.length),
+            path: info.path.into(),
+            build_id: mapping.build_id.into(),
+            inode: None,
+        };
+        let source = file.open();
+        let identity = match &source {
+            ModuleSource::File(file) => file.metadata().map_or(0, |status| status.ino()),
+            _ => 0,
+        };
+        let module = state.assembler.module(ModuleInfo { identity, ..info }, source)?;
+        if self.unsent.len() == MAX_UNSENT {
+            self.unsent.clear();
+        }
+        self.unsent.insert(key, Arc::downgrade(&module));
+        Some(module)
     }
 
     fn add_file(&mut self, about: &protocol::File, file: File, state: &mut State) {

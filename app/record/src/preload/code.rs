@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
@@ -11,10 +11,12 @@ use std::time::SystemTime;
 use rustc_hash::FxHashMap;
 use smolder_channel::MapsLine;
 use smolder_profile::{NANOS_PER_SECOND, Nanos};
-use smolder_stacks::{AddressSpace, Assembler, Mapping, Module, ModuleInfo, ModuleSource};
-use smolder_symbols::Binary;
+use smolder_stacks::{
+    AddressSpace, Assembler, Mapping, Module, ModuleInfo, ModuleSource, Obstacle, RuntimeAddress,
+};
 
 use super::intake::Origin;
+use crate::mapped_file::{MappedFile, open_regular};
 
 /// The least time between readings of one process's `/proc/PID/maps`.
 const REREAD_INTERVAL: Nanos = NANOS_PER_SECOND / 10;
@@ -46,14 +48,25 @@ impl Binaries {
         if let Some(module) = self.known.get(&key).and_then(Weak::upgrade) {
             return Some(module);
         }
+        let path = Path::new(OsStr::from_bytes(line.path));
         let source = match line.path {
             b"[vdso]" => own_vdso().map(ModuleSource::Image),
-            _ => open_mapped(pid, line, build_id).map(ModuleSource::File),
+            [b'/', ..] => {
+                let file = MappedFile {
+                    pid,
+                    addresses: line.start..line.end,
+                    path: path.into(),
+                    build_id: build_id.into(),
+                    inode: Some(line.inode),
+                };
+                Some(file.open())
+            }
+            _ => None,
         };
-        let path = Path::new(OsStr::from_bytes(line.path));
         let build_id = Some(build_id).filter(|id| !id.is_empty());
         let info = ModuleInfo { path, build_id, identity: line.inode };
-        let module = assembler.module(info, source.unwrap_or(ModuleSource::Missing))?;
+        let source = source.unwrap_or(ModuleSource::Missing(Obstacle::NotElf));
+        let module = assembler.module(info, source)?;
         if self.known.len() == self.known.capacity() {
             self.known.retain(|_, module| module.strong_count() > 0);
         }
@@ -62,7 +75,7 @@ impl Binaries {
     }
 
     fn open_jit_file(&self, path: &Path) -> Option<File> {
-        open_regular(path, libc::O_NOFOLLOW).filter(|file| {
+        open_regular(path, libc::O_NOFOLLOW).ok().filter(|file| {
             file.metadata().is_ok_and(|status| {
                 status.uid() == rustix::process::geteuid().as_raw()
                     && status.modified().is_ok_and(|time| time >= self.began)
@@ -104,8 +117,7 @@ impl Code {
         let module = binaries.module(assembler, self.origin.pid, line, build_id);
         let pointer = |mapping: &Mapping| mapping.module.as_ref().map(Arc::as_ptr);
         let key = |it: &Mapping| (it.start, it.end, it.file_offset, pointer(it));
-        let new =
-            Mapping { start: line.start, end: line.end, file_offset: line.file_offset, module };
+        let new = Mapping::new(line.start..line.end, line.file_offset, module);
         if self.space.find(new.start).map(key) == Some(key(&new)) {
             return;
         }
@@ -136,7 +148,9 @@ impl Code {
         let (before, maps) = (self.version, current_maps(self.origin).unwrap_or_default());
         for line in lines(&maps).filter(|line| line.executable) {
             // This is the present, so it must not replace what was mapped at `time`.
-            let is_free = |address| self.space.find(address).is_none_or(|old| old.module.is_none());
+            let is_free = |address| {
+                self.space.find(RuntimeAddress(address)).is_none_or(|old| old.module.is_none())
+            };
             if is_free(line.start) && is_free(line.end - 1) {
                 self.map(binaries, assembler, &line, &[]);
             }
@@ -177,26 +191,4 @@ fn own_vdso() -> Option<Vec<u8>> {
     let mut image = vec![0; (line.end - line.start) as usize];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, line.start).ok()?;
     Some(image)
-}
-
-/// The very file that was mapped: by build id where there is one, or else by inode.
-fn open_mapped(pid: i32, line: &MapsLine, build_id: &[u8]) -> Option<File> {
-    let path = Path::new(OsStr::from_bytes(line.path)).strip_prefix("/").ok()?;
-    let process = Path::new("/proc").join(pid.to_string());
-    let candidates = [
-        Path::new("/").join(path),
-        process.join("root").join(path),
-        process.join("exe"),
-        process.join(format!("map_files/{:x}-{:x}", line.start, line.end)),
-    ];
-    let binary = |file: &File| Binary::open(file.try_clone().ok()?).ok();
-    candidates.iter().filter_map(|path| open_regular(path, 0)).find(|file| match build_id {
-        [] => file.metadata().is_ok_and(|status| status.ino() == line.inode),
-        id => binary(file).is_some_and(|binary| binary.build_id() == Some(id)),
-    })
-}
-
-fn open_regular(path: &Path, flags: i32) -> Option<File> {
-    let open = || File::options().read(true).custom_flags(libc::O_NONBLOCK | flags).open(path);
-    path.is_file().then(open)?.ok()
 }

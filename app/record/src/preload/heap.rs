@@ -2,6 +2,7 @@
 
 use smolder_channel::{CallStack, Damaged};
 use smolder_profile::{Nanos, ProfileBuilder, StackId};
+use smolder_stacks::RuntimeAddress;
 
 use super::code::Code;
 use super::translator::Common;
@@ -131,7 +132,7 @@ impl Lanes {
         if stacks.len() == sites.len() {
             return stack;
         }
-        let is_unmapped = |site: &u64| code.space.find(*site).is_none();
+        let is_unmapped = |site: &u64| code.space.find(RuntimeAddress(*site)).is_none();
         if code.may_reread(time) && sites[stacks.len()..].iter().any(is_unmapped) {
             code.reread(&mut common.binaries, &mut state.assembler, time);
             self.forget_stale(code, state);
@@ -141,10 +142,11 @@ impl Lanes {
         let mut caller = self.follow_steps(index, builder);
         let Lane { sites, stacks, .. } = &mut self.lanes[index];
         for &site in &sites[stacks.len()..] {
-            let location = assembler.location_at(builder, &code.space, site, time);
+            let location = assembler.location_at(builder, &code.space, RuntimeAddress(site), time);
             let stack = builder.stack(caller, location);
             // Only an address in a binary keeps its meaning.
-            if code.space.find(site).is_some_and(|mapping| mapping.module.is_some()) {
+            if code.space.find(RuntimeAddress(site)).is_some_and(|mapping| mapping.module.is_some())
+            {
                 self.steps.put(Step { caller, site, stack });
             }
             caller = *stacks.push_mut(stack);

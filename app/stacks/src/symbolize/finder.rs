@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smolder_symbols::{Binary, DebugSearch, Quality, Symbolizer};
 
-use super::{Error, Lacking, debuginfod};
+use super::{Error, IncompleteBinary, debuginfod};
 
 pub(super) struct Finder<'a> {
     pub search: &'a DebugSearch,
@@ -19,14 +19,15 @@ impl Finder<'_> {
         if (self.go_on)(false) { Ok(()) } else { Err(Error::Cancelled) }
     }
 
-    pub fn symbolizer(&mut self, lacking: &Lacking) -> Result<Option<Symbolizer>, Error> {
+    pub fn symbolizer(&mut self, lacking: &IncompleteBinary) -> Result<Option<Symbolizer>, Error> {
         self.check()?;
         let Some(build_id) = lacking.build_id.as_deref() else {
             self.obstacle = Some("it has no build id to match a file by".into());
             return Ok(None);
         };
         let Some(binary) = self.binary(lacking, build_id)? else { return Ok(None) };
-        let (binary, search) = (Arc::new(binary), self.search);
+        let binary = Arc::new(binary);
+        let search = self.search;
         let with = |files| Symbolizer::new(binary.clone(), &lacking.path, files, search);
         let mut symbolizer = with(Vec::new());
         let mut files = Vec::new();
@@ -45,7 +46,11 @@ impl Finder<'_> {
     }
 
     /// A debug file can stand in for the binary, unless file offsets must be converted.
-    fn binary(&mut self, lacking: &Lacking, build_id: &[u8]) -> Result<Option<Binary>, Error> {
+    fn binary(
+        &mut self,
+        lacking: &IncompleteBinary,
+        build_id: &[u8],
+    ) -> Result<Option<Binary>, Error> {
         let stand_in = || self.search.files_of(build_id).find(|_| !lacking.by_file_offset);
         let mut found = self.search.find_binary(&lacking.path, Some(build_id)).or_else(stand_in);
         if found.is_none() {

@@ -8,7 +8,9 @@ mod finder;
 use std::path::{Path, PathBuf};
 
 use smolder_profile::{CodeKind, LibraryId, LocationId, Profile, ProfileBuilder, StringId};
-use smolder_symbols::{DebugSearch, ElfAddress, Quality, Symbolizer, build_id_from_hex};
+use smolder_symbols::{
+    DebugSearch, ElfAddress, FileOffset, Quality, Symbolizer, build_id_from_hex,
+};
 
 use crate::naming::{Names, name_location};
 pub use debuginfod::debuginfod_servers;
@@ -77,7 +79,9 @@ pub fn symbolize(
     }
     let search = DebugSearch::with_directories(options.debug_directories.clone());
     let lacking = lacking_binaries(&profile, options);
-    let (total, mut outcomes, mut renamed) = (lacking.len(), Vec::new(), Vec::new());
+    let total = lacking.len();
+    let mut outcomes = Vec::new();
+    let mut renamed = Vec::new();
     for (done, binary) in lacking.iter().enumerate() {
         let library = &binary.name;
         let go_on = &mut |downloading| go_on(Progress { library, done, total, downloading });
@@ -110,7 +114,7 @@ pub fn symbolize(
 }
 
 /// A binary that lacks names or lines.
-struct Lacking {
+struct IncompleteBinary {
     id: LibraryId,
     name: String,
     path: PathBuf,
@@ -122,7 +126,7 @@ struct Lacking {
 }
 
 /// Those with the most unnamed addresses come first.
-fn lacking_binaries(profile: &Profile, options: &Options) -> Vec<Lacking> {
+fn lacking_binaries(profile: &Profile, options: &Options) -> Vec<IncompleteBinary> {
     let mut locations = vec![Vec::new(); profile.libraries.len()];
     for (id, location) in profile.locations.entries().filter(|(_, row)| row.address != 0) {
         if let Some(library) = location.library {
@@ -130,7 +134,7 @@ fn lacking_binaries(profile: &Profile, options: &Options) -> Vec<Lacking> {
         }
     }
     let binaries =
-        profile.libraries.entries().zip(locations).map(|((id, row), locations)| Lacking {
+        profile.libraries.entries().zip(locations).map(|((id, row), locations)| IncompleteBinary {
             id,
             name: profile.strings[row.name].to_owned(),
             path: Path::new(&profile.strings[row.path]).to_owned(),
@@ -157,7 +161,7 @@ fn has_line(profile: &Profile, location: LocationId) -> bool {
     profile.frames(location).iter().any(|frame| frame.line != 0)
 }
 
-impl Lacking {
+impl IncompleteBinary {
     /// The location's new names, unless its old ones are as good.
     fn rename(
         &self,
@@ -168,9 +172,10 @@ impl Lacking {
     ) -> Option<Names> {
         let stored = &mut profile.locations[location].address;
         if self.by_file_offset {
-            *stored = symbolizer.binary().elf_address(*stored)?.0;
+            *stored = symbolizer.binary().elf_address(FileOffset(*stored))?.0;
         }
-        let (address, mut frames) = (ElfAddress(*stored), Vec::new());
+        let address = ElfAddress(*stored);
+        let mut frames = Vec::new();
         symbolizer.lookup(address, &mut frames);
         let was_unnamed = is_unnamed(profile, location);
         let Some(innermost) = frames.last() else {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gimli::{EndianSlice, Reader as _, RunTimeEndian};
 
-use super::{Code, CodeIndex};
+use super::{FunctionIndex, JitFunction};
 
 const MAGIC: u32 = 0x4a69_5444;
 const HEADER_SIZE: usize = 40;
@@ -37,7 +37,7 @@ impl Reader {
     }
 
     /// Returns how many bytes were whole records, or `None` if the file is damaged.
-    pub fn parse(&mut self, bytes: &[u8], index: &mut CodeIndex) -> Option<usize> {
+    pub fn parse(&mut self, bytes: &[u8], index: &mut FunctionIndex) -> Option<usize> {
         let mut used = 0;
         loop {
             let rest = Bytes::new(&bytes[used..], self.endian);
@@ -65,7 +65,7 @@ impl Reader {
         &mut self,
         mut record: Bytes,
         flags: u64,
-        index: &mut CodeIndex,
+        index: &mut FunctionIndex,
     ) -> gimli::Result<()> {
         let (kind, _size, time) = (record.read_u32()?, record.read_u32()?, record.read_u64()?);
         let time = if flags & ARCH_TIMESTAMP == 0 { time } else { 0 };
@@ -75,12 +75,21 @@ impl Reader {
                 let name = record.read_null_terminated_slice()?.to_string_lossy().into();
                 let (described, lines) = std::mem::take(&mut self.lines);
                 let lines = if described == start { lines } else { Vec::new() };
-                index.add(Code { addresses: start..start.saturating_add(size), time, name, lines });
+                index.add(JitFunction {
+                    addresses: start..start.saturating_add(size),
+                    time,
+                    name,
+                    lines,
+                });
             }
             CODE_MOVE => {
                 let [_pid_and_tid, _vma, old, start, size] = words(&mut record)?;
                 if let Some(code) = index.find(old, time).cloned() {
-                    index.add(Code { addresses: start..start.saturating_add(size), time, ..code });
+                    index.add(JitFunction {
+                        addresses: start..start.saturating_add(size),
+                        time,
+                        ..code
+                    });
                 }
             }
             DEBUG_INFO => {

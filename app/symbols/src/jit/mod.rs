@@ -21,7 +21,7 @@ const MAX_BUCKETS_EACH: u64 = 256;
 #[derive(Default)]
 pub struct JitSymbols {
     listings: Vec<Listing>,
-    code: CodeIndex,
+    code: FunctionIndex,
 }
 
 struct Listing {
@@ -40,7 +40,7 @@ enum Format {
 }
 
 #[derive(Clone)]
-struct Code {
+struct JitFunction {
     addresses: Range<u64>,
     /// When it was generated; 0 if the listing does not say.
     time: u64,
@@ -51,8 +51,8 @@ struct Code {
 
 /// Entries overlap where code was replaced, so each page lists all that touch it, oldest first.
 #[derive(Default)]
-struct CodeIndex {
-    entries: Vec<Code>,
+struct FunctionIndex {
+    entries: Vec<JitFunction>,
     buckets: FxHashMap<u64, Vec<usize>>,
     oversized: Vec<usize>,
 }
@@ -90,7 +90,7 @@ impl JitSymbols {
 }
 
 impl Listing {
-    fn read_on(&mut self, index: &mut CodeIndex) {
+    fn read_on(&mut self, index: &mut FunctionIndex) {
         let size = self.file.metadata().map_or(0, |metadata| metadata.len());
         if size < self.offset {
             // The JVM writes its map afresh each time that it is asked to.
@@ -114,7 +114,7 @@ impl Listing {
     }
 
     /// Returns how many bytes were whole entries, or `None` if the file is damaged.
-    fn parse_pending(&mut self, index: &mut CodeIndex) -> Option<usize> {
+    fn parse_pending(&mut self, index: &mut FunctionIndex) -> Option<usize> {
         if let (Format::Undecided, Some(magic)) = (&self.format, self.pending.first_chunk()) {
             self.format = dump::Reader::for_magic(*magic).map_or(Format::Map, Format::Dump);
         }
@@ -132,16 +132,16 @@ impl Listing {
 }
 
 /// `START SIZE NAME`, the numbers in hexadecimal.
-fn map_entry(line: &str) -> Option<Code> {
+fn map_entry(line: &str) -> Option<JitFunction> {
     let number = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).ok();
     let (start, rest) = line.trim().split_once([' ', '\t'])?;
     let (size, name) = rest.trim_start().split_once([' ', '\t'])?;
     let addresses = number(start)?..number(start)?.checked_add(number(size)?)?;
-    Some(Code { addresses, time: 0, name: name.trim_start().into(), lines: Vec::new() })
+    Some(JitFunction { addresses, time: 0, name: name.trim_start().into(), lines: Vec::new() })
 }
 
-impl CodeIndex {
-    fn add(&mut self, code: Code) {
+impl FunctionIndex {
+    fn add(&mut self, code: JitFunction) {
         if code.addresses.is_empty() {
             return;
         }
@@ -156,7 +156,7 @@ impl CodeIndex {
         self.entries.push(code);
     }
 
-    fn find(&self, address: u64, time: u64) -> Option<&Code> {
+    fn find(&self, address: u64, time: u64) -> Option<&JitFunction> {
         let bucket = self.buckets.get(&(address >> BUCKET_BITS)).into_iter().flatten();
         let nearby = bucket.chain(&self.oversized).map(|&index| (index, &self.entries[index]));
         let covering = nearby.filter(|(_, code)| code.addresses.contains(&address));

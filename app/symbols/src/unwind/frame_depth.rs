@@ -23,14 +23,15 @@ impl Binary {
         if self.architecture() != Architecture::X86_64 || size > MAX_FUNCTION_SIZE {
             return None;
         }
-        let code = self.read_at(self.file_offset(function.start)?, size).ok()?;
+        let code = self.read_at(self.file_offset(function.start)?.0, size).ok()?;
         depth_at(&code, address.0.checked_sub(function.start.0)?)
     }
 }
 
 fn depth_at(code: &[u8], offset: u64) -> Depth {
     let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
-    let (mut depths, mut pending) = (HashMap::<u64, Depth>::new(), vec![(0, None)]);
+    let mut depths = HashMap::<u64, Depth>::new();
+    let mut pending = vec![(0, None)];
     let mut found = None;
     while let Some((at, mut depth)) = pending.pop() {
         // An instruction is visited again only to make its depth unknown, so this ends.
@@ -67,7 +68,7 @@ fn depth_after(instruction: &Instruction, depth: Depth) -> Depth {
     }
 }
 
-fn successors(instruction: &Instruction) -> impl Iterator<Item = u64> {
+pub(super) fn successors(instruction: &Instruction) -> impl Iterator<Item = u64> {
     use Mnemonic::{Call, Hlt, INVALID, Int3, Jmp, Ret, Ud2};
     let goes_on = !matches!(instruction.mnemonic(), Jmp | Ret | Ud2 | Hlt | Int3 | INVALID);
     let jumps = instruction.op0_kind() == OpKind::NearBranch64 && instruction.mnemonic() != Call;

@@ -1,8 +1,10 @@
 //! Chooses the rule for an address, reading the machine code where tables say nothing.
 
+use iced_x86::{Decoder, DecoderOptions, Mnemonic};
+
 use super::registers::Layout;
 use super::rule::{Cfa, Description, Method, Place, Rule};
-use crate::{Architecture, Binary, ElfAddress};
+use crate::{Architecture, Binary, ElfAddress, FrameKind};
 
 /// The loader's entry code has no call frame information, and is shorter than this.
 const ENTRY_CODE_SIZE: u64 = 0x60;
@@ -11,7 +13,6 @@ const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 const X86_PLT_HEADER_SIZE: u64 = 16;
 const AARCH64_PLT_HEADER_SIZE: u64 = 32;
 const X86_JUMP: u8 = 0xe9;
-const X86_CALL: u8 = 0xe8;
 
 /// `mov $15, %rax; syscall`, and where `ucontext_t` keeps each register from the first on.
 const X86_64_SIGRETURN: [u8; 9] = [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
@@ -22,37 +23,63 @@ const AARCH64_SIGRETURN: [u8; 8] = [0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4];
 const AARCH64_CONTEXT: i64 = 312;
 
 impl Binary {
-    /// How to unwind from `address`: the sampled instruction or, in a caller, the return address
-    /// less one. `debug_file` may hold a `.debug_frame` that was stripped from this file.
+    /// How to unwind a frame whose [instruction](crate::FrameAddress::instruction) is at `address`.
+    /// `debug_file` may hold a `.debug_frame` that was stripped from this file.
     pub fn unwind_rule<'a>(
         &'a self,
         address: ElfAddress,
+        kind: FrameKind,
         debug_file: impl FnOnce() -> Option<&'a Binary>,
     ) -> Rule {
         let Some(layout) = Layout::of(self.architecture()) else { return Rule::FRAME_POINTER };
         let tables = self.frame_tables();
+        let in_eh_frame = tables.eh_frame_method(address, layout);
+        let is_signal_frame =
+            matches!(&in_eh_frame, Some(Method::Described(row)) if row.is_signal_frame);
         // Older aarch64 kernels describe their trampoline wrongly, so its code decides.
-        let trampoline = || self.signal_trampoline(address, layout).map(Method::Described);
-        let described = tables.eh_frame_method(address, layout).map(|method| match &method {
-            Method::Described(row) if row.is_signal_frame => trampoline().unwrap_or(method),
-            _ => method,
-        });
-        let method = described.or_else(trampoline).or_else(|| self.plt_stub(address, layout));
-        Rule(method.unwrap_or_else(|| {
-            let own = tables.debug_frame_method(address, layout);
-            let described =
-                own.or_else(|| debug_file()?.frame_tables().debug_frame_method(address, layout));
-            match described {
-                _ if self.is_go() => Method::Go { frame_size: described.and_then(frame_size) },
-                Some(method) => method,
-                None if address.0.wrapping_sub(self.entry_point().0) < ENTRY_CODE_SIZE
-                    && tables.function_range(self.entry_point()).is_none() =>
-                {
-                    Method::Root
-                }
-                None => Method::FramePointer,
-            }
-        }))
+        if (in_eh_frame.is_none() || is_signal_frame)
+            && let Some(trampoline) = self.signal_trampoline(address, layout)
+        {
+            return Rule(Method::Described(trampoline));
+        }
+        if let Some(method) = self.go_method(address, kind, layout) {
+            return Rule(method);
+        }
+        if kind == FrameKind::Calling
+            && !is_signal_frame
+            && self.is_fiber_exit(kind.resumes_at(address))
+        {
+            return Rule(Method::FiberRoot);
+        }
+        if let Some(method) = in_eh_frame.or_else(|| self.plt_stub(address, layout)) {
+            return Rule(method);
+        }
+        let in_debug_frame = tables
+            .debug_frame_method(address, layout)
+            .or_else(|| debug_file()?.frame_tables().debug_frame_method(address, layout));
+        let method = self
+            .go_method_without_table(address, kind, in_debug_frame.as_ref(), layout)
+            .or(in_debug_frame)
+            .or_else(|| self.is_entry_code(address).then_some(Method::Root))
+            .or_else(|| self.inferred_method(address, kind, layout));
+        Rule(method.unwrap_or(Method::FramePointer))
+    }
+
+    fn is_entry_code(&self, address: ElfAddress) -> bool {
+        let entry = self.entry_point();
+        address.0.wrapping_sub(entry.0) < ENTRY_CODE_SIZE
+            && self.frame_tables().function_range(entry).is_none()
+    }
+
+    /// `makecontext` and its like start a fiber's stack with the address of the code that ends the
+    /// fiber. No call precedes that address, and it is not in the middle of a described function.
+    fn is_fiber_exit(&self, return_address: ElfAddress) -> bool {
+        let function = self.frame_tables().function_range(return_address);
+        matches!(self.architecture(), Architecture::X86_64 | Architecture::X86)
+            && function.is_none_or(|function| function.start == return_address)
+            && self.is_executable(return_address)
+            && self.code::<1>(return_address).is_some()
+            && !self.follows_call(return_address)
     }
 
     /// Whether an x86 call instruction ends at `address`, as one does at any return address.
@@ -60,16 +87,15 @@ impl Binary {
         let Some(code) = self.code::<7>(ElfAddress(address.0.wrapping_sub(7))) else {
             return false;
         };
-        // An indirect call is 0xff, then a byte whose middle bits are 2, then up to five more.
-        code[2] == X86_CALL || code.windows(2).any(|pair| pair[0] == 0xff && pair[1] & 0x38 == 0x10)
+        let bitness = if self.is_64_bit() { 64 } else { 32 };
+        (0..code.len()).map(|start| &code[start..]).any(|bytes| {
+            let instruction = Decoder::new(bitness, bytes, DecoderOptions::NONE).decode();
+            instruction.mnemonic() == Mnemonic::Call && instruction.len() == bytes.len()
+        })
     }
 
-    fn is_go(&self) -> bool {
-        [".go.buildinfo", ".gopclntab"].iter().any(|name| self.section(name).is_some())
-    }
-
-    fn code<const N: usize>(&self, address: ElfAddress) -> Option<[u8; N]> {
-        self.read_at(self.file_offset(address)?, N as u64).ok()?.try_into().ok()
+    pub(super) fn code<const N: usize>(&self, address: ElfAddress) -> Option<[u8; N]> {
+        self.read_at(self.file_offset(address)?.0, N as u64).ok()?.try_into().ok()
     }
 
     /// lld and mold, and every linker on aarch64, describe no frames in the PLT.
@@ -79,10 +105,9 @@ impl Binary {
             let offset = address.0.checked_sub(section.address.0)?;
             (offset < section.size).then_some((*name, offset))
         })?;
-        let (header_size, jumps_to_header) = match layout.has_link_register {
-            true => (AARCH64_PLT_HEADER_SIZE, false),
-            false => (X86_PLT_HEADER_SIZE, self.code(address) == Some([X86_JUMP])),
-        };
+        let header_size =
+            if layout.has_link_register { AARCH64_PLT_HEADER_SIZE } else { X86_PLT_HEADER_SIZE };
+        let jumps_to_header = !layout.has_link_register && self.code(address) == Some([X86_JUMP]);
         if section == ".plt" && offset < header_size {
             return Some(Method::Opaque);
         }
@@ -114,12 +139,5 @@ impl Binary {
             saved: order.iter().enumerate().map(|(index, &number)| (number, slot(index))).collect(),
             is_signal_frame: true,
         })
-    }
-}
-
-fn frame_size(method: Method) -> Option<i64> {
-    match method {
-        Method::Described(Description { cfa: Cfa::Register(_, size), .. }) => Some(size),
-        _ => None,
     }
 }

@@ -4,8 +4,10 @@
 //! [`Rule`], which callers cache by address; [`unwind`] then applies rules without allocating.
 //! Where no rule proves who the caller is, the stack ends as truncated.
 
+mod epilogue;
 mod expression;
 mod frame_depth;
+mod go;
 mod machine;
 mod registers;
 mod rule;
@@ -18,4 +20,4 @@ mod tests;
 pub use registers::Registers;
 pub use rule::Rule;
 pub use tables::FrameTables;
-pub use walk::{Code, Ending, UserState, unwind};
+pub use walk::{Ending, ExecutableMemory, UserState, unwind};

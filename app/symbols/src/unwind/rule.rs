@@ -11,16 +11,39 @@ pub struct Rule(pub(super) Method);
 pub(super) enum Method {
     /// A thread's outermost frame.
     Root,
+    /// The code that ends a fiber, whose address stands where a first caller's would.
+    FiberRoot,
     Described(Description),
+    /// Read from the machine code, and so to be checked against the stack.
+    Inferred {
+        description: Description,
+        has_record: bool,
+    },
     /// Code without call frame information, which by convention keeps a frame pointer.
     FramePointer,
-    /// Go keeps frame pointers, except in small leaves, and zeroes the outermost. Its
-    /// `.debug_frame` gives no more than the frame's size, return address included.
-    Go {
-        frame_size: Option<i64>,
-    },
+    /// Generated code in a Python process. The stub through which `-X perf` calls each function
+    /// holds one word of padding, and leaves the frame pointer as it is.
+    PythonStub,
+    Go(GoFrame),
     /// Nothing is known about the code.
     Opaque,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct GoFrame {
+    /// With the return address. `None` where the stack pointer may be on another stack.
+    pub size: Option<i64>,
+    /// Whether the frame pointer points to this frame's return address.
+    pub has_record: bool,
+}
+
+/// What the frame pointer leads to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum NextInChain {
+    Caller,
+    /// The frame has left it alone, so a walk along frame pointers skips the caller.
+    CallersCaller,
+    Unknown,
 }
 
 /// One row of a call frame table.
@@ -57,24 +80,33 @@ pub(super) enum Place {
 impl Rule {
     /// For JIT code.
     pub const FRAME_POINTER: Self = Self(Method::FramePointer);
+    pub const PYTHON_STUB: Self = Self(Method::PythonStub);
     /// For code whose file is missing.
     pub const OPAQUE: Self = Self(Method::Opaque);
 
-    /// A handler "returns" to the first byte of a signal trampoline, which no call precedes.
-    pub fn is_signal_frame(&self) -> bool {
+    /// Whether frames return to this code although it has not called them, as a signal handler
+    /// does to its trampoline. The byte before it is then another function's.
+    pub fn is_entered_by_return(&self) -> bool {
+        self.is_signal_frame() || self.0 == Method::FiberRoot
+    }
+
+    pub(super) fn is_signal_frame(&self) -> bool {
         matches!(self.0, Method::Described(Description { is_signal_frame: true, .. }))
     }
 
-    /// Whether the frame pointer leads to this frame's own caller. If not, a walk along frame
-    /// pointers would skip the caller or run into junk.
-    pub(super) fn keeps_frame_pointer(&self, layout: Option<&Layout>) -> bool {
+    pub(super) fn next_in_chain(&self, layout: Option<&Layout>) -> NextInChain {
         match (&self.0, layout) {
-            (Method::Root | Method::Opaque, _) => false,
-            (Method::FramePointer, _) | (_, None) => true,
-            (Method::Go { frame_size }, Some(layout)) => *frame_size != Some(layout.call_size()),
-            (Method::Described(description), Some(layout)) => {
-                description.keeps_frame_pointer(layout)
+            (Method::Root | Method::FiberRoot | Method::Opaque, _) => NextInChain::Unknown,
+            (Method::FramePointer, _) | (_, None) => NextInChain::Caller,
+            (Method::Go(GoFrame { has_record: true, .. }), _) => NextInChain::Caller,
+            // Go keeps no frame pointers on 32-bit x86.
+            (Method::Go(_), Some(layout)) if layout.word_size == 4 => NextInChain::Unknown,
+            (Method::Go(_) | Method::PythonStub, _) => NextInChain::CallersCaller,
+            (Method::Inferred { has_record: true, .. }, _) => NextInChain::Caller,
+            (Method::Described(row), Some(layout)) if row.keeps_frame_pointer(layout) => {
+                NextInChain::Caller
             }
+            (Method::Described(_) | Method::Inferred { .. }, _) => NextInChain::Unknown,
         }
     }
 }
@@ -89,9 +121,10 @@ impl Layout {
 impl Description {
     /// A frame that holds `size` bytes, return address included, and has saved no register.
     pub fn bare(layout: &Layout, size: i64) -> Self {
-        let return_address = match layout.has_link_register {
-            true => Place::Register(layout.return_address),
-            false => Place::At(-layout.call_size()),
+        let return_address = if layout.has_link_register {
+            Place::Register(layout.return_address)
+        } else {
+            Place::At(-layout.call_size())
         };
         let cfa = Cfa::Register(layout.stack_pointer, size);
         Self { cfa, return_address, saved: Box::default(), is_signal_frame: false }

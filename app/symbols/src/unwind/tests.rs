@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::*;
-use crate::{Architecture, Binary, ElfAddress};
+use crate::{Architecture, Binary, ElfAddress, FrameAddress, RuntimeAddress};
 
 const STACK: u64 = 0x7000_0000;
 /// Function `n` of a test program starts at `TEXT + n * 0x100`.
@@ -14,16 +14,21 @@ struct Program {
     rule: Rule,
 }
 
-impl Code for Program {
+impl ExecutableMemory for Program {
     type Frame = u64;
 
-    fn locate(&mut self, address: u64) -> Option<(u64, &Rule)> {
+    fn locate(&mut self, frame: FrameAddress) -> Option<(u64, &Rule)> {
+        let RuntimeAddress(address) = frame.instruction();
         let function = address.checked_sub(TEXT).map(|at| at / 0x100).filter(|n| *n < 8)?;
-        self.rule = self.binary.unwind_rule(ElfAddress(address), || None);
+        self.rule = self.binary.unwind_rule(ElfAddress(address), frame.kind, || None);
         Some((function, &self.rule))
     }
 
-    fn is_return_address(&mut self, address: u64) -> bool {
+    fn unknown_caller(&mut self) -> Option<u64> {
+        Some(u64::MAX)
+    }
+
+    fn is_return_address(&mut self, RuntimeAddress(address): RuntimeAddress) -> bool {
         self.binary.follows_call(ElfAddress(address))
     }
 }

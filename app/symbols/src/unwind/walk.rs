@@ -1,24 +1,27 @@
 //! Walks one sample's stack.
 
 use super::registers::{Layout, Registers, StackCopy};
-use super::rule::{Cfa, Description, Method, Rule};
-use crate::Architecture;
+use super::rule::{Cfa, Description, GoFrame, Method, NextInChain, Rule};
+use crate::{Architecture, FrameAddress, FrameKind, RuntimeAddress};
 
 /// More than a 64 KiB copy can hold, unless damaged rules go round in a circle.
 const MAX_DEPTH: usize = 8192;
 
 /// The executable memory of the sampled process.
-pub trait Code {
+pub trait ExecutableMemory {
     type Frame: Copy;
 
-    /// The frame and rule at a runtime address, or `None` if nothing executable is mapped there.
-    fn locate(&mut self, runtime_address: u64) -> Option<(Self::Frame, &Rule)>;
+    /// The frame and rule at an address, or `None` if nothing executable is mapped there.
+    fn locate(&mut self, address: FrameAddress) -> Option<(Self::Frame, &Rule)>;
 
-    /// Whether a call could return to this runtime address.
-    fn is_return_address(&mut self, runtime_address: u64) -> bool;
+    /// The frame that stands for a caller which is known to exist, but cannot be read.
+    fn unknown_caller(&mut self) -> Option<Self::Frame>;
 
-    /// What [`Binary::frame_depth`](crate::Binary::frame_depth) says of this runtime address.
-    fn frame_depth(&mut self, _runtime_address: u64) -> Option<u64> {
+    /// Whether a call could return to this address.
+    fn is_return_address(&mut self, address: RuntimeAddress) -> bool;
+
+    /// What [`Binary::frame_depth`](crate::Binary::frame_depth) says of this address.
+    fn frame_depth(&mut self, _address: RuntimeAddress) -> Option<u64> {
         None
     }
 }
@@ -36,62 +39,77 @@ pub struct UserState<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// The thread's entry point was reached.
+    /// The entry point of the thread or fiber was reached.
     Complete,
     Truncated,
 }
 
 /// Appends the sample's frames to `frames`, leaf first.
-pub fn unwind<C: Code>(state: UserState, code: &mut C, frames: &mut Vec<C::Frame>) -> Ending {
+pub fn unwind<Memory: ExecutableMemory>(
+    state: UserState,
+    memory: &mut Memory,
+    frames: &mut Vec<Memory::Frame>,
+) -> Ending {
     let layout = Layout::of(state.architecture);
     let Some(&(mut registers)) = state.registers.filter(|_| !state.stack.is_empty()) else {
         let leaf = state.chain.first().copied().or(state.registers.map(Registers::program_counter));
+        let Some(leaf) = leaf else { return Ending::Truncated };
         let callers = state.chain.get(1..).unwrap_or_default();
-        return leaf
-            .map_or(Ending::Truncated, |leaf| follow_chain(leaf, callers, layout, code, frames));
+        return follow_chain(FrameAddress::interrupted_at(leaf), callers, layout, memory, frames);
     };
     let stack = StackCopy { start: registers.stack_pointer().unwrap_or(0), bytes: state.stack };
     let first_frame_pointer = registers.frame_pointer();
 
-    // Only the sampled frame, and one that a signal interrupted, can be anywhere in its function.
-    let mut interrupted = true;
+    let mut address = FrameAddress::interrupted_at(registers.program_counter);
     for _ in 0..MAX_DEPTH {
-        let address = registers.program_counter - u64::from(!interrupted);
-        let Some((frame, rule)) = code.locate(address) else { break };
+        let Some((frame, rule)) = memory.locate(address) else { break };
         frames.push(frame);
         let is_signal_frame = rule.is_signal_frame();
+        let is_convention = matches!(rule.0, Method::FramePointer | Method::PythonStub);
         let stepped = match rule.0 {
-            Method::Root => return Ending::Complete,
+            Method::Root | Method::FiberRoot => return Ending::Complete,
             Method::Opaque => break,
             Method::Described(
                 ref description @ Description { cfa: Cfa::Register(base, _), .. },
             ) if base == registers.layout.frame_pointer && registers.frame_pointer().is_none() => {
                 let description = description.clone();
-                recover_frame_pointer(address, &mut registers, stack, code)
+                recover_frame_pointer(address.instruction(), &mut registers, stack, memory)
                     .and_then(|()| description.apply(&mut registers, stack))
             }
             Method::Described(ref description) => description.apply(&mut registers, stack),
-            Method::Go { frame_size: Some(size) } if interrupted => {
-                step_from_go_leaf(size, &mut registers, stack)
+            Method::Inferred { ref description, has_record } => {
+                let mut caller = registers;
+                let caller = description.apply(&mut caller, stack).map(|()| caller);
+                step_if_sound(caller, has_record, &mut registers, stack, memory)
             }
-            Method::Go { .. } if !interrupted && registers.frame_pointer() == Some(0) => {
+            // Go zeroes the outermost frame pointer.
+            Method::Go(GoFrame { size: None, .. })
+                if address.kind == FrameKind::Calling && registers.frame_pointer() == Some(0) =>
+            {
                 return Ending::Complete;
             }
-            Method::Go { .. } | Method::FramePointer => {
-                let bare = interrupted.then(|| step_from_bare_leaf(&mut registers, stack, code));
-                bare.flatten().or_else(|| step_by_frame_pointer(&mut registers, stack))
-            }
+            Method::Go(frame) => step_from_go(frame, &mut registers, stack),
+            Method::PythonStub => step_from_python_stub(address, &mut registers, stack, memory),
+            Method::FramePointer => step_by_convention(address, &mut registers, stack, memory),
         };
         if stepped.is_none() {
-            let Some(joint) = find_joint(first_frame_pointer, &registers, stack) else { break };
+            // Only a rule can vouch for a frame pointer that leads to another stack.
+            if is_convention && registers.frame_pointer() < registers.stack_pointer() {
+                break;
+            }
+            let callers = callers_in_chain(state.chain, first_frame_pointer, &registers, stack);
+            let Some(callers) = callers else { break };
             frames.pop();
-            let callers = state.chain.get(joint..).unwrap_or_default();
-            return follow_chain(address, callers, layout, code, frames);
+            return follow_chain(address, callers, layout, memory, frames);
         }
         if registers.program_counter == 0 {
             return Ending::Complete;
         }
-        interrupted = is_signal_frame;
+        address = if is_signal_frame {
+            FrameAddress::interrupted_at(registers.program_counter)
+        } else {
+            FrameAddress::returning_to(registers.program_counter)
+        };
     }
     Ending::Truncated
 }
@@ -99,57 +117,122 @@ pub fn unwind<C: Code>(state: UserState, code: &mut C, frames: &mut Vec<C::Frame
 /// For a thread that was found asleep, whose frame pointer no callee has saved.
 #[cold]
 fn recover_frame_pointer(
-    address: u64,
+    address: RuntimeAddress,
     registers: &mut Registers,
     stack: StackCopy,
-    code: &mut impl Code,
+    memory: &mut impl ExecutableMemory,
 ) -> Option<()> {
-    let frame = registers.stack_pointer()?.checked_add(code.frame_depth(address)?)?;
-    let is_frame = code.is_return_address(stack.read(frame.checked_add(8)?, 8)?);
+    let frame = registers.stack_pointer()?.checked_add(memory.frame_depth(address)?)?;
+    let return_address = RuntimeAddress(stack.read(frame.checked_add(8)?, 8)?);
+    let is_frame = memory.is_return_address(return_address);
     is_frame.then(|| registers.set(registers.layout.frame_pointer, Some(frame)))
 }
 
 /// Goes from the frame at `address` along the kernel's chain, while every link is sound.
-fn follow_chain<C: Code>(
-    address: u64,
+fn follow_chain<Memory: ExecutableMemory>(
+    mut address: FrameAddress,
     callers: &[u64],
     layout: Option<&Layout>,
-    code: &mut C,
-    frames: &mut Vec<C::Frame>,
+    memory: &mut Memory,
+    frames: &mut Vec<Memory::Frame>,
 ) -> Ending {
     let mask = layout.map_or(u64::MAX, |layout| layout.address_mask);
-    let callers = callers.iter().map(|caller| (caller & mask).wrapping_sub(1));
-    let mut ends_in_go = false;
-    for address in std::iter::once(address).chain(callers) {
-        let Some((frame, rule)) = code.locate(address) else { return Ending::Truncated };
+    let mut callers = callers.iter().map(|caller| caller & mask);
+    let mut skipped_caller = false;
+    while let Some((frame, rule)) = memory.locate(address) {
+        let is_root = matches!(rule.0, Method::Root | Method::FiberRoot);
+        let is_described = matches!(rule.0, Method::Described(_));
+        let next = rule.next_in_chain(layout);
+        if skipped_caller {
+            frames.extend(memory.unknown_caller());
+        }
         frames.push(frame);
-        if rule.0 == Method::Root {
+        if is_root {
             return Ending::Complete;
         }
-        if !rule.keeps_frame_pointer(layout) {
-            // The exception is `runtime.goexit`, which has no frame and calls nothing.
-            let is_goexit = ends_in_go && matches!(rule.0, Method::Go { .. });
-            return if is_goexit { Ending::Complete } else { Ending::Truncated };
+        match callers.next().filter(|_| next != NextInChain::Unknown) {
+            // Many fiber libraries end a stack so.
+            Some(0) if is_described => return Ending::Complete,
+            Some(caller) => address = FrameAddress::returning_to(caller),
+            None => break,
         }
-        ends_in_go = matches!(rule.0, Method::Go { .. });
+        skipped_caller = next == NextInChain::CallersCaller;
     }
     Ending::Truncated
 }
 
-/// Where in the kernel's chain the current frame's caller is. Retracing the kernel's walk through
-/// the copy proves that it passed through this frame's record, although that lies beyond the copy.
-fn find_joint(first: Option<u64>, registers: &Registers, stack: StackCopy) -> Option<usize> {
-    let (mut record, ours) = (first?, registers.frame_pointer()?);
-    let mut position = 1;
-    while record != ours {
-        record = stack.read(record, registers.layout.word_size).filter(|&next| next > record)?;
-        position += 1;
+/// The part of the kernel's chain that starts at the current frame pointer. Retracing the kernel's
+/// walk through the copy proves that it passed there, although that lies beyond the copy.
+fn callers_in_chain<'a>(
+    chain: &'a [u64],
+    first_frame_pointer: Option<u64>,
+    registers: &Registers,
+    stack: StackCopy,
+) -> Option<&'a [u64]> {
+    let wanted = registers.frame_pointer()?;
+    let mut record = first_frame_pointer?;
+    for position in 1..chain.len() {
+        if record == wanted {
+            return Some(&chain[position..]);
+        }
+        record = stack.read(record, registers.layout.word_size)?;
     }
-    (ours >= registers.stack_pointer()?).then_some(position)
+    None
+}
+
+/// Takes an inferred `caller` if the frame pointer or a call instruction bears it out.
+fn step_if_sound(
+    caller: Option<Registers>,
+    has_record: bool,
+    registers: &mut Registers,
+    stack: StackCopy,
+    memory: &mut impl ExecutableMemory,
+) -> Option<()> {
+    let above_record = registers.frame_pointer().map(|record| record.wrapping_add(16));
+    let caller = caller.filter(|caller| {
+        caller.stack_pointer() == above_record
+            || memory.is_return_address(RuntimeAddress(caller.program_counter))
+    });
+    match caller {
+        Some(caller) => *registers = caller,
+        None if has_record => step_by_frame_pointer(registers, stack)?,
+        None => return None,
+    }
+    Some(())
+}
+
+fn step_by_convention(
+    address: FrameAddress,
+    registers: &mut Registers,
+    stack: StackCopy,
+    memory: &mut impl ExecutableMemory,
+) -> Option<()> {
+    if address.kind == FrameKind::Interrupted
+        && step_from_bare_leaf(registers, stack, memory).is_some()
+    {
+        return Some(());
+    }
+    step_by_frame_pointer(registers, stack)
+}
+
+fn step_from_python_stub(
+    address: FrameAddress,
+    registers: &mut Registers,
+    stack: StackCopy,
+    memory: &mut impl ExecutableMemory,
+) -> Option<()> {
+    let top = registers.stack_pointer()?;
+    // The stack is aligned only while the stub holds its padding.
+    let is_padded = top % 16 == 0 && registers.frame_pointer() != Some(top);
+    if is_padded && memory.is_return_address(RuntimeAddress(stack.read(top.checked_add(8)?, 8)?)) {
+        return Description::bare(registers.layout, 16).apply(registers, stack);
+    }
+    step_by_convention(address, registers, stack, memory)
 }
 
 fn step_by_frame_pointer(registers: &mut Registers, stack: StackCopy) -> Option<()> {
-    let (layout, record) = (registers.layout, registers.frame_pointer()?);
+    let layout = registers.layout;
+    let record = registers.frame_pointer()?;
     let word = u64::from(layout.word_size);
     if record < registers.stack_pointer()? || record % word != 0 {
         return None;
@@ -169,18 +252,21 @@ fn step_by_frame_pointer(registers: &mut Registers, stack: StackCopy) -> Option<
 fn step_from_bare_leaf(
     registers: &mut Registers,
     stack: StackCopy,
-    code: &mut impl Code,
+    memory: &mut impl ExecutableMemory,
 ) -> Option<()> {
-    let (layout, top) = (registers.layout, registers.stack_pointer()?);
+    let layout = registers.layout;
+    let top = registers.stack_pointer()?;
     if layout.has_link_register {
-        return step_by_link_register(registers, stack, code);
+        return step_by_link_register(registers, stack, memory);
     } else if registers.frame_pointer() == Some(top) {
         return None;
     }
     let pushed = stack.read(top, layout.word_size) == registers.frame_pointer();
     let size = layout.call_size() * if pushed { 2 } else { 1 };
     let slot = top.checked_add_signed(size - layout.call_size())?;
-    code.is_return_address(stack.read(slot, layout.word_size)?).then_some(())?;
+    if !memory.is_return_address(RuntimeAddress(stack.read(slot, layout.word_size)?)) {
+        return None;
+    }
     Description::bare(layout, size).apply(registers, stack)
 }
 
@@ -189,26 +275,29 @@ fn step_from_bare_leaf(
 fn step_by_link_register(
     registers: &mut Registers,
     stack: StackCopy,
-    code: &mut impl Code,
+    memory: &mut impl ExecutableMemory,
 ) -> Option<()> {
     let layout = registers.layout;
     let link = registers.get(layout.return_address)? & layout.address_mask;
     let slot = registers.frame_pointer().and_then(|record| record.checked_add(8));
     let saved = slot.and_then(|slot| stack.read(slot, 8)).map(|word| word & layout.address_mask);
-    let is_described = matches!(code.locate(link.checked_sub(1)?)?.1.0, Method::Described(_));
-    (is_described && saved != Some(link)).then_some(())?;
+    let (_, rule) = memory.locate(FrameAddress::returning_to(link))?;
+    if !matches!(rule.0, Method::Described(_)) || saved == Some(link) {
+        return None;
+    }
     Description::bare(layout, 0).apply(registers, stack)
 }
 
-fn step_from_go_leaf(size: i64, registers: &mut Registers, stack: StackCopy) -> Option<()> {
+fn step_from_go(frame: GoFrame, registers: &mut Registers, stack: StackCopy) -> Option<()> {
     let layout = registers.layout;
-    let record = registers.stack_pointer()?.checked_add_signed(size - 2 * layout.call_size());
-    let has_no_record = match layout.has_link_register {
-        true => size == 0,
-        false => size == layout.call_size() || record != registers.frame_pointer(),
+    let Some(size) = frame.size else {
+        // Without a record, the return address is on the stack that the function has left.
+        return if frame.has_record { step_by_frame_pointer(registers, stack) } else { None };
     };
-    match has_no_record {
-        true => Description::bare(layout, size).apply(registers, stack),
-        false => step_by_frame_pointer(registers, stack),
+    // Assembly may use the frame pointer for something else.
+    let record = registers.stack_pointer()?.checked_add_signed(size.checked_sub(16)?);
+    if frame.has_record && (layout.has_link_register || record == registers.frame_pointer()) {
+        return step_by_frame_pointer(registers, stack);
     }
+    Description::bare(layout, size).apply(registers, stack)
 }

@@ -11,33 +11,27 @@ use super::elf::{self, Summary};
 use super::root::{self, Root, Symlinks, as_path};
 use super::{Attachment, Backing, Claim, Mapped, Parcel, debug, kernel};
 
-/// Files with the same identity are sent once.
+/// Files with the same identity are sent once. A build id is none, since two files can share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Identity {
-    BuildId(Vec<u8>),
-    Inode { device: u64, inode: u64, size: u64, modified: (i64, i64) },
+    File { build_id: Vec<u8>, device: u64, inode: u64, size: u64, modified: (i64, i64) },
     Vdso { narrow: bool },
 }
 
 impl Identity {
-    /// If it is known without opening anything.
-    pub fn of_mapping(mapped: &Mapped) -> Option<Self> {
-        match &mapped.claim {
-            _ if mapped.backing() == Backing::Vdso => {
-                Some(Self::Vdso { narrow: is_narrow(mapped) })
-            }
-            Claim::BuildId(id) => Some(Self::BuildId(id.clone())),
-            Claim::Inode { .. } => None,
-        }
+    pub fn of_vdso(mapped: &Mapped) -> Option<Self> {
+        (mapped.backing() == Backing::Vdso).then(|| Self::Vdso { narrow: is_narrow(mapped) })
     }
 
     fn of_file(file: &File, summary: &Summary) -> Option<Self> {
-        if !summary.build_id.is_empty() {
-            return Some(Self::BuildId(summary.build_id.clone()));
-        }
         let stat = file.metadata().ok()?;
-        let modified = (stat.mtime(), stat.mtime_nsec());
-        Some(Self::Inode { device: stat.dev(), inode: stat.ino(), size: stat.len(), modified })
+        Some(Self::File {
+            build_id: summary.build_id.clone(),
+            device: stat.dev(),
+            inode: stat.ino(),
+            size: stat.len(),
+            modified: (stat.mtime(), stat.mtime_nsec()),
+        })
     }
 }
 
@@ -65,8 +59,9 @@ pub fn open(mapped: &Mapped, target_root: Option<&Root>) -> Option<Binary> {
         }
         _ => find(mapped, &roots)?,
     };
-    let identity = Identity::of_mapping(mapped).or_else(|| Identity::of_file(&file, &summary))?;
-    let (path, build_id) = (mapped.undeleted_path(), summary.build_id.clone());
+    let identity = Identity::of_vdso(mapped).or_else(|| Identity::of_file(&file, &summary))?;
+    let path = mapped.undeleted_path();
+    let build_id = summary.build_id.clone();
     let debug_files = debug::find(&roots, as_path(path), &file, &summary);
     let binary =
         Attachment { build_id: summary.build_id, ..Attachment::new(FileRole::Binary, path, file) };
@@ -76,7 +71,8 @@ pub fn open(mapped: &Mapped, target_root: Option<&Root>) -> Option<Binary> {
 /// The process may have moved on since it made the mapping, so even `/proc`'s links are checked.
 fn find(mapped: &Mapped, roots: &[&Root]) -> Option<(File, Summary)> {
     let check = |file: File, through_proc: bool| {
-        let summary = elf::summarize(&file)?;
+        let archive = || elf::has_header_before(&file, mapped.file_offset).then(Summary::default);
+        let summary = elf::summarize(&file).or_else(archive)?;
         let matches = match mapped.claim {
             Claim::BuildId(ref id) => summary.build_id == *id,
             // On btrfs and overlayfs, stat gives another device than the mapping, and on

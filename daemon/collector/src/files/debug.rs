@@ -53,9 +53,10 @@ impl Search<'_> {
             candidates.extend(self.by_link(directory, as_path(name)));
         }
         self.first(candidates, |file, found| {
-            let belongs = match summary.build_id.is_empty() {
-                false => found.build_id == summary.build_id,
-                true => link.is_some_and(|(_, crc)| checksum(file) == Some(*crc)),
+            let belongs = if summary.build_id.is_empty() {
+                link.is_some_and(|(_, crc)| checksum(file) == Some(*crc))
+            } else {
+                found.build_id == summary.build_id
             };
             belongs && (found.has_dwarf || found.has_symbols) && inode(file) != inode(binary)
         })

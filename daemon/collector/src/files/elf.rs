@@ -3,14 +3,17 @@
 use std::fs::File;
 use std::io::Seek;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
-use object::elf::{ELF_NOTE_GNU, FileHeader32, FileHeader64, NT_GNU_BUILD_ID};
+use object::elf::{ELF_NOTE_GNU, ELFMAG, FileHeader32, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{Endian, Endianness, FileKind, ReadCache, ReadRef};
 
 /// The file is the target's, and a sparse one can claim any size.
 const MAX_READ: u64 = 1 << 20;
 const MAX_NOTES: usize = 16;
+const PAGE_SIZE: usize = 4096;
+const MAX_DISTANCE_TO_HEADER: u64 = 256 << 20;
 
 #[derive(Debug, Default)]
 pub struct Summary {
@@ -33,6 +36,14 @@ pub fn summarize(mut file: &File) -> Option<Summary> {
         _ => None,
     };
     file.rewind().ok().and(summary)
+}
+
+/// Whether an ELF file starts on a page at or before `offset`, as in an archive of libraries.
+pub fn has_header_before(file: &File, offset: u64) -> bool {
+    (0..=offset.min(MAX_DISTANCE_TO_HEADER)).step_by(PAGE_SIZE).any(|distance| {
+        let mut magic = [0; 4];
+        file.read_exact_at(&mut magic, offset - distance).is_ok() && magic == ELFMAG
+    })
 }
 
 fn read<Elf: FileHeader<Endian = Endianness>>(data: Capped) -> Option<Summary> {

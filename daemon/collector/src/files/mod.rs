@@ -67,7 +67,7 @@ impl Mapped {
                 "/anon_hugepage",
                 "/SYSV",
             ])
-            || (self.shared && starts(&["/memfd:"]))
+            || (self.shared && starts(&["/memfd:"]) && matches!(self.claim, Claim::Inode { .. }))
         {
             Backing::Anonymous
         } else if self.path == b"[vdso]" {
@@ -91,9 +91,28 @@ impl Mapped {
             Backing::File => (self.undeleted_path(), self.file_offset),
             _ => (&self.path[..], 0),
         };
-        let (start, length) = (self.range.start, self.range.end - self.range.start);
+        let start = self.range.start;
+        let length = self.range.end - start;
         Mapping { time: self.time, start, length, file_offset, file, pid: self.pid, path, build_id }
     }
+}
+
+/// Picks the code among a process's mappings, each of which comes with whether it is executable.
+///
+/// A program that has moved all of its code onto huge pages has no executable mapping of its file
+/// left. The mapping below such code is kept too, since it says whose code that is.
+pub fn code_mappings(all: &[(Mapped, bool)]) -> Vec<Mapped> {
+    let precedes_moved_code = |index: usize| match &all[index..] {
+        [(below, _), (code, true), (above, _), ..] => {
+            below.backing() == Backing::File
+                && below.claim == above.claim
+                && below.claim != code.claim
+                && below.range.end == code.range.start
+        }
+        _ => false,
+    };
+    let kept = (0..all.len()).filter(|&index| all[index].1 || precedes_moved_code(index));
+    kept.map(|index| all[index].0.clone()).collect()
 }
 
 pub struct Attachment {

@@ -7,14 +7,17 @@ use smolder_protocol::{FileId, FileRetired, Mapping, Nanos, Sender};
 
 use super::binary::{self, Binary, Identity};
 use super::{Claim, Mapped, Root};
-use crate::SECOND;
 use crate::workers::{Promise, Workers};
+use crate::{MILLISECOND, SECOND};
 
 /// A binary that nothing has mapped for this long is retired,
 const RETIRE_AFTER: Nanos = 120 * SECOND;
 /// or for this long, if there are many. Mappings never wait so long to be sent.
 const RETIRE_CROWDED_AFTER: Nanos = 10 * SECOND;
 const CROWD: usize = 1024;
+/// For this long, a path and a build id are taken to mean the file that they last did. A rebuild
+/// can keep both, but opening every mapping of every short process would cost too much.
+const RECHECK_AFTER: Nanos = 50 * MILLISECOND;
 
 struct Known {
     id: FileId,
@@ -38,6 +41,8 @@ impl Lookup {
 #[derive(Default)]
 pub struct Binaries {
     known: FxHashMap<Identity, Known>,
+    /// What each build id and path led to, and when.
+    checked: FxHashMap<(Claim, Vec<u8>), (Identity, Nanos)>,
     lookups: FxHashMap<(Claim, Vec<u8>), Weak<Lookup>>,
     overdue: Vec<Arc<Lookup>>,
     last_id: FileId,
@@ -46,7 +51,11 @@ pub struct Binaries {
 impl Binaries {
     /// The mapping's record, if the client has its binary already.
     pub fn record_if_known<'a>(&'a mut self, mapped: &'a Mapped) -> Option<Mapping<'a>> {
-        let known = self.known.get_mut(&Identity::of_mapping(mapped)?)?;
+        let recently_checked = || {
+            let (identity, time) = self.checked.get(&key(mapped))?;
+            (mapped.time < time + RECHECK_AFTER).then(|| identity.clone())
+        };
+        let known = self.known.get_mut(&Identity::of_vdso(mapped).or_else(recently_checked)?)?;
         known.last_mapped = mapped.time;
         Some(mapped.record(known.id, &known.build_id))
     }
@@ -57,12 +66,7 @@ impl Binaries {
         root: Option<Arc<Root>>,
         workers: &mut Workers,
     ) -> Arc<Lookup> {
-        // The vDSOs of 32-bit and 64-bit processes have the same claim and path.
-        let claim = match Identity::of_mapping(mapped) {
-            Some(Identity::Vdso { narrow }) => Claim::Inode { device: 0, inode: narrow.into() },
-            _ => mapped.claim.clone(),
-        };
-        let shared = self.lookups.entry((claim, mapped.path.clone())).or_default();
+        let shared = self.lookups.entry(key(mapped)).or_default();
         let has_failed = |lookup: &Lookup| matches!(lookup.binary.get(), Some(None));
         shared.upgrade().filter(|lookup| !has_failed(lookup)).unwrap_or_else(|| {
             let mapped = mapped.clone();
@@ -82,7 +86,16 @@ impl Binaries {
         };
         let record = match (lookup.binary.get(), lookup.promised.get()) {
             (_, Some(&id)) => mapped.record(id, claimed),
-            (Some(None), None) => mapped.record(0, claimed),
+            // The file may be gone by now, and then it is most likely the one that was sent.
+            (Some(None), None) => {
+                let checked = self.checked.get(&key(mapped));
+                let known = checked.and_then(|(identity, _)| self.known.get_mut(identity));
+                let id = known.map_or(0, |known| {
+                    known.last_mapped = mapped.time;
+                    known.id
+                });
+                mapped.record(id, claimed)
+            }
             (None, None) => {
                 self.overdue.push(lookup.clone());
                 mapped.record(*lookup.promised.get_or_init(new_id), claimed)
@@ -94,6 +107,9 @@ impl Binaries {
                     Known { id, build_id: binary.build_id.clone(), last_mapped: 0 }
                 });
                 known.last_mapped = mapped.time;
+                if let Claim::BuildId(_) = mapped.claim {
+                    self.checked.insert(key(mapped), (binary.identity.clone(), mapped.time));
+                }
                 mapped.record(known.id, &binary.build_id)
             }
         };
@@ -115,8 +131,19 @@ impl Binaries {
     /// Forgets binaries that are no longer being started, so that memory stays flat.
     pub fn retire(&mut self, time: Nanos) -> impl Iterator<Item = FileRetired> {
         self.lookups.retain(|_, lookup| lookup.strong_count() > 0);
+        self.checked.retain(|_, (identity, _)| self.known.contains_key(identity));
         let age = if self.known.len() > CROWD { RETIRE_CROWDED_AFTER } else { RETIRE_AFTER };
         let old = self.known.extract_if(move |_, known| known.last_mapped + age < time);
         old.map(|(_, known)| FileRetired { id: known.id })
     }
+}
+
+/// Mappings with the same key are of one file, unless that is replaced between them.
+fn key(mapped: &Mapped) -> (Claim, Vec<u8>) {
+    // The vDSOs of 32-bit and 64-bit processes have the same claim and path.
+    let claim = match Identity::of_vdso(mapped) {
+        Some(Identity::Vdso { narrow }) => Claim::Inode { device: 0, inode: narrow.into() },
+        _ => mapped.claim.clone(),
+    };
+    (claim, mapped.path.clone())
 }

@@ -53,6 +53,20 @@ fn inlined_and_out_of_line_copies_are_one_function() {
 }
 
 #[test]
+fn deeply_nested_templates_are_spelled_out() {
+    let argument = format!("{}int{}", "Wrap<".repeat(60), ">".repeat(60));
+    for flags in ["", "-g"] {
+        let (_scratch, program) = build(&format!(
+            "echo 'template <class> struct Wrap; template <class> void deep() {{}}
+                int main() {{ deep<{argument}>(); }}' | g++ {flags} -xc++ - -o spin"
+        ));
+        let frames = all_frames(&mut open(&program)).concat();
+        let wanted = format!("deep<{argument}>");
+        assert!(frames.iter().any(|frame| frame.name.replace(' ', "") == wanted), "{flags}");
+    }
+}
+
+#[test]
 fn a_vdso_export_that_only_jumps_lends_its_name_to_its_body() {
     let (_scratch, program) = build(
         "echo 'static __attribute__((noinline)) int body(volatile int *x) { while (*x) {} return 1; }
