@@ -23,7 +23,8 @@ pub(crate) struct DebugFiles {
 impl DebugFiles {
     /// The first matching file with DWARF, or else the first with a symbol table.
     pub fn for_binary(&self, binary: &Binary) -> Option<Arc<Binary>> {
-        let (build_id, link) = (binary.build_id(), DebugLink::of(binary));
+        let build_id = binary.build_id();
+        let link = DebugLink::of(binary);
         let candidates = self.candidates(build_id, link.as_ref().map(|link| &*link.name));
         let matching = candidates.filter(|file| match (build_id, file.build_id()) {
             (Some(build_id), Some(_)) => file.has_build_id(build_id) && has_same_code(file, binary),

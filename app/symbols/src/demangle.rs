@@ -38,7 +38,8 @@ pub fn display_name(symbol: &str) -> String {
 
 pub(crate) fn without_suffixes(symbol: &str) -> &str {
     let unversioned = without_version(symbol);
-    let (mut base, mut rest) = (unversioned, unversioned);
+    let mut base = unversioned;
+    let mut rest = unversioned;
     while let Some((front, last)) = rest.rsplit_once('.').filter(|(front, _)| !front.is_empty()) {
         if COPY_SUFFIXES.contains(&last) {
             base = front;

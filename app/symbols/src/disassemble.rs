@@ -46,7 +46,8 @@ fn x86(bits: u32, code: &[u8], start: u64) -> Vec<Instruction> {
         let mut text = String::new();
         formatter.format(&instruction, &mut text);
         let target = Some(instruction.near_branch_target()).filter(|&target| target != 0);
-        let (address, length) = (ElfAddress(instruction.ip()), instruction.len() as u8);
+        let address = ElfAddress(instruction.ip());
+        let length = instruction.len() as u8;
         Instruction { address, length, text, target: target.map(ElfAddress) }
     });
     instructions.collect()

@@ -189,7 +189,8 @@ fn unwinding_sections<'data, Header: ProgramHeader>(
     const USUAL_FORM: [u8; 2] = [1, 0x1b];
     let of_type = |kind| segments.iter().filter(move |segment| segment.p_type(endian) == kind);
     let index = of_type(elf::PT_GNU_EH_FRAME).next()?;
-    let (address, index) = (index.p_vaddr(endian).into(), to_range(index.file_range(endian)));
+    let address = index.p_vaddr(endian).into();
+    let index = to_range(index.file_range(endian));
     let start = data.read_bytes_at(index.start, 8).ok().filter(|start| start[..2] == USUAL_FORM)?;
     let distance = i64::from(endian.read_i32(*start.last_chunk()?)) + 4;
     let table = index.start.checked_add_signed(distance)?;

@@ -79,7 +79,8 @@ impl KernelSymbols {
         };
         let base = without_suffixes(line.name);
         let is_whole_static = line.kind == b't' && base == line.name;
-        let (name, module) = (demangle(base).name, line.module.map(str::to_owned));
+        let name = demangle(base).name;
+        let module = line.module.map(str::to_owned);
         let is_namesake =
             is_whole_static && *self.first_with_name.entry(name.clone()).or_insert(start) != start;
         Some(KernelSymbol { name, identity: if is_namesake { start } else { 0 }, module })
@@ -100,7 +101,8 @@ impl KernelSymbols {
         let rest = self.text.get(offset..)?;
         let rest = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
         let mut fields = str::from_utf8(rest).ok()?.split_ascii_whitespace();
-        let (kind, name) = (fields.next()?.bytes().next()?, fields.next()?);
+        let kind = fields.next()?.bytes().next()?;
+        let name = fields.next()?;
         Some(Line { kind, name, module: fields.next().map(|name| name.trim_matches(['[', ']'])) })
     }
 }

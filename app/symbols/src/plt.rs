@@ -102,7 +102,9 @@ impl Stubs {
             |section: Option<&Section>| section.map_or(Ok(Vec::new()), |s| binary.read_section(s));
         let table = binary.section_at(section.link).filter(|table| table.kind == elf::SHT_DYNSYM);
         let names = read(table.and_then(|table| binary.section_at(table.link)))?;
-        let (symbols, bytes, endian) = (read(table)?, read(Some(section))?, binary.endianness());
+        let symbols = read(table)?;
+        let bytes = read(Some(section))?;
+        let endian = binary.endianness();
         let mut take = |relocation: &Elf::Rela| {
             let slot = relocation.r_offset(endian).into();
             let Some(target) = self.targets.get_mut(&slot) else { return };
@@ -145,7 +147,8 @@ fn x86_jump(code: &[u8], address: u64, table: u64, kind: Architecture) -> Option
         rest => rest,
     };
     let (&[0xff, mode, a, b, c, d], rest) = rest.split_first_chunk()? else { return None };
-    let (distance, length) = (i32::from_le_bytes([a, b, c, d]), code.len() - rest.len());
+    let distance = i32::from_le_bytes([a, b, c, d]);
+    let length = code.len() - rest.len();
     let slot = match (mode, kind) {
         (0x25, Architecture::X86_64) => {
             address.wrapping_add(length as u64).wrapping_add_signed(distance.into())
@@ -161,7 +164,8 @@ fn x86_jump(code: &[u8], address: u64, table: u64, kind: Architecture) -> Option
 fn aarch64_jump(code: &[u8], address: u64) -> Option<(u64, usize)> {
     let word = |offset: usize| Some(u32::from_le_bytes(*code.get(offset..)?.first_chunk()?));
     let start = if word(0)? == 0xd503_245f { 4 } else { 0 };
-    let (adrp, ldr) = (word(start)?, word(start + 4)?);
+    let adrp = word(start)?;
+    let ldr = word(start + 4)?;
     if adrp & 0x9f00_001f != 0x9000_0010 || ldr & 0xffc0_03ff != 0xf940_0211 {
         return None;
     }

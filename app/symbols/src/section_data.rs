@@ -50,8 +50,13 @@ impl SectionData {
             return Err(Error::Damaged(format!("{} claims an impossible size", section.name)));
         }
         let unread = (stored.start + header_size).min(stored.end)..stored.end;
-        let (input, output) = Default::default();
-        Ok(Self::Compressed(Box::new(Compressed { decoder, size, unread, input, output })))
+        Ok(Self::Compressed(Box::new(Compressed {
+            decoder,
+            size,
+            unread,
+            input: Default::default(),
+            output: Default::default(),
+        })))
     }
 
     pub fn size(&self) -> u64 {
@@ -118,7 +123,8 @@ impl Compressed {
                 self.input = io::Cursor::new(binary.read_at(self.unread.start, length)?);
                 self.unread.start += length;
             }
-            let (position, filled) = (self.input.position(), self.output.len());
+            let position = self.input.position();
+            let filled = self.output.len();
             self.output.resize(filled + 4 * STEP, 0);
             let input = &self.input.get_ref()[position as usize..];
             let (taken, given) = self.decoder.run(input, &mut self.output[filled..]);
@@ -142,7 +148,8 @@ impl Decoder {
         use zstd::stream::raw::Operation;
         match self {
             Self::Zlib(zlib) => {
-                let (taken, given) = (zlib.total_in(), zlib.total_out());
+                let taken = zlib.total_in();
+                let given = zlib.total_out();
                 match zlib.decompress(input, output, zlib_rs::InflateFlush::NoFlush) {
                     Ok(_) => (zlib.total_in() - taken, (zlib.total_out() - given) as usize),
                     Err(_) => (0, 0),

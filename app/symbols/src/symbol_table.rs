@@ -46,7 +46,8 @@ impl SymbolTable {
         let Some(table) = table else { return Ok(false) };
         let names = file.section_at(table.link).filter(|names| names.kind == elf::SHT_STRTAB);
         let names = names.ok_or_else(|| Error::damaged("its symbols have no names"))?;
-        let (entries, mut names) = (file.read_section(table)?, file.read_section(names)?);
+        let entries = file.read_section(table)?;
+        let mut names = file.read_section(names)?;
         if self.names.len() + names.len() >= u32::MAX as usize {
             return Err(Error::damaged("its symbol table is too large"));
         }
@@ -75,7 +76,8 @@ impl SymbolTable {
         let first_name = if self.names.is_empty() { 0 } else { self.names.len() as u32 + 1 };
         // The lowest bit of a 32-bit Arm function's address only selects the instruction set.
         let mask = if file.architecture() == Architecture::Arm { !1 } else { !0 };
-        let (mut sources, mut source) = (0, 0);
+        let mut sources = 0;
+        let mut source = 0;
         for entry in whole_entries::<S>(entries) {
             let name = entry.st_name(endian);
             let initial = names.get(name as usize).copied().unwrap_or(0);
@@ -237,7 +239,8 @@ impl SymbolTable {
             by_name.sort_unstable();
             by_name
         });
-        let (name, key) = (self.base_name(symbol), key(symbol));
+        let name = self.base_name(symbol);
+        let key = key(symbol);
         let rows = &by_name[by_name.partition_point(|row| row.0 < key)..];
         let rows = rows.iter().take_while(|row| row.0 == key);
         let symbols = rows.map(|row| self.symbols[row.1 as usize]);

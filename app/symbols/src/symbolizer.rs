@@ -160,12 +160,19 @@ impl Symbolizer {
         });
         let (symbols, quality) = self.load_symbols(debug_file.as_deref());
         let quality = if dwarf.is_some() { Quality::Lines } else { quality };
-        let (symbol_frames, stubs) = Default::default();
-        Tables { symbols, symbol_frames, stubs, dwarf, missing_supplement, quality }
+        Tables {
+            symbols,
+            symbol_frames: Default::default(),
+            stubs: Default::default(),
+            dwarf,
+            missing_supplement,
+            quality,
+        }
     }
 
     fn load_symbols(&mut self, debug_file: Option<&Binary>) -> (SymbolTable, Quality) {
-        let (binary, mut symbols) = (self.binary.clone(), SymbolTable::default());
+        let binary = self.binary.clone();
+        let mut symbols = SymbolTable::default();
         let mut files = debug_file.into_iter().chain([&*binary]);
         let mut listed = files.any(|file| self.note(symbols.add(file, elf::SHT_SYMTAB)));
         if !listed {

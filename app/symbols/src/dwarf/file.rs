@@ -160,7 +160,8 @@ impl DwarfFile {
 
     /// Where every unit starts.
     pub fn unit_starts(&self) -> Result<Vec<u64>, Error> {
-        let (mut starts, mut offset) = (Vec::new(), 0);
+        let mut starts = Vec::new();
+        let mut offset = 0;
         while let Some(size) = self.size_at(SectionId::DebugInfo, offset)? {
             starts.push(offset);
             offset = offset.saturating_add(size);

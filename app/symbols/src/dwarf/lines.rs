@@ -52,7 +52,9 @@ fn with_program<T: Default>(
 impl Lines {
     pub fn read(unit: &Unit) -> Result<Self, Error> {
         with_program(unit, |program| {
-            let (mut rows, mut sequences, mut first) = (Vec::<Row>::new(), Vec::new(), 0);
+            let mut rows = Vec::<Row>::new();
+            let mut sequences = Vec::new();
+            let mut first = 0;
             let mut program = program.rows();
             while let Some((_, row)) = program.next_row()? {
                 let address = row.address();

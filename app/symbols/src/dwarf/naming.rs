@@ -62,9 +62,14 @@ impl Namer<'_> {
     }
 
     fn describe(&mut self, function: Place) -> Result<Description, Error> {
-        let (name, linkage_name, external, file, line) = Default::default();
-        let mut found =
-            Description { name, linkage_name, external, file, line, declaration: function };
+        let mut found = Description {
+            name: None,
+            linkage_name: None,
+            external: false,
+            file: None,
+            line: None,
+            declaration: function,
+        };
         for _ in 0..MAX_ORIGINS {
             let Place { unit, offset } = found.declaration.clone();
             let entry = unit.entry(offset)?;
@@ -94,12 +99,14 @@ impl Namer<'_> {
 
     /// Puts the namespaces and classes around a declaration before its name.
     fn qualified(&mut self, name: &str, declaration: &Place) -> Result<String, Error> {
-        let (mut parts, mut inner) = (vec![name.to_owned()], declaration.clone());
+        let mut parts = vec![name.to_owned()];
+        let mut inner = declaration.clone();
         while self.has_scopes() && parts.len() < MAX_SCOPES {
             let Some(scope) = inner.unit.outline()?.scopes_around(inner.offset).next() else {
                 break;
             };
-            let (tag, offset) = (scope.tag, scope.entries.start);
+            let tag = scope.tag;
+            let offset = scope.entries.start;
             let outer = self.describe(Place { offset, ..inner })?;
             if let Some(mangled) = outer.linkage_name.filter(|_| tag == gimli::DW_TAG_subprogram) {
                 parts.push(demangle::display_name(&mangled));

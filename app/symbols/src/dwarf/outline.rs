@@ -53,11 +53,13 @@ pub(super) struct Scope {
 
 impl Outline {
     pub fn read(unit: &Unit) -> Result<Self, Error> {
-        let (mut outline, mut ranges) = (Self::default(), Vec::new());
+        let mut outline = Self::default();
+        let mut ranges = Vec::new();
         let mut open: Vec<(isize, usize)> = Vec::new();
         let mut entries = unit.entries(None)?;
         while !entries.is_empty() {
-            let (offset, depth) = (entries.next_offset().0, entries.next_depth());
+            let offset = entries.next_offset().0;
+            let depth = entries.next_depth();
             while let Some((_, closed)) = open.pop_if(|scope| scope.0 >= depth) {
                 outline.scopes[closed].entries.end = offset;
             }
@@ -76,7 +78,8 @@ impl Outline {
                 entries.skip_attributes(abbreviation.attributes())?;
                 continue;
             }
-            let (entry, first) = (Entry::read(&mut entries, abbreviation)?, ranges.len());
+            let entry = Entry::read(&mut entries, abbreviation)?;
+            let first = ranges.len();
             unit.ranges(&entry, |range| ranges.push((range, outline.functions.len())))?;
             if let Some(address) = ranges.get(first).map(|(range, _)| range.start) {
                 outline.functions.push(Function { offset, address, inlined: OnceLock::new() });
@@ -118,7 +121,9 @@ impl Function {
     /// The inlined calls that lead to `address`, outermost first.
     pub fn calls_at(&self, unit: &Unit, address: u64) -> Result<Vec<&Call>, Error> {
         let Inlined { calls, ranges } = once(&self.inlined, || Inlined::read(unit, self.offset))?;
-        let (mut chain, mut index, mut end) = (Vec::new(), 0, calls.len());
+        let mut chain = Vec::new();
+        let mut index = 0;
+        let mut end = calls.len();
         while let Some(call) = calls[..end].get(index) {
             if ranges[call.ranges.clone()].iter().any(|range| range.contains(&address)) {
                 chain.push(call);
@@ -155,7 +160,8 @@ impl Inlined {
                 entries.skip_attributes(abbreviation.attributes())?;
                 continue;
             }
-            let (entry, first) = (Entry::read(&mut entries, abbreviation)?, ranges.len());
+            let entry = Entry::read(&mut entries, abbreviation)?;
+            let first = ranges.len();
             unit.ranges(&entry, |range| ranges.push(range))?;
             open.push((depth, calls.len()));
             let Entry { origin: callee, call_file: file, call_line: line, .. } = entry;

@@ -73,7 +73,8 @@ impl SplitFiles {
 fn find_in_package(package: &DwarfFile, id: u64) -> Result<Option<(u64, Shares)>, Error> {
     let index = gimli::DebugCuIndex::from(package.whole(SectionId::DebugCuIndex)?).index()?;
     let Some(row) = index.find(id) else { return Ok(None) };
-    let (mut offset, mut shares) = (0, Shares::default());
+    let mut offset = 0;
+    let mut shares = Shares::default();
     for share in index.sections(row)? {
         match share.section {
             IndexSectionId::DebugInfo => offset = share.offset.into(),

@@ -123,7 +123,8 @@ impl Unit {
     }
 
     fn string_offset(&self, index: usize) -> Result<u64, Error> {
-        let (file, format) = (&self.home.file, self.encoding.format);
+        let file = &self.home.file;
+        let format = self.encoding.format;
         let width = u64::from(format.word_size());
         let header_size = if self.encoding.version >= 5 { 2 * width } else { 0 };
         let base = self.root.strings_base.map_or(header_size, |base| base as u64);
@@ -174,7 +175,8 @@ impl Unit {
         list: RangeList,
         mut take: impl FnMut(Range<u64>),
     ) -> Result<(), Error> {
-        let (linked, is_split) = (self.linked(), self.home.skeleton.is_some());
+        let linked = self.linked();
+        let is_split = self.home.skeleton.is_some();
         let mut own_lists = self.home.file.whole(SectionId::DebugRngLists)?;
         own_lists.skip(self.home.shares.range_lists)?;
         let older_lists = linked.home.file.whole(SectionId::DebugRanges)?;

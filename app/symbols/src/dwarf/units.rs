@@ -34,8 +34,13 @@ pub(super) struct Place {
 impl Units {
     pub fn new(home: Home, binary_path: &Path, search: &DebugSearch) -> Self {
         let split_files = SplitFiles::new(binary_path, search);
-        let (listed, unlisted, read) = Default::default();
-        Self { home, split_files, listed, unlisted, read }
+        Self {
+            home,
+            split_files,
+            listed: Default::default(),
+            unlisted: Default::default(),
+            read: Default::default(),
+        }
     }
 
     pub fn at_address(&mut self, address: u64) -> Result<Option<Arc<Unit>>, Error> {
@@ -80,10 +85,12 @@ impl Units {
 }
 
 fn listed_ranges(file: &DwarfFile) -> Result<(RangeIndex<u64>, FxHashSet<u64>), Error> {
-    let (mut ranges, mut units) = (Vec::new(), FxHashSet::default());
+    let mut ranges = Vec::new();
+    let mut units = FxHashSet::default();
     let mut headers = gimli::DebugAranges::from(file.whole(SectionId::DebugAranges)?).headers();
     while let Some(header) = headers.next()? {
-        let (unit, mut entries) = (header.debug_info_offset().0 as u64, header.entries());
+        let unit = header.debug_info_offset().0 as u64;
+        let mut entries = header.entries();
         units.insert(unit);
         while let Some(entry) = entries.next().transpose() {
             // The entries of discarded code may overflow.
@@ -98,7 +105,8 @@ fn listed_ranges(file: &DwarfFile) -> Result<(RangeIndex<u64>, FxHashSet<u64>), 
 }
 
 fn unlisted_ranges(home: &Home, listed: &FxHashSet<u64>) -> Result<RangeIndex<u64>, Error> {
-    let (mut ranges, mut failure) = (Vec::new(), None);
+    let mut ranges = Vec::new();
+    let mut failure = None;
     for offset in home.file.unit_starts()?.into_iter().filter(|offset| !listed.contains(offset)) {
         let outcome = Unit::read_root(home.clone(), offset)
             .and_then(|unit| unit.ranges(&unit.root.entry, |range| ranges.push((range, offset))));

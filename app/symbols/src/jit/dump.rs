@@ -67,7 +67,9 @@ impl Reader {
         flags: u64,
         index: &mut FunctionIndex,
     ) -> gimli::Result<()> {
-        let (kind, _size, time) = (record.read_u32()?, record.read_u32()?, record.read_u64()?);
+        let kind = record.read_u32()?;
+        let _size = record.read_u32()?;
+        let time = record.read_u64()?;
         let time = if flags & ARCH_TIMESTAMP == 0 { time } else { 0 };
         match kind {
             CODE_LOAD => {
@@ -113,7 +115,9 @@ fn words<const N: usize>(record: &mut Bytes) -> gimli::Result<[u64; N]> {
 fn lines(mut record: Bytes, start: u64, count: u64) -> gimli::Result<Vec<(u64, Arc<str>, u32)>> {
     let mut lines: Vec<(u64, Arc<str>, u32)> = Vec::new();
     for _ in 0..count {
-        let (address, line, _column) = (record.read_u64()?, record.read_u32()?, record.read_u32()?);
+        let address = record.read_u64()?;
+        let line = record.read_u32()?;
+        let _column = record.read_u32()?;
         let name = record.read_null_terminated_slice()?;
         let file = match lines.last() {
             // 0xff stands for the file before.

@@ -145,8 +145,10 @@ impl FunctionIndex {
         if code.addresses.is_empty() {
             return;
         }
-        let (first, last) = (code.addresses.start, code.addresses.end - 1);
-        let (first, last) = (first >> BUCKET_BITS, last >> BUCKET_BITS);
+        let first = code.addresses.start;
+        let last = code.addresses.end - 1;
+        let first = first >> BUCKET_BITS;
+        let last = last >> BUCKET_BITS;
         if last - first > MAX_BUCKETS_EACH {
             self.oversized.push(self.entries.len());
         } else {

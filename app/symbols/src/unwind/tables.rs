@@ -168,7 +168,8 @@ impl Table {
         address: ElfAddress,
     ) -> Option<Entry<'a>> {
         let index = self.index.get_or_init(|| {
-            let (mut index, mut entries) = (Vec::new(), section.entries(bases));
+            let mut index = Vec::new();
+            let mut entries = section.entries(bases);
             while let Ok(Some(entry)) = entries.next() {
                 // Linkers leave the entries of discarded functions at address 0.
                 if let CieOrFde::Fde(partial) = entry

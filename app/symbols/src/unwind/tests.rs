@@ -39,7 +39,8 @@ fn at(function: u64, offset: u64) -> u64 {
 
 fn assemble(target: &str, functions: &[&str]) -> Program {
     let directory = tempfile::tempdir().unwrap();
-    let (source, output) = (directory.path().join("code.s"), directory.path().join("code"));
+    let source = directory.path().join("code.s");
+    let output = directory.path().join("code");
     let bodies = functions.iter().map(|body| format!(".p2align 8\n{}\n", body.replace(';', "\n")));
     std::fs::write(&source, format!(".globl _start\n_start:\n{}", String::from_iter(bodies)))
         .unwrap();

@@ -123,7 +123,8 @@ fn inode(file: &File) -> Option<(u64, u64)> {
 
 fn checksum(file: &File) -> Option<u32> {
     let size = Some(file.metadata().ok()?.len()).filter(|&size| size <= MAX_CHECKSUMMED)?;
-    let (mut hasher, mut buffer) = (crc32fast::Hasher::new(), vec![0; 1 << 16]);
+    let mut hasher = crc32fast::Hasher::new();
+    let mut buffer = vec![0; 1 << 16];
     for offset in (0..size).step_by(buffer.len()) {
         let chunk = &mut buffer[..(size - offset).min(1 << 16) as usize];
         file.read_exact_at(chunk, offset).ok()?;

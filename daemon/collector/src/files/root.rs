@@ -55,7 +55,9 @@ impl Root {
 
 /// Reaches deleted files too, but only with privilege, and only while the mapping exists.
 pub fn open_mapped(mapped: &Mapped) -> Option<File> {
-    let (pid, start, end) = (mapped.pid, mapped.range.start, mapped.range.end);
+    let pid = mapped.pid;
+    let start = mapped.range.start;
+    let end = mapped.range.end;
     open_link(format!("/proc/{pid}/map_files/{start:x}-{end:x}"))
 }
 
