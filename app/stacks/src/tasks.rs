@@ -20,7 +20,7 @@ pub struct ProcessDetails<'a> {
 }
 
 /// One program's run under a pid.
-struct Life {
+struct ProcessImage {
     process: ProcessId,
     /// When the pid was forked, if that is known. It carries over an exec.
     born: Option<Nanos>,
@@ -35,7 +35,7 @@ struct Life {
 #[derive(Default)]
 pub struct Tasks {
     /// Oldest first.
-    lives: FxHashMap<i32, Vec<Life>>,
+    images: FxHashMap<i32, Vec<ProcessImage>>,
 }
 
 impl Tasks {
@@ -47,27 +47,28 @@ impl Tasks {
         (parent_pid, parent_tid): (i32, i32),
         (pid, tid): (i32, i32),
     ) {
-        let parent = self.lives.get(&parent_pid).and_then(|lives| lives.last());
+        let parent = self.images.get(&parent_pid).and_then(|images| images.last());
         let profile = builder.profile();
-        let inherited = parent.map(|life| profile.processes[life.process]).unwrap_or_default();
-        let forker = parent.and_then(|life| life.threads.get(&parent_tid));
+        let inherited = parent.map(|image| profile.processes[image.process]).unwrap_or_default();
+        let forker = parent.and_then(|image| image.threads.get(&parent_tid));
         let name = forker.map_or(inherited.name, |&thread| profile.threads[thread].name);
         if pid == tid {
-            let space = parent.map(|life| life.space.fork()).unwrap_or_default();
+            let space = parent.map(|image| image.space.fork()).unwrap_or_default();
             let row = Process { pid, parent_pid, name, start: Some(time), end: None, ..inherited };
             self.begin(builder, time, row, Some(time)).space = space;
         }
-        let life = self.life(builder, pid, time);
-        life.end_thread(builder, tid, time);
-        life.add_thread(builder, tid, name, Some(time));
+        let image = self.image(builder, pid, time);
+        image.end_thread(builder, tid, time);
+        image.add_thread(builder, tid, name, Some(time));
     }
 
     pub fn exec(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32, name: &str) {
-        let before = self.lives.get(&pid).and_then(|lives| lives.last());
-        let born = before.and_then(|life| life.born);
+        let before = self.images.get(&pid).and_then(|images| images.last());
+        let born = before.and_then(|image| image.born);
         let before =
-            before.map(|life| builder.profile().processes[life.process]).unwrap_or_default();
-        let (name, command_line) = (builder.string(name), StringId::EMPTY);
+            before.map(|image| builder.profile().processes[image.process]).unwrap_or_default();
+        let name = builder.string(name);
+        let command_line = StringId::EMPTY;
         let row = Process { pid, name, command_line, start: Some(time), end: None, ..before };
         self.begin(builder, time, row, born).add_thread(builder, pid, name, Some(time));
     }
@@ -81,7 +82,8 @@ impl Tasks {
         tid: i32,
         name: &str,
     ) {
-        let (thread, name) = (self.thread(builder, time, pid, tid), builder.string(name));
+        let thread = self.thread(builder, time, pid, tid);
+        let name = builder.string(name);
         builder.thread_mut(thread).name = name;
         if pid == tid && name != StringId::EMPTY {
             builder.process_mut(builder.profile().threads[thread].process).name = name;
@@ -90,29 +92,29 @@ impl Tasks {
 
     /// A process ends with its last thread.
     pub fn exit(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32, tid: i32) {
-        let Some(life) = self.lives.get_mut(&pid).and_then(|lives| lives.last_mut()) else {
+        let Some(image) = self.images.get_mut(&pid).and_then(|images| images.last_mut()) else {
             return;
         };
-        life.end_thread(builder, tid, time);
-        if life.running_threads == 0 {
-            builder.process_mut(life.process).end = Some(time);
+        image.end_thread(builder, tid, time);
+        if image.running_threads == 0 {
+            builder.process_mut(image.process).end = Some(time);
         }
     }
 
     /// Ends the process that had `pid` at `time`, with whatever threads it still has.
     pub fn end_process(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32) {
-        self.life(builder, pid, time).end(builder, time);
+        self.image(builder, pid, time).end(builder, time);
     }
 
     /// A process that started at `born` was found running, and all its mappings are about to be
     /// given. After lost events, it may not be the one that last had the pid.
     pub fn found(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32, born: Nanos) {
-        let same = self.lives.get_mut(&pid).and_then(|lives| lives.last_mut()).filter(|life| {
-            builder.profile().processes[life.process].end.is_none()
-                && life.born.is_none_or(|known| born.saturating_sub(known) < START_TOLERANCE)
+        let same = self.images.get_mut(&pid).and_then(|images| images.last_mut()).filter(|image| {
+            builder.profile().processes[image.process].end.is_none()
+                && image.born.is_none_or(|known| born.saturating_sub(known) < START_TOLERANCE)
         });
         match same {
-            Some(life) => life.space.unmap_all(),
+            Some(image) => image.space.unmap_all(),
             None => {
                 self.begin(builder, time, Process { pid, ..Default::default() }, Some(born));
             }
@@ -126,7 +128,7 @@ impl Tasks {
         pid: i32,
         details: ProcessDetails,
     ) {
-        let id = self.life(builder, pid, time).process;
+        let id = self.image(builder, pid, time).process;
         let texts = [details.name, details.command_line, details.cgroup].map(|t| builder.string(t));
         let row = builder.process_mut(id);
         for (field, text) in
@@ -148,7 +150,7 @@ impl Tasks {
         time: Nanos,
         pid: i32,
     ) -> &mut AddressSpace {
-        &mut self.life(builder, pid, time).space
+        &mut self.image(builder, pid, time).space
     }
 
     #[inline]
@@ -159,21 +161,26 @@ impl Tasks {
         pid: i32,
         tid: i32,
     ) -> ThreadId {
-        let life = self.life(builder, pid, time);
-        life.threads.get(&tid).copied().unwrap_or_else(|| {
-            let name = builder.profile().processes[life.process].name;
-            life.add_thread(builder, tid, name, None)
+        let image = self.image(builder, pid, time);
+        image.threads.get(&tid).copied().unwrap_or_else(|| {
+            let name = builder.profile().processes[image.process].name;
+            image.add_thread(builder, tid, name, None)
         })
     }
 
     #[inline]
-    fn life(&mut self, builder: &mut ProfileBuilder, pid: i32, time: Nanos) -> &mut Life {
-        let lives = self.lives.entry(pid).or_default();
-        if lives.is_empty() {
-            lives.push(Life::new(builder, time, Process { pid, ..Default::default() }, None));
+    fn image(&mut self, builder: &mut ProfileBuilder, pid: i32, time: Nanos) -> &mut ProcessImage {
+        let images = self.images.entry(pid).or_default();
+        if images.is_empty() {
+            images.push(ProcessImage::new(
+                builder,
+                time,
+                Process { pid, ..Default::default() },
+                None,
+            ));
         }
-        let index = lives.iter().rposition(|life| life.since <= time).unwrap_or(0);
-        &mut lives[index]
+        let index = images.iter().rposition(|image| image.since <= time).unwrap_or(0);
+        &mut images[index]
     }
 
     fn begin(
@@ -182,39 +189,39 @@ impl Tasks {
         time: Nanos,
         row: Process,
         born: Option<Nanos>,
-    ) -> &mut Life {
-        let lives = self.lives.entry(row.pid).or_default();
-        if let Some(before) = lives.last() {
+    ) -> &mut ProcessImage {
+        let images = self.images.entry(row.pid).or_default();
+        if let Some(before) = images.last() {
             before.end(builder, time);
         }
-        lives.push_mut(Life::new(builder, time, row, born))
+        images.push_mut(ProcessImage::new(builder, time, row, born))
     }
 
     pub(crate) fn forget_ended(&mut self, builder: &ProfileBuilder, before: Nanos) {
-        let (profile, recent) =
-            (builder.profile(), |end: Option<Nanos>| end.is_none_or(|t| t >= before));
-        self.retain(|life| {
-            life.threads.retain(|_, thread| recent(profile.threads[*thread].end));
-            recent(profile.processes[life.process].end)
+        let profile = builder.profile();
+        let recent = |end: Option<Nanos>| end.is_none_or(|time| time >= before);
+        self.retain(|image| {
+            image.threads.retain(|_, thread| recent(profile.threads[*thread].end));
+            recent(profile.processes[image.process].end)
         });
     }
 
     pub(crate) fn renumber(&mut self, ids: &Renumbering) {
-        self.retain(|life| {
-            life.threads.retain(|_, thread| ids.threads.update(thread));
-            ids.processes.update(&mut life.process)
+        self.retain(|image| {
+            image.threads.retain(|_, thread| ids.threads.update(thread));
+            ids.processes.update(&mut image.process)
         });
     }
 
-    fn retain(&mut self, mut keep: impl FnMut(&mut Life) -> bool) {
-        self.lives.retain(|_, lives| {
-            lives.retain_mut(&mut keep);
-            !lives.is_empty()
+    fn retain(&mut self, mut keep: impl FnMut(&mut ProcessImage) -> bool) {
+        self.images.retain(|_, images| {
+            images.retain_mut(&mut keep);
+            !images.is_empty()
         });
     }
 }
 
-impl Life {
+impl ProcessImage {
     fn new(
         builder: &mut ProfileBuilder,
         since: Nanos,
@@ -224,8 +231,14 @@ impl Life {
         if row.name == StringId::EMPTY {
             row.name = builder.string(&format!("[pid {}]", row.pid));
         }
-        let (space, threads) = Default::default();
-        Self { process: builder.add_process(row), born, since, space, threads, running_threads: 0 }
+        Self {
+            process: builder.add_process(row),
+            born,
+            since,
+            space: AddressSpace::default(),
+            threads: FxHashMap::default(),
+            running_threads: 0,
+        }
     }
 
     fn add_thread(
@@ -273,7 +286,8 @@ mod tests {
 
     #[test]
     fn an_exec_and_a_reused_pid_are_new_processes_with_their_own_memory() {
-        let (tasks, builder) = (&mut Tasks::default(), &mut ProfileBuilder::new());
+        let tasks = &mut Tasks::default();
+        let builder = &mut ProfileBuilder::new();
         tasks.rename(builder, 0, 1, 1, "sh");
         tasks.space(builder, 0, 1).map(Mapping::new(1..9, 0, None));
         tasks.fork(builder, 10, (1, 1), (7, 7));
@@ -295,7 +309,8 @@ mod tests {
 
     #[test]
     fn a_process_outlives_its_first_thread() {
-        let (tasks, builder) = (&mut Tasks::default(), &mut ProfileBuilder::new());
+        let tasks = &mut Tasks::default();
+        let builder = &mut ProfileBuilder::new();
         tasks.exec(builder, 0, 7, "mill");
         tasks.fork(builder, 1, (7, 7), (7, 8));
         tasks.exit(builder, 2, 7, 7);
@@ -303,6 +318,6 @@ mod tests {
         tasks.exit(builder, 3, 7, 8);
         assert_eq!(builder.profile().processes[ProcessId(0)].end, Some(3));
         tasks.forget_ended(builder, 4);
-        assert!(tasks.lives.is_empty());
+        assert!(tasks.images.is_empty());
     }
 }

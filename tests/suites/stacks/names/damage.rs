@@ -10,7 +10,7 @@ use super::{chains, frames_at, open, text_addresses};
 use crate::builds::{MINI_DEBUG_INFO, build, shell, spin};
 
 /// Whether anything still has a name.
-fn survey(path: &Path, bytes: Vec<u8>, addresses: std::ops::Range<u64>) -> bool {
+fn look_up_everything(path: &Path, bytes: Vec<u8>, addresses: std::ops::Range<u64>) -> bool {
     let Ok(binary) = Binary::from_bytes(bytes) else { return false };
     let mut symbolizer =
         Symbolizer::new(Arc::new(binary), path, Vec::new(), &DebugSearch::default());
@@ -54,7 +54,7 @@ fn seeded_mutations_never_panic() {
                     _ => bytes[at] = random.u8(..),
                 }
             }
-            survey(&program, bytes, addresses.clone())
+            look_up_everything(&program, bytes, addresses.clone())
         });
         assert!(survivors.count() > rounds / 3);
     }
