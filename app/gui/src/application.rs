@@ -9,13 +9,12 @@ use adw::prelude::*;
 use gtk::{gio, glib};
 
 use crate::i18n::gettext;
-use crate::loading::{Loading, Request};
+use crate::identity::ID;
+use crate::loading::Loading;
 use crate::timings::Start;
 use crate::widgets::add_action;
-use crate::window::Window;
+use crate::window::{Request, Routes, Window};
 use crate::{checkup, greeter, help, preferences};
-
-pub const ID: &str = "org.smolder.Smolder";
 
 /// GLib's name for the arguments that are no option.
 const FILES: &str = "";
@@ -92,6 +91,10 @@ fn requests(options: &glib::VariantDict, asked: Start) -> impl Iterator<Item = R
 
 fn start_up(app: &adw::Application) {
     gtk::Window::set_default_icon_name(ID);
+    Window::set_routes(Routes {
+        greet: greeter::show,
+        open: |window, request| Loading::start(request).show_in(window),
+    });
     let with_window = |run: fn(Option<gtk::Window>)| {
         let app = app.clone();
         move || run(app.active_window())
@@ -110,19 +113,4 @@ fn start_up(app: &adw::Application) {
             &[&format!("<Alt>{}", page + 1)],
         );
     }
-}
-
-/// The button for the main menu, which starts with the screen's own `sections`.
-pub fn menu_button(sections: &[gio::Menu]) -> gtk::MenuButton {
-    let (menu, files, help) = (gio::Menu::new(), gio::Menu::new(), gio::Menu::new());
-    files.append(Some(&gettext("_New Recording")), Some("app.new"));
-    files.append(Some(&gettext("_Open…")), Some("win.open"));
-    help.append(Some(&gettext("_Check This Machine")), Some("app.checkup"));
-    help.append(Some(&gettext("_Keyboard Shortcuts")), Some("app.shortcuts"));
-    help.append(Some(&gettext("_About Smolder")), Some("app.about"));
-    for section in [&files].into_iter().chain(sections).chain([&help]) {
-        menu.append_section(None, section);
-    }
-    let button = gtk::MenuButton::builder().icon_name("open-menu-symbolic").primary(true);
-    crate::widgets::named(button.menu_model(&menu).build(), &gettext("Main Menu"))
 }

@@ -5,9 +5,10 @@ use std::sync::atomic::AtomicBool;
 use adw::prelude::*;
 use gtk::glib::markup_escape_text;
 use smolder_record::doctor::{self, Check, Verdict};
+use smolder_session::jobs;
 
 use crate::i18n::gettext;
-use crate::{dialogs, jobs, widgets};
+use crate::{dialogs, widgets};
 
 pub fn show(parent: Option<gtk::Window>) {
     let group = adw::PreferencesGroup::new();

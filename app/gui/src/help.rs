@@ -85,7 +85,7 @@ pub fn show_shortcuts(parent: Option<gtk::Window>) {
 pub fn show_about(parent: Option<gtk::Window>) {
     let about = adw::AboutWindow::builder()
         .application_name("Smolder")
-        .application_icon(crate::application::ID)
+        .application_icon(crate::identity::ID)
         .version(env!("CARGO_PKG_VERSION"))
         .developer_name(gettext("Find out where the time goes"))
         .license_type(gtk::License::Custom)

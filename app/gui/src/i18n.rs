@@ -51,7 +51,7 @@ pub fn ngettext_f(
 ) -> String {
     // Plural rules look only at the last digits, and at whether the number is small.
     let form = u32::try_from(count).unwrap_or((count % 1_000_000) as u32 + 1_000_000);
-    let count = crate::text::count(count as f64);
+    let count = smolder_analysis::text::count(count as f64);
     let values = [values, &[("count", &count)]].concat();
     fill(&gettextrs::ngettext(one, many, form), &values)
 }

@@ -6,26 +6,29 @@
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use gtk::glib;
 use gtk::prelude::*;
+use smolder_session::{Session, jobs};
 
 static ENABLED: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("SMOLDER_TIMINGS").is_some_and(|value| value == "1"));
 
 /// The beginning of something that is timed.
 #[derive(Clone, Copy)]
-pub struct Start(i64);
+pub struct Start(pub Instant);
 
 impl Start {
     pub fn now() -> Self {
-        Self(glib::monotonic_time())
+        Self(Instant::now())
     }
 
     pub fn note(self, event: &str) {
         if *ENABLED {
-            let now = glib::monotonic_time();
-            eprintln!("timing {:.6} {event} {:.3}", now as f64 / 1e6, (now - self.0) as f64 / 1e3);
+            let now = glib::monotonic_time() as f64 / 1e6;
+            let milliseconds = self.0.elapsed().as_secs_f64() * 1e3;
+            eprintln!("timing {now:.6} {event} {milliseconds:.3}");
         }
     }
 
@@ -48,12 +51,20 @@ impl Start {
     }
 }
 
+/// `page` now holds the session's current view.
+pub fn note_shown(session: &Session, page: &impl IsA<gtk::Widget>) {
+    let event = if session.is_first_view() { "recording-painted" } else { "selection-painted" };
+    if let Some(asked) = session.take_asked_time() {
+        Start(asked).note_when_painted(event, page);
+    }
+}
+
 /// Notes `settled` once no job is left and the windows have caught up.
 pub fn note_when_settled() {
-    if *ENABLED && crate::jobs::running() == 0 {
+    if *ENABLED && jobs::running() == 0 {
         let start = Start::now();
         glib::idle_add_local_full(glib::Priority::LOW, move || {
-            if crate::jobs::running() == 0 {
+            if jobs::running() == 0 {
                 start.note("settled");
             }
             glib::ControlFlow::Break

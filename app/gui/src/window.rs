@@ -1,6 +1,7 @@
 //! A window, which shows one screen at a time: the greeter, a wait, the pad or the analyzer.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use adw::prelude::*;
@@ -9,7 +10,7 @@ use gtk::{gdk, gio};
 
 use crate::dialogs::{self, Choose};
 use crate::i18n::gettext;
-use crate::loading::{Loading, Request};
+
 use crate::timings::Start;
 use crate::{preferences, widgets};
 
@@ -18,6 +19,35 @@ const GROUP: &str = "window";
 thread_local! {
     /// Owns the windows. Everything else refers to them weakly, or only for a while.
     static OPEN: RefCell<Vec<Rc<Window>>> = RefCell::default();
+    static ROUTES: Cell<Option<Routes>> = const { Cell::new(None) };
+}
+
+/// The screens that any other may lead to. The application supplies them, so that no screen needs
+/// to import one that leads to it.
+#[derive(Clone, Copy)]
+pub struct Routes {
+    pub greet: fn(&Rc<Window>),
+    pub open: fn(&Rc<Window>, Request),
+}
+
+fn routes() -> Routes {
+    ROUTES.get().expect("the application sets them as it starts")
+}
+
+/// A file to open.
+#[derive(Clone)]
+pub struct Request {
+    pub path: PathBuf,
+    /// The program that a `gmon.out` belongs to.
+    pub binary: Option<PathBuf>,
+    pub page: Option<String>,
+    pub asked: Start,
+}
+
+impl Request {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, binary: None, page: None, asked: Start::now() }
+    }
 }
 
 pub trait Screen {
@@ -48,6 +78,10 @@ pub struct Window {
 }
 
 impl Window {
+    pub fn set_routes(routes: Routes) {
+        ROUTES.set(Some(routes));
+    }
+
     /// A window of the size that the user last chose.
     pub fn new() -> Rc<Self> {
         let window = Self::build(false);
@@ -117,7 +151,12 @@ impl Window {
     /// Opens a file here, or in a new window if this one is in use.
     pub fn open(self: &Rc<Self>, request: Request) {
         let is_free = self.screen.borrow().as_ref().is_none_or(|screen| screen.is_replaceable());
-        Loading::start(request).show_in(&if is_free { self.clone() } else { Self::new() });
+        let window = if is_free { self.clone() } else { Self::new() };
+        (routes().open)(&window, request);
+    }
+
+    pub fn show_greeter(self: &Rc<Self>) {
+        (routes().greet)(self);
     }
 
     pub fn show(&self, screen: Rc<dyn Screen>) {

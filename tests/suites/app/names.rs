@@ -37,3 +37,44 @@ fn a_download_runs_in_the_background_and_can_be_cancelled() {
     app.press("Callgraph");
     app.see("grind");
 }
+
+#[test]
+fn new_names_keep_the_selection_its_history_and_the_page() {
+    let scratch = Scratch::new();
+    let flags = ["-O1", "-g", "-DLEAF=grind", "-Wl,--build-id=0x0123456789abcdef"];
+    scratch.compile_as("full", "stacks/spin.c", &flags);
+    scratch.command("strip").args(["full", "-o", "spin"]).succeed();
+    scratch.smolder(&["record", "-o", "spin.smolder", "--", "./spin"]).succeed();
+    std::fs::rename(scratch.join("full"), scratch.join("spin")).unwrap();
+
+    let mut app = App::start(&scratch, &["spin.smolder"]);
+    app.see("spin+0x");
+    app.wait_for_window("spin.smolder");
+    app.keys(&["ctrl+l", "Home", "shift+End"]);
+    let time = app.see("Remove filter: 0.000 s to").name;
+    app.keys(&["ctrl+f"]);
+    app.type_text("^spin.0x");
+    app.see("matched");
+    app.keys(&["Return", "shift+F10"]);
+    app.see("Focus on Function");
+    app.keys(&["f"]);
+    app.see("Remove filter: Focus: spin+0x");
+
+    app.press("Missing Names");
+    app.click("Look Again");
+    app.see("• spin.smolder");
+    app.see_no("Focus: spin+0x");
+    app.see("Remove filter: Focus: ");
+    app.see(&time);
+    app.see("Look Again");
+
+    app.press("Callgraph");
+    app.see("grind");
+    // The search is still typed, and now matches nothing.
+    app.see("No function matches");
+    app.click("Back");
+    app.see_no("Focus: ");
+    app.see(&time);
+    app.click("Back");
+    app.see_no("Remove filter");
+}

@@ -5,15 +5,15 @@ use std::rc::Rc;
 use gtk::prelude::*;
 use smolder_analysis::{Code, Marks, Query, Selection, Shape};
 use smolder_profile::{Profile, StringId};
+use smolder_session::Session;
 
-use super::Document;
 use crate::i18n::{gettext, gettext_f, ngettext_f};
 use crate::{text, widgets};
 
 const MAX_CHIP_CHARS: i32 = 36;
 
 pub struct Chip {
-    label: String,
+    pub label: String,
     remove: Box<dyn Fn(&mut Query)>,
 }
 
@@ -104,15 +104,15 @@ fn shared_name(profile: &Profile, rows: Vec<(StringId, i32)>) -> Option<String> 
     })
 }
 
-pub fn button(chip: Chip, document: &Rc<Document>) -> gtk::Button {
+pub fn button(chip: Chip, session: &Rc<Session>) -> gtk::Button {
     let label = widgets::label(&chip.label, &["numeric"]);
     label.set_max_width_chars(MAX_CHIP_CHARS);
     label.set_width_chars(MAX_CHIP_CHARS.min(chip.label.chars().count() as i32) / 2);
     let content = widgets::row(4, &[&label, &gtk::Image::from_icon_name("window-close-symbolic")]);
     let button = gtk::Button::builder().child(&content).css_classes(["chip"]).build();
     button.set_valign(gtk::Align::Center);
-    let document = document.clone();
+    let session = session.clone();
     let name = gettext_f("Remove filter: {filter}", &[("filter", &text::abridged(&chip.label))]);
-    button.connect_clicked(move |_| document.change(&chip.remove));
+    button.connect_clicked(move |_| session.change(&chip.remove));
     widgets::named(button, &name)
 }

@@ -1,37 +1,60 @@
 //! Writing what is on screen in other tools' formats.
 
 use std::io::{self, Write};
-use std::rc::Rc;
 
 use gtk::{gio, glib};
 use smolder_analysis::{Direction, Label, View};
 use smolder_formats::flamegraph::{Graph, write_html, write_svg};
 use smolder_formats::{firefox, folded, pprof, syscap};
 
-use super::Analyzer;
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext};
-use crate::widgets;
+use crate::{files, widgets};
 
-struct OnScreen {
-    view: View,
-    direction: Direction,
-    zoom: Vec<Label>,
-    title: String,
+pub struct OnScreen {
+    pub view: View,
+    pub direction: Direction,
+    pub zoom: Vec<Label>,
+    pub title: String,
 }
 
-type Writer = fn(&OnScreen, &mut dyn Write) -> io::Result<()>;
+pub struct Format {
+    label: &'static str,
+    extension: &'static str,
+    write: fn(&OnScreen, &mut dyn Write) -> io::Result<()>,
+}
 
-/// Each with its label and its extension.
-const FORMATS: [(&str, &str, Writer); 6] = [
-    (N_("_Interactive Report (HTML)…"), "html", |it, out| {
-        it.draw(|graph| write_html(graph, out))
-    }),
-    (N_("_Flamegraph Picture (SVG)…"), "svg", |it, out| it.draw(|graph| write_svg(graph, out))),
-    (N_("F_olded Stacks…"), "folded", |it, out| folded::write(&it.view, out)),
-    (N_("_pprof…"), "pb.gz", |it, out| pprof::write(&it.view, out)),
-    (N_("Firefo_x Profiler…"), "json", |it, out| firefox::write(&it.view, out)),
-    (N_("_Sysprof Capture…"), "syscap", |it, out| syscap::write(&it.view, out)),
+const FORMATS: [Format; 6] = [
+    Format {
+        label: N_("_Interactive Report (HTML)…"),
+        extension: "html",
+        write: |it, out| it.draw(|graph| write_html(graph, out)),
+    },
+    Format {
+        label: N_("_Flamegraph Picture (SVG)…"),
+        extension: "svg",
+        write: |it, out| it.draw(|graph| write_svg(graph, out)),
+    },
+    Format {
+        label: N_("F_olded Stacks…"),
+        extension: "folded",
+        write: |it, out| folded::write(&it.view, out),
+    },
+    Format {
+        label: N_("_pprof…"),
+        extension: "pb.gz",
+        write: |it, out| pprof::write(&it.view, out),
+    },
+    Format {
+        label: N_("Firefo_x Profiler…"),
+        extension: "json",
+        write: |it, out| firefox::write(&it.view, out),
+    },
+    Format {
+        label: N_("_Sysprof Capture…"),
+        extension: "syscap",
+        write: |it, out| syscap::write(&it.view, out),
+    },
 ];
 /// The formats before this are for people, and the rest for other tools.
 const FIRST_TOOL_FORMAT: usize = 2;
@@ -45,9 +68,9 @@ impl OnScreen {
 
 pub fn button() -> gtk::MenuButton {
     let (menu, sections) = (gio::Menu::new(), [gio::Menu::new(), gio::Menu::new()]);
-    for (index, (label, ..)) in FORMATS.iter().enumerate() {
+    for (index, format) in FORMATS.iter().enumerate() {
         let section = &sections[usize::from(index >= FIRST_TOOL_FORMAT)];
-        section.append(Some(&gettext(*label)), Some(&format!("screen.export({index})")));
+        section.append(Some(&gettext(format.label)), Some(&format!("screen.export({index})")));
     }
     menu.append_section(Some(&gettext("Export What Is Selected")), &sections[0]);
     menu.append_section(None, &sections[1]);
@@ -55,31 +78,25 @@ pub fn button() -> gtk::MenuButton {
     widgets::named(button.build(), &gettext("Export"))
 }
 
-impl Analyzer {
-    pub(super) fn export_action(self: &Rc<Self>) -> gio::SimpleAction {
-        let action = gio::SimpleAction::new("export", Some(glib::VariantTy::INT32));
-        let analyzer = Rc::downgrade(self);
-        action.connect_activate(move |_, index| {
-            let format = index.and_then(|index| FORMATS.get(index.get::<i32>()? as usize));
-            if let (Some(analyzer), Some(&(_, extension, writer))) = (analyzer.upgrade(), format) {
-                analyzer.export(extension, writer);
-            }
-        });
-        action
-    }
+/// What the items of the [`button`]'s menu activate.
+pub fn action(chosen: impl Fn(&Format) + 'static) -> gio::SimpleAction {
+    let action = gio::SimpleAction::new("export", Some(glib::VariantTy::INT32));
+    action.connect_activate(move |_, index| {
+        if let Some(format) = index.and_then(|index| FORMATS.get(index.get::<i32>()? as usize)) {
+            chosen(format);
+        }
+    });
+    action
+}
 
-    fn export(self: Rc<Self>, extension: &str, writer: Writer) {
-        let on_screen = OnScreen {
-            view: self.document.view(),
-            direction: self.document.direction(),
-            zoom: self.pager.current_page().map(|page| page.zoom()).unwrap_or_default(),
-            title: self.title.title().into(),
-        };
+impl Format {
+    pub fn export(&self, parent: &gtk::Box, on_screen: OnScreen, file_stem: &str) {
         // The suffix keeps the export of a capture from replacing that capture.
-        let (parent, name) =
-            (self.root.clone(), format!("{}-export.{extension}", self.file_stem()));
-        dialogs::choose(&parent, &gettext("Export"), Choose::Destination(&name), move |path| {
-            self.write(path, move |out| writer(&on_screen, out), |_, _| {});
+        let name = format!("{file_stem}-export.{}", self.extension);
+        let write = self.write;
+        let shown_in = parent.clone();
+        dialogs::choose(parent, &gettext("Export"), Choose::Destination(&name), move |path| {
+            files::write(&shown_in, path, move |out| write(&on_screen, out), drop);
         });
     }
 }

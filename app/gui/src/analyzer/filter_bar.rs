@@ -1,14 +1,17 @@
 //! The strip under the timeline: the filters, what they leave, and how stacks are counted.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use gtk::gio;
 use gtk::prelude::*;
 use smolder_analysis::{Query, Split, Weight};
 use smolder_profile::Unit;
+use smolder_session::{Event, Session};
 
-use super::{Document, Event, chips};
+use super::chips;
 use crate::i18n::{N_, gettext};
+use crate::widgets::progress::BusyIndicator;
 use crate::{text, widgets};
 
 /// A check box in the menu: its action, its label, and how it reads and writes the query.
@@ -43,50 +46,69 @@ const SPLITS: [(Split, &str); 3] = [
 
 pub struct FilterBar {
     pub root: gtk::Box,
-    document: Rc<Document>,
+    session: Rc<Session>,
     chips: gtk::Box,
-    spinner: gtk::Spinner,
+    /// The query and labels of the chips, and whether the recording had a length then.
+    chips_for: RefCell<Option<(Query, Vec<String>, bool)>>,
+    busy: BusyIndicator,
     summary: gtk::Label,
-    weights: Vec<Weight>,
+    weights: RefCell<Vec<Weight>>,
     chooser: gtk::DropDown,
     actions: gio::SimpleActionGroup,
 }
 
 impl FilterBar {
-    pub fn new(document: &Rc<Document>) -> Rc<Self> {
+    pub fn new(session: &Rc<Session>) -> Rc<Self> {
         let chips = widgets::row(6, &[]);
         let scroller = gtk::ScrolledWindow::builder().child(&chips).hexpand(true).build();
         scroller.set_policy(gtk::PolicyType::External, gtk::PolicyType::Never);
-        let (spinner, summary) =
-            (gtk::Spinner::new(), widgets::label("", &["dim-label", "numeric"]));
+        let busy = BusyIndicator::new();
+        let summary = widgets::label("", &["dim-label", "numeric"]);
         summary.set_ellipsize(gtk::pango::EllipsizeMode::None);
 
-        let weights = Weight::available(document.profile());
-        let titles = weights.iter().map(|&weight| text::weight_title(document.profile(), weight));
-        let chooser = gtk::DropDown::builder().model(&gtk::StringList::from_iter(titles)).build();
-        let chooser = widgets::named(chooser, &gettext("What to Measure"));
-        chooser.set_visible(weights.len() > 1);
+        let weights = RefCell::default();
+        let chooser = widgets::named(gtk::DropDown::builder().build(), &gettext("What to Measure"));
         let options = gtk::MenuButton::builder().icon_name("smolder-filter-symbolic");
         let options = options.menu_model(&menu()).css_classes(["flat"]).build();
         let options = widgets::named(options, &gettext("Stack Options"));
-        let root = widgets::toolbar(&[&scroller, &spinner, &summary, &chooser, &options]);
+        let root = widgets::toolbar(&[&scroller, &busy.root, &summary, &chooser, &options]);
         let actions = gio::SimpleActionGroup::new();
         root.insert_action_group("shape", Some(&actions));
 
-        let document = document.clone();
-        let bar = Self { root, document, chips, spinner, summary, weights, chooser, actions };
+        let session = session.clone();
+        let bar = Self {
+            root,
+            session,
+            chips,
+            chips_for: RefCell::default(),
+            busy,
+            summary,
+            weights,
+            chooser,
+            actions,
+        };
         let bar = Rc::new(bar);
         bar.add_actions();
+        bar.list_weights();
         bar.show_query();
         bar.show_total();
-        let (document, weights) = (bar.document.clone(), bar.weights.clone());
+        let weak = Rc::downgrade(&bar);
         bar.chooser.connect_selected_notify(move |chooser| {
-            let weight = weights.get(chooser.selected() as usize);
-            weight.inspect(|&&weight| document.change(|query| query.weight = weight));
+            let Some(bar) = weak.upgrade() else { return };
+            let weight = bar.weights.borrow().get(chooser.selected() as usize).copied();
+            if let Some(weight) = weight {
+                bar.session.change(|query| query.weight = weight);
+            }
         });
-        bar.document.listen(&bar, |bar, event| match event {
+        let session = bar.session.clone();
+        bar.busy.cancel.connect_clicked(move |_| session.cancel_reshaping());
+        bar.session.listen(&bar, |bar, event| match event {
             Event::Asked => bar.show_query(),
             Event::Answered => bar.show_total(),
+            Event::Replaced => {
+                bar.list_weights();
+                bar.show_query();
+            }
             _ => {}
         });
         bar
@@ -95,30 +117,48 @@ impl FilterBar {
     fn add_actions(&self) {
         for (name, _, read, write) in TOGGLES {
             let action = gio::SimpleAction::new_stateful(name, None, &false.to_variant());
-            let document = self.document.clone();
-            action
-                .connect_activate(move |_, _| document.change(|query| write(query, !read(query))));
+            let session = self.session.clone();
+            action.connect_activate(move |_, _| session.change(|query| write(query, !read(query))));
             self.actions.add_action(&action);
         }
         for (name, _, field) in SPLITTERS {
             let index = 0.to_variant();
             let action = gio::SimpleAction::new_stateful(name, Some(index.type_()), &index);
-            let document = self.document.clone();
+            let session = self.session.clone();
             action.connect_activate(move |_, index| {
                 let split = index.and_then(|index| SPLITS.get(index.get::<i32>()? as usize));
-                split.inspect(|(split, _)| document.change(|query| *field(query) = *split));
+                split.inspect(|(split, _)| session.change(|query| *field(query) = *split));
             });
             self.actions.add_action(&action);
         }
     }
 
-    fn show_query(&self) {
-        let (mut query, profile) = (self.document.query(), self.document.profile());
+    fn list_weights(&self) {
+        let profile = self.session.profile();
+        let weights = Weight::available(&profile);
+        // The list is empty meanwhile, so that the chooser's jump to its first item changes no query.
+        if self.weights.take() != weights {
+            let titles = weights.iter().map(|&weight| text::weight_title(&profile, weight));
+            self.chooser.set_model(Some(&gtk::StringList::from_iter(titles)));
+        }
+        self.chooser.set_visible(weights.len() > 1);
+        self.weights.replace(weights);
+    }
+
+    fn show_chips(&self, query: &Query) {
+        let profile = self.session.profile();
+        let chips = chips::of(&profile, query);
+        let labels = chips.iter().map(|chip| chip.label.clone()).collect();
+        let shown = Some((query.clone(), labels, profile.duration() > 0));
+        // A button that is replaced loses the focus, and any click that has begun.
+        if self.chips_for.replace(shown.clone()) == shown {
+            return;
+        }
         while let Some(child) = self.chips.first_child() {
             self.chips.remove(&child);
         }
-        for chip in chips::of(profile, &query) {
-            self.chips.append(&chips::button(chip, &self.document));
+        for chip in chips {
+            self.chips.append(&chips::button(chip, &self.session));
         }
         if self.chips.first_child().is_none() {
             let hint = match profile.duration() {
@@ -129,6 +169,11 @@ impl FilterBar {
             hint.set_margin_start(6);
             self.chips.append(&hint);
         }
+    }
+
+    fn show_query(&self) {
+        let mut query = self.session.query();
+        self.show_chips(&query);
 
         for (name, _, read, _) in TOGGLES {
             self.actions.change_action_state(name, &read(&query).to_variant());
@@ -137,17 +182,14 @@ impl FilterBar {
             let index = SPLITS.iter().position(|(split, _)| split == field(&mut query));
             self.actions.change_action_state(name, &(index.unwrap_or(0) as i32).to_variant());
         }
-        let index = self.weights.iter().position(|weight| *weight == query.weight);
+        let index = self.weights.borrow().iter().position(|weight| *weight == query.weight);
         index.inspect(|&index| self.chooser.set_selected(index as u32));
-        // Only a new weight or shape takes long enough to be worth a spinner.
-        let shown = self.document.view().query().clone();
-        self.spinner.set_spinning((shown.weight, shown.shape) != (query.weight, query.shape));
+        self.busy.set_busy(self.session.is_reshaping());
     }
 
     fn show_total(&self) {
-        let view = self.document.view();
-        self.spinner
-            .set_spinning(self.spinner.is_spinning() && *view.query() != self.document.query());
+        let view = self.session.view();
+        self.busy.set_busy(self.session.is_reshaping());
         let mut summary = text::amount(&view, view.total());
         if let (Unit::Samples, Some(period)) = (view.unit(), view.nanos_per_unit()) {
             summary += &format!(" · {}", text::duration((view.total() * period) as i64));

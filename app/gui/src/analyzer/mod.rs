@@ -1,63 +1,33 @@
 //! The screen that shows a recording: the timeline, the filters and the pages.
 
 mod chips;
-mod document;
+
 mod export;
 mod filter_bar;
 mod notices;
+mod origin;
 mod pager;
-mod saving;
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::io::Write;
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
 
 use adw::prelude::*;
-pub use document::{Document, Event};
 use filter_bar::FilterBar;
 use gtk::{gio, glib};
 use notices::Notices;
+pub use origin::Origin;
 use pager::Pager;
-pub use pager::SIDEBAR_WIDTH;
-pub use saving::new_file_stem;
-use smolder_analysis::{Analysis, Cancel, View};
-use smolder_profile::Profile;
+use smolder_session::{Event, Prepared, Session};
 
+use smolder_analysis::View;
+
+use crate::dialogs::{self, Choose};
 use crate::i18n::gettext;
 use crate::timeline::Timeline;
 use crate::timings::Start;
 use crate::window::{Screen, Window};
-use crate::{application, jobs, pages, text, widgets};
-
-#[derive(Clone)]
-pub enum Origin {
-    File(PathBuf),
-    /// Read from this file, and changed since.
-    Changed(PathBuf),
-    Memory,
-    /// Of a recording that goes on.
-    Snapshot,
-}
-
-/// A profile with its first view, which is too slow to make on the main thread.
-pub struct Prepared {
-    view: View,
-    /// About the user's own categories.
-    warning: Option<String>,
-}
-
-impl Prepared {
-    pub fn new(profile: impl Into<Arc<Profile>>) -> Self {
-        let (categories, warning) = smolder_formats::user_categories();
-        let analysis = Analysis::with_categories(profile.into(), categories);
-        let view = analysis.view(&analysis.default_query(), &Cancel::new());
-        Self {
-            view: view.expect("the default query has no pattern, and nobody can cancel it"),
-            warning,
-        }
-    }
-}
+use crate::{files, main_menu, pages, preferences, text, widgets};
 
 struct Analyzer {
     window: Weak<Window>,
@@ -66,7 +36,7 @@ struct Analyzer {
     save_button: gtk::Button,
     actions: gio::SimpleActionGroup,
     origin: RefCell<Origin>,
-    document: Rc<Document>,
+    session: Rc<Session>,
     timeline: Rc<Timeline>,
     pager: Rc<Pager>,
     filter_bar: Rc<FilterBar>,
@@ -81,18 +51,18 @@ pub fn show(
     page: Option<&str>,
     asked: Start,
 ) {
-    let document = Document::new(ready.view, asked);
-    let pager = Pager::new(&document, page.unwrap_or(pages::FIRST));
-    let (timeline, filter_bar) = (Timeline::new(&document), FilterBar::new(&document));
-    let notices = Notices::new(&document, ready.warning);
+    let session = Session::new(ready.view, asked.0);
+    let pager = Pager::new(&session, page.unwrap_or(pages::FIRST));
+    let (timeline, filter_bar) = (Timeline::new(&session), FilterBar::new(&session));
+    let notices = Notices::new(&session, ready.warning);
     let analyzer = Rc::new(Analyzer {
         window: Rc::downgrade(window),
         root: widgets::column(0, &[]),
-        title: adw::WindowTitle::new("", &subtitle(&document.view())),
+        title: adw::WindowTitle::new("", &subtitle(&session.view())),
         save_button: widgets::button(&gettext("_Save…"), &["suggested-action"]),
         actions: gio::SimpleActionGroup::new(),
         origin: RefCell::new(origin),
-        document,
+        session,
         timeline,
         pager,
         filter_bar,
@@ -100,20 +70,19 @@ pub fn show(
     });
     analyzer.assemble();
     analyzer.add_actions();
-    analyzer.document.listen(&analyzer, |analyzer, event| match event {
+    analyzer.session.listen(&analyzer, |analyzer, event| match event {
         Event::Asked => analyzer.show_history(),
-        Event::Answered => analyzer.title.set_subtitle(&subtitle(&analyzer.document.view())),
-        Event::Replace(profile) => analyzer.replace(profile.clone()),
+        Event::Answered => analyzer.title.set_subtitle(&subtitle(&analyzer.session.view())),
+        Event::Replaced => {
+            analyzer.origin.borrow_mut().note_change();
+            analyzer.show_origin();
+        }
         _ => {}
     });
     analyzer.show_history();
     analyzer.show_origin();
     window.show(analyzer.clone());
     analyzer.pager.grab_focus();
-}
-
-pub fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
 fn subtitle(view: &View) -> String {
@@ -150,7 +119,7 @@ impl Analyzer {
 
         let saving = gio::Menu::new();
         saving.append(Some(&gettext("_Save As…")), Some("screen.save"));
-        header.pack_end(&application::menu_button(&[saving]));
+        header.pack_end(&main_menu::button(&[saving]));
         self.save_button.set_action_name(Some("screen.save"));
         header.pack_end(&self.save_button);
         header.pack_end(&export::button());
@@ -165,9 +134,9 @@ impl Analyzer {
                 analyzer.upgrade().into_iter().for_each(run)
             });
         };
-        add("back", |analyzer| analyzer.document.go(-1));
-        add("forward", |analyzer| analyzer.document.go(1));
-        add("clear", |analyzer| analyzer.document.change(chips::clear));
+        add("back", |analyzer| analyzer.session.go(-1));
+        add("forward", |analyzer| analyzer.session.go(1));
+        add("clear", |analyzer| analyzer.session.change(chips::clear));
         add("search", |analyzer| analyzer.pager.search());
         add("timeline", |analyzer| analyzer.timeline.grab_focus());
         add("save", |analyzer| analyzer.save(|_| {}));
@@ -180,46 +149,92 @@ impl Analyzer {
         let page = gio::SimpleAction::new("page", Some(glib::VariantTy::INT32));
         let pager = self.pager.clone();
         page.connect_activate(move |_, index| {
-            pager.choose(index.and_then(|index| usize::try_from(index.get::<i32>()?).ok()));
+            if let Some(index) = index.and_then(|index| index.get::<i32>()) {
+                pager.choose_nth(index as usize);
+            }
         });
         self.actions.add_action(&page);
-        self.actions.add_action(&self.export_action());
+        let analyzer = Rc::downgrade(self);
+        self.actions.add_action(&export::action(move |format| {
+            if let Some(analyzer) = analyzer.upgrade() {
+                analyzer.export(format);
+            }
+        }));
     }
 
     fn show_history(&self) {
         for (name, steps) in [("back", -1), ("forward", 1)] {
             let action = self.actions.lookup_action(name).and_downcast::<gio::SimpleAction>();
-            action.inspect(|action| action.set_enabled(self.document.can_go(steps)));
+            action.inspect(|action| action.set_enabled(self.session.can_go(steps)));
         }
     }
 
     fn is_saved(&self) -> bool {
-        matches!(*self.origin.borrow(), Origin::File(_))
+        self.origin.borrow().is_saved()
     }
 
     fn show_origin(&self) {
-        let title = match &*self.origin.borrow() {
-            Origin::File(path) => text::printable(&file_name(path)),
-            Origin::Changed(path) => format!("• {}", text::printable(&file_name(path))),
-            Origin::Memory => gettext("Unsaved Recording"),
-            Origin::Snapshot => gettext("Unsaved Snapshot"),
-        };
-
+        let title = self.origin.borrow().title();
         self.title.set_title(&title);
-
         self.window.upgrade().inspect(|window| window.widget.set_title(Some(&title)));
         self.save_button.set_visible(!self.is_saved());
     }
 
-    fn replace(&self, profile: Arc<Profile>) {
-        let Some(window) = self.window.upgrade() else { return };
-        let origin = match self.origin.borrow().clone() {
-            Origin::File(path) => Origin::Changed(path),
-            unsaved => unsaved,
+    fn export(&self, format: &export::Format) {
+        let on_screen = export::OnScreen {
+            view: self.session.view(),
+            direction: self.session.direction(),
+            zoom: self.pager.current_page().map(|page| page.zoom()).unwrap_or_default(),
+            title: self.title.title().into(),
         };
-        let page = self.pager.current_name();
-        let done = move |ready| show(&window, ready, origin, Some(page), Start::now());
-        jobs::spawn(move || Prepared::new(profile), done);
+        let file_stem = self.origin.borrow().file_stem();
+        format.export(&self.root, on_screen, &file_stem);
+    }
+
+    fn save(self: Rc<Self>, then: impl FnOnce(&Self) + 'static) {
+        let parent = self.root.clone();
+        let name = self.origin.borrow().file_stem() + ".smolder";
+        let title = gettext("Save Recording");
+        dialogs::choose(&parent, &title, Choose::Destination(&name), move |path| {
+            let profile = self.session.profile();
+            let revision = self.session.revision();
+            let content = move |out: &mut dyn Write| smolder_profile::file::write(&profile, out);
+            files::write(&self.root.clone(), path, content, move |path| {
+                preferences::add_recent_file(&path);
+                let is_whole = self.session.revision() == revision;
+                self.origin.replace(if is_whole {
+                    Origin::File(path)
+                } else {
+                    Origin::Changed(path)
+                });
+                self.show_origin();
+                if is_whole {
+                    then(&self);
+                }
+            });
+        });
+    }
+
+    fn ask_to_save(self: Rc<Self>) {
+        let heading = gettext("Save This Recording?");
+        let body = gettext("It has not been saved, and will be lost if you discard it.");
+        let choices = [
+            ("discard", gettext("_Discard"), adw::ResponseAppearance::Destructive),
+            ("save", gettext("_Save…"), adw::ResponseAppearance::Suggested),
+        ];
+        let close = |analyzer: &Self| {
+            if let Some(window) = analyzer.window.upgrade() {
+                window.close();
+            }
+        };
+        let (parent, analyzer) = (self.root.clone(), Rc::downgrade(&self));
+        dialogs::ask(&parent, (&heading, &body), &choices, move |answer| {
+            match (answer, analyzer.upgrade()) {
+                ("discard", Some(analyzer)) => close(&analyzer),
+                ("save", Some(analyzer)) => analyzer.save(close),
+                _ => {}
+            }
+        });
     }
 }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use smolder_analysis::{Finding, FindingKind, View, Weight};
+use smolder_session::jobs::Latest;
+use smolder_session::{Event, Session};
 
-use super::{Document, Event};
 use crate::i18n::{gettext, ngettext_f};
-use crate::jobs::Latest;
 use crate::{text, widgets};
 
 /// Cut stacks and missing names below this share are listed, but put no bar across the window.
@@ -23,7 +23,7 @@ pub struct Notices {
     pub button: gtk::MenuButton,
     /// Shows the first notice, if that is serious, until it is dismissed.
     pub bar: gtk::Box,
-    document: Rc<Document>,
+    session: Rc<Session>,
     /// About something other than the recording.
     warning: Option<String>,
     list: gtk::Box,
@@ -42,7 +42,7 @@ struct Collected {
 }
 
 impl Notices {
-    pub fn new(document: &Rc<Document>, warning: Option<String>) -> Rc<Self> {
+    pub fn new(session: &Rc<Session>, warning: Option<String>) -> Rc<Self> {
         let list = widgets::column(12, &[]);
         list.add_css_class("notice-list");
         let scroller = gtk::ScrolledWindow::builder()
@@ -61,7 +61,7 @@ impl Notices {
         let notices = Rc::new(Self {
             button: widgets::named(button, &gettext("Warnings")),
             bar: gtk::Box::builder().css_classes(["notice-bar"]).visible(false).build(),
-            document: document.clone(),
+            session: session.clone(),
             warning,
             list,
             first: widgets::label("", &[]),
@@ -72,7 +72,7 @@ impl Notices {
             is_dismissed: Cell::new(false),
         });
         notices.fill_bar();
-        document.listen(&notices, |notices, event| {
+        session.listen(&notices, |notices, event| {
             if matches!(event, Event::Answered) {
                 notices.update_soon();
             }
@@ -114,7 +114,7 @@ impl Notices {
     }
 
     fn update(self: &Rc<Self>) {
-        let view = self.document.view();
+        let view = self.session.view();
         let warning = self.warning.clone();
         let notices = Rc::downgrade(self);
         self.collecting.run(

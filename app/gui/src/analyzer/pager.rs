@@ -2,24 +2,27 @@
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
+use smolder_session::jobs::Latest;
+use smolder_session::{Event, Session};
 
-use super::{Document, Event};
 use crate::i18n::gettext;
-use crate::jobs::Latest;
 use crate::pages::{self, Page, PageKind};
+use crate::widgets::SIDEBAR_WIDTH;
 use crate::{text, widgets};
 
-/// The timeline's titles are as wide, so that the two line up.
-pub const SIDEBAR_WIDTH: i32 = 190;
 /// Counts wait this long, so that they do not compete with the page itself.
 const COUNT_DELAY: Duration = Duration::from_millis(150);
+/// Each count is a pass over the recording, so one that keeps growing is counted this seldom.
+const RECOUNT_INTERVAL: Duration = Duration::from_secs(5);
 
 struct Entry {
     kind: &'static PageKind,
+    /// Hidden until the recording has something for the page.
+    row: gtk::ListBoxRow,
     count: gtk::Label,
     /// Built when first shown.
     page: OnceCell<Rc<dyn Page>>,
@@ -29,22 +32,25 @@ struct Entry {
 pub struct Pager {
     pub sidebar: gtk::Box,
     pub content: gtk::Box,
-    document: Rc<Document>,
+    session: Rc<Session>,
     list: gtk::ListBox,
     /// Says which filters the page cannot apply.
     unapplied: gtk::Label,
     entries: Vec<Entry>,
     counting: Latest,
     will_count: Cell<bool>,
+    /// The revision of the last view, and when a new revision was last counted.
+    revision: Cell<u64>,
+    recounted: Cell<Option<Instant>>,
+    will_recount: Cell<bool>,
 }
 
 impl Pager {
-    pub fn new(document: &Rc<Document>, first: &str) -> Rc<Self> {
+    pub fn new(session: &Rc<Session>, first: &str) -> Rc<Self> {
         let list = gtk::ListBox::builder().css_classes(["navigation-sidebar", "page-list"]).build();
         list.set_selection_mode(gtk::SelectionMode::Browse);
         widgets::set_name(&list, &gettext("Pages"));
-        let kinds = pages::ALL.iter().filter(|kind| (kind.available)(document.profile()));
-        let entries: Vec<Entry> = kinds.map(|kind| add_row(&list, kind)).collect();
+        let entries: Vec<Entry> = pages::ALL.iter().map(|kind| add_row(&list, kind)).collect();
         let scroller = gtk::ScrolledWindow::builder()
             .child(&widgets::viewport(&list))
             .width_request(SIDEBAR_WIDTH);
@@ -60,7 +66,7 @@ impl Pager {
                 .hexpand(true)
                 .vexpand(true)
                 .build(),
-            document: document.clone(),
+            session: session.clone(),
             list,
             unapplied: gtk::Label::builder()
                 .css_classes(["unapplied-note"])
@@ -70,6 +76,9 @@ impl Pager {
             entries,
             counting: Latest::default(),
             will_count: Cell::new(false),
+            revision: Cell::new(session.revision()),
+            recounted: Cell::new(None),
+            will_recount: Cell::new(false),
         });
         pager.content.append(&pager.unapplied);
         pager.list.connect_row_selected(clone!(
@@ -77,35 +86,55 @@ impl Pager {
             pager,
             move |_, _| pager.show_current()
         ));
-        document.listen(&pager, |pager, event| match event {
+        session.listen(&pager, |pager, event| match event {
             Event::Answered => {
                 pager.entries.iter().for_each(|entry| entry.is_fresh.set(false));
                 pager.show_current();
-                pager.count_soon();
+                let revision = pager.session.revision();
+                if pager.revision.replace(revision) == revision {
+                    pager.count_soon();
+                } else {
+                    pager.recount();
+                }
             }
-            Event::ShowPage(name) => pager.choose(pager.position(name)),
+            Event::Replaced => pager.offer_pages(),
+            Event::ShowPage(name) => {
+                pager.choose(pager.offered().find(|entry| entry.kind.name == *name))
+            }
             _ => {}
         });
-        pager.choose(pager.position(first).or(pager.position(pages::FIRST)));
+        pager.offer_pages();
+        let named = |name| pager.offered().find(|entry| entry.kind.name == name);
+        pager.choose(named(first).or_else(|| named(pages::FIRST)));
         pager.count_soon();
         pager
     }
 
-    fn position(&self, name: &str) -> Option<usize> {
-        self.entries.iter().position(|entry| entry.kind.name == name)
+    fn offer_pages(&self) {
+        let profile = self.session.profile();
+        for entry in &self.entries {
+            if !entry.row.get_visible() && (entry.kind.available)(&profile) {
+                entry.row.set_visible(true);
+            }
+        }
     }
 
-    pub fn choose(&self, position: Option<usize>) {
-        let row = position.and_then(|position| self.list.row_at_index(position as i32));
-        row.inspect(|row| self.list.select_row(Some(row)));
+    fn offered(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| entry.row.get_visible())
+    }
+
+    pub fn choose_nth(&self, position: usize) {
+        self.choose(self.offered().nth(position));
+    }
+
+    fn choose(&self, entry: Option<&Entry>) {
+        if let Some(entry) = entry {
+            self.list.select_row(Some(&entry.row));
+        }
     }
 
     fn current(&self) -> Option<&Entry> {
         self.entries.get(self.list.selected_row()?.index() as usize)
-    }
-
-    pub fn current_name(&self) -> &'static str {
-        self.current().map_or(pages::FIRST, |entry| entry.kind.name)
     }
 
     pub fn current_page(&self) -> Option<&Rc<dyn Page>> {
@@ -126,7 +155,7 @@ impl Pager {
     fn show_current(&self) {
         let Some(entry) = self.current() else { return };
         let page = entry.page.get_or_init(|| {
-            let page = (entry.kind.build)(&self.document);
+            let page = (entry.kind.build)(&self.session);
             widgets::name_buttons(&page.widget());
             page.widget().set_vexpand(true);
             self.content.append(&page.widget());
@@ -142,16 +171,30 @@ impl Pager {
         }
         self.show_unapplied(entry.kind);
         if !entry.is_fresh.replace(true) {
-            page.clone().refresh(self.document.view());
+            page.clone().refresh(self.session.view());
         }
     }
 
     fn show_unapplied(&self, kind: &PageKind) {
-        let view = self.document.view();
+        let view = self.session.view();
         let unapplied = kind.topic.unapplied(view.profile(), view.query());
         let reasons: Vec<_> = unapplied.iter().map(|group| gettext(group.reason)).collect();
         self.unapplied.set_text(&reasons.join(" "));
         self.unapplied.set_visible(!reasons.is_empty());
+    }
+
+    fn recount(self: &Rc<Self>) {
+        if self.will_recount.replace(true) {
+            return;
+        }
+        let since = self.recounted.get().map_or(RECOUNT_INTERVAL, |time| time.elapsed());
+        let pager = Rc::downgrade(self);
+        glib::timeout_add_local_once(RECOUNT_INTERVAL.saturating_sub(since), move || {
+            let Some(pager) = pager.upgrade() else { return };
+            pager.will_recount.set(false);
+            pager.recounted.set(Some(Instant::now()));
+            pager.count_soon();
+        });
     }
 
     fn count_soon(self: &Rc<Self>) {
@@ -162,9 +205,9 @@ impl Pager {
         glib::timeout_add_local_once(COUNT_DELAY, move || {
             let Some(pager) = pager.upgrade() else { return };
             pager.will_count.set(false);
-            let view = pager.document.view();
+            let view = pager.session.view();
             let (kinds, labels): (Vec<_>, Vec<_>) =
-                pager.entries.iter().map(|entry| (entry.kind, entry.count.clone())).unzip();
+                pager.offered().map(|entry| (entry.kind, entry.count.clone())).unzip();
             let work = move || kinds.iter().map(|kind| (kind.count)(&view)).collect::<Vec<_>>();
             pager.counting.run(work, move |counts| {
                 for (label, count) in labels.iter().zip(counts) {
@@ -184,6 +227,7 @@ fn add_row(list: &gtk::ListBox, kind: &'static PageKind) -> Entry {
     let count = gtk::Label::builder().css_classes(["dim-label", "caption", "numeric"]).build();
     let row = gtk::ListBoxRow::builder().child(&widgets::row(10, &[&icon, &title, &count])).build();
     widgets::set_name(&row, &gettext(kind.title));
+    row.set_visible(false);
     list.append(&row);
-    Entry { kind, count, page: OnceCell::new(), is_fresh: Cell::new(false) }
+    Entry { kind, row, count, page: OnceCell::new(), is_fresh: Cell::new(false) }
 }

@@ -17,7 +17,7 @@ use target::TargetChooser;
 use crate::dialogs::{self, Choose};
 use crate::i18n::gettext;
 use crate::window::{Screen, Window};
-use crate::{analyzer, application, preferences, recording, widgets};
+use crate::{files, main_menu, preferences, recording, widgets};
 
 struct Greeter {
     window: Weak<Window>,
@@ -46,7 +46,7 @@ pub fn show(window: &Rc<Window>) {
     };
     let header = adw::HeaderBar::new();
     header.pack_start(&button(gettext("_Open…"), "win.open", &[]));
-    header.pack_end(&application::menu_button(&[]));
+    header.pack_end(&main_menu::button(&[]));
     let to_file = button(gettext("Record to _File…"), "screen.record-to-file", &["pill"]);
     let to_memory =
         button(gettext("Record to _Memory"), "screen.record", &["pill", "suggested-action"]);
@@ -89,7 +89,7 @@ impl Greeter {
 
     fn record_to_file(self: Rc<Self>) {
         let Some((settings, window)) = self.settings().zip(self.window.upgrade()) else { return };
-        let name = analyzer::new_file_stem() + ".smolder";
+        let name = files::new_file_stem() + ".smolder";
         dialogs::choose(
             &self.root,
             &gettext("Record to File"),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
+use smolder_session::jobs::Latest;
 
 use crate::i18n::gettext;
-use crate::jobs::Latest;
 use crate::widgets::table::{Cell, Column, Table};
 use crate::{text, widgets};
 

@@ -7,16 +7,16 @@ use adw::prelude::*;
 use gtk::glib;
 
 use crate::i18n::gettext;
-use crate::loading::Request;
-use crate::window::Window;
-use crate::{analyzer, preferences, text, widgets};
+
+use crate::window::{Request, Window};
+use crate::{files, preferences, text, widgets};
 
 pub fn group(window: &Rc<Window>) -> adw::PreferencesGroup {
     let mut files = preferences::recent_files();
     files.retain(|path| path.is_file());
     let group = super::form::group(&gettext("Recent Recordings"), &[]);
     for path in &files {
-        let name = text::printable(&analyzer::file_name(path));
+        let name = text::printable(&files::file_name(path));
         let row = adw::ActionRow::builder()
             .title(glib::markup_escape_text(&name))
             .subtitle(glib::markup_escape_text(&text::printable(&folder(path))))

@@ -117,7 +117,7 @@ fn command_rows(form: &Form) -> adw::PreferencesGroup {
 }
 
 fn add_browse_button(row: &adw::EntryRow, title: String, is_folder: bool) {
-    let button = gtk::Button::builder().icon_name("document-open-symbolic").has_frame(false);
+    let button = gtk::Button::builder().icon_name("session-open-symbolic").has_frame(false);
     let button = widgets::named(button.valign(gtk::Align::Center).build(), &title);
     let weak = row.downgrade();
     button.connect_clicked(move |button| {

@@ -8,15 +8,15 @@ use std::time::Duration;
 
 use adw::prelude::*;
 use gtk::glib::{self, clone};
-use smolder_analysis::View;
+use smolder_analysis::{Analysis, Topic, View};
 use smolder_profile::{CodeKind, LibraryId, Profile};
+use smolder_session::Session;
+use smolder_session::jobs::{self, Latest};
 use smolder_stacks::symbolize::{self, Options, Outcome, Progress, debuginfod_servers};
 
-use super::{Page, PageKind, Topic};
-use crate::analyzer::{Document, Event};
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
-use crate::jobs::Latest;
+use crate::pages::page::{Page, PageKind};
 use crate::{text, widgets};
 
 pub const KIND: PageKind = PageKind {
@@ -27,7 +27,7 @@ pub const KIND: PageKind = PageKind {
         profile.libraries.iter().any(|library| !profile.strings[library.path].is_empty())
     },
     count: |view| Some(view.unnamed_code().len()),
-    build: |document| BinariesPage::new(document),
+    build: |session| BinariesPage::new(session),
 };
 
 /// A whole system has hundreds of binaries, and the rest have next to no samples.
@@ -50,7 +50,7 @@ struct Job {
 
 struct BinariesPage {
     root: gtk::Box,
-    document: Rc<Document>,
+    session: Rc<Session>,
     /// Shows the buttons that start a job, or its progress.
     controls: gtk::Stack,
     status: gtk::Label,
@@ -61,7 +61,7 @@ struct BinariesPage {
 }
 
 impl BinariesPage {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
+    fn new(session: &Rc<Session>) -> Rc<Self> {
         let download = widgets::button(&gettext("_Download All"), &[]);
         download.set_tooltip_text(Some(&download_hint()));
         let folder = widgets::button(&gettext("Search a _Folder…"), &[]);
@@ -75,7 +75,7 @@ impl BinariesPage {
         let content = adw::Bin::builder().vexpand(true).build();
         let page = Rc::new(Self {
             root: widgets::column(0, &[&widgets::toolbar(&[&controls]), &content]),
-            document: document.clone(),
+            session: session.clone(),
             controls,
             status,
             content,
@@ -142,7 +142,7 @@ impl BinariesPage {
     }
 
     fn row(self: &Rc<Self>, row: &Row) -> adw::ActionRow {
-        let profile = self.document.profile();
+        let profile = self.session.profile();
         let library = row.library.map(|id| profile.libraries[id]).unwrap_or_default();
         let name =
             row.library.map_or(gettext("Unknown code"), |_| profile.strings[library.name].into());
@@ -211,7 +211,8 @@ impl BinariesPage {
         if self.job.borrow().is_some() {
             return;
         }
-        let (job, profile) = (Arc::new(Job::default()), self.document.profile().clone());
+        let job = Arc::new(Job::default());
+        let before = self.session.analysis();
         self.job.replace(Some(job.clone()));
         self.status.set_text("");
         self.controls.set_visible_child_name("busy");
@@ -220,22 +221,22 @@ impl BinariesPage {
             page.upgrade().is_some_and(|page| page.show_progress()).into()
         });
         let report = move |Progress { library, done, total, .. }: Progress| {
-            job.progress
-                .lock()
-                .iter_mut()
-                .for_each(|shown| **shown = (library.into(), done + 1, total));
+            if let Ok(mut shown) = job.progress.lock() {
+                *shown = (library.into(), done + 1, total);
+            }
             !job.cancelled.load(Ordering::Relaxed)
         };
         let page = Rc::downgrade(&self);
-        crate::jobs::spawn(
-            move || symbolize::symbolize(Profile::clone(&profile), &options, report),
-            move |result| {
-                page.upgrade()
-                    .into_iter()
-                    .zip([result])
-                    .for_each(|(page, result)| page.finish(result))
-            },
-        );
+        let work = move || {
+            let (named, outcomes) =
+                symbolize::symbolize(Profile::clone(before.profile()), &options, report)?;
+            Ok((Analysis::with_categories(Arc::new(named), before.categories().clone()), outcomes))
+        };
+        jobs::spawn(work, move |result| {
+            if let Some(page) = page.upgrade() {
+                page.finish(result);
+            }
+        });
     }
 
     /// Returns whether a job is still running.
@@ -254,10 +255,10 @@ impl BinariesPage {
         self.job.borrow().iter().for_each(|job| job.cancelled.store(true, Ordering::Relaxed));
     }
 
-    fn finish(&self, result: Result<(Profile, Vec<Outcome>), symbolize::Error>) {
+    fn finish(&self, result: Result<(Analysis, Vec<Outcome>), symbolize::Error>) {
         self.job.take();
         self.controls.set_visible_child_name("idle");
-        let (profile, outcomes) = match result {
+        let (analysis, outcomes) = match result {
             Ok(named) => named,
             Err(symbolize::Error::Cancelled) => return,
             Err(error) => {
@@ -285,7 +286,7 @@ impl BinariesPage {
             &[],
         );
         widgets::toast(&self.root, &message);
-        self.document.emit(&Event::Replace(Arc::new(profile)));
+        self.session.replace(analysis);
     }
 }
 

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use adw::prelude::*;
 use gtk::gdk::RGBA;
-use smolder_analysis::{Analysis, CategoryId, Code, Direction, Label, Query, Shape, Split, View};
+use smolder_analysis::{Analysis, CategoryId, Code, Direction, Label, Query, View};
 use smolder_profile::{CodeKind, FunctionId, Profile};
+use smolder_session::{Event, Session};
 
-use crate::analyzer::{Document, Event};
 use crate::i18n::gettext;
 use crate::widgets::table::Cell;
 use crate::widgets::{self, Menu, colors, menu_item};
@@ -48,12 +48,12 @@ pub fn category_name(analysis: &Analysis, category: CategoryId) -> String {
 
 /// A menu item that changes the query.
 pub fn filter_item(
-    document: &Rc<Document>,
+    session: &Rc<Session>,
     label: String,
     edit: impl Fn(&mut Query) + 'static,
 ) -> (String, Box<dyn Fn()>) {
-    let document = document.clone();
-    menu_item(label, move || document.change(&edit))
+    let session = session.clone();
+    menu_item(label, move || session.change(&edit))
 }
 
 pub fn add_once(list: &mut Vec<Code>, code: Code) {
@@ -63,81 +63,65 @@ pub fn add_once(list: &mut Vec<Code>, code: Code) {
 }
 
 /// The context menu of a function, a process or a thread.
-pub fn menu(document: &Rc<Document>, label: Label) -> Menu {
+pub fn menu(session: &Rc<Session>, label: Label) -> Menu {
     let Label::Function(function) = label else {
-        let (document, title) = match label {
-            Label::Process(_) => (document.clone(), gettext("Show Only This _Process")),
-            Label::Thread(_) => (document.clone(), gettext("Show Only This _Thread")),
+        let (session, title) = match label {
+            Label::Process(_) => (session.clone(), gettext("Show Only This _Process")),
+            Label::Thread(_) => (session.clone(), gettext("Show Only This _Thread")),
             _ => return Menu::new(),
         };
-        let shape = document.query().shape;
-        return vec![vec![menu_item(title, move || select_task(&document, label, &shape))]];
+        let shape = session.query().shape;
+        return vec![vec![menu_item(title, move || session.select_task(label, &shape))]];
     };
     let code = move || Code::Function(function);
     let mut filters = vec![
-        filter_item(document, gettext("_Focus on Function"), move |query| {
+        filter_item(session, gettext("_Focus on Function"), move |query| {
             add_once(&mut query.shape.focus, code());
         }),
-        filter_item(document, gettext("_Make It the Root"), move |query| {
+        filter_item(session, gettext("_Make It the Root"), move |query| {
             query.shape.root = Some(code());
         }),
-        filter_item(document, gettext("_Hide Function"), move |query| {
+        filter_item(session, gettext("_Hide Function"), move |query| {
             add_once(&mut query.shape.hide, code());
         }),
     ];
-    if let Some(library) = document.profile().functions[function].library {
-        filters.push(filter_item(document, gettext("Hide _Library"), move |query| {
+    if let Some(library) = session.profile().functions[function].library {
+        filters.push(filter_item(session, gettext("Hide _Library"), move |query| {
             add_once(&mut query.shape.hide, Code::Library(library));
         }));
     }
     let mut menu = vec![filters];
-    let source = super::ALL.iter().find(|kind| kind.name == "source");
-    if let Some(source) = source.filter(|kind| (kind.available)(document.profile())) {
-        let document = document.clone();
+    if has_places(&session.profile()) {
+        let session = session.clone();
         menu.push(vec![menu_item(gettext("Show S_ource"), move || {
-            document.highlight(Some(function));
-            document.show_page(source.name);
+            session.highlight(Some(function));
+            session.show_page("source");
         })]);
     }
     menu
 }
 
-/// Selects a process or a thread, with the namesakes that `shape` merges it with.
-pub fn select_task(document: &Document, label: Label, shape: &Shape) {
-    let Profile { processes, threads, .. } = &**document.profile();
-    document.change(|query| match label {
-        Label::Process(id) => {
-            let is_merged = shape.processes != Split::ById;
-            let same = |other: &_| {
-                *other == id || is_merged && processes[*other].name == processes[id].name
-            };
-            query.selection.processes = Some(processes.ids().filter(same).collect());
-        }
-        Label::Thread(id) => {
-            let is_merged = shape.threads != Split::ById;
-            let same =
-                |other: &_| *other == id || is_merged && threads[*other].name == threads[id].name;
-            query.selection.threads = Some(threads.ids().filter(same).collect());
-        }
-        _ => {}
-    });
+/// Whether there are lines or addresses for the Source page to show.
+pub fn has_places(profile: &Profile) -> bool {
+    let has_line = |id| profile.frames(id).iter().any(|frame| frame.line != 0);
+    profile.locations.entries().any(|(id, location)| location.address != 0 || has_line(id))
 }
 
 /// Top Down or Bottom Up, which all trees share.
 pub struct DirectionSwitch(pub gtk::Box);
 
 impl DirectionSwitch {
-    pub fn new(document: &Rc<Document>) -> Rc<Self> {
+    pub fn new(session: &Rc<Session>) -> Rc<Self> {
         const DIRECTIONS: [Direction; 2] = [Direction::TopDown, Direction::BottomUp];
-        let (labels, chosen) = ([gettext("Top Down"), gettext("Bottom Up")], document.clone());
+        let (labels, chosen) = ([gettext("Top Down"), gettext("Bottom Up")], session.clone());
         let buttons =
             widgets::switcher(&labels, move |index| chosen.set_direction(DIRECTIONS[index]));
         let switch = Rc::new(Self(buttons));
-        switch.show(document.direction());
-        let weak = Rc::downgrade(document);
-        document.listen(&switch, move |switch, event| {
-            if let (Event::Answered, Some(document)) = (event, weak.upgrade()) {
-                switch.show(document.direction());
+        switch.show(session.direction());
+        let weak = Rc::downgrade(session);
+        session.listen(&switch, move |switch, event| {
+            if let (Event::Answered, Some(session)) = (event, weak.upgrade()) {
+                switch.show(session.direction());
             }
         });
         switch

@@ -5,15 +5,16 @@ use std::rc::Rc;
 
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
-use smolder_analysis::{CategoryId, Direction, Label, NodeId, Total, View};
+use smolder_analysis::{CategoryId, Direction, Label, NodeId, Topic, Total, View};
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 
 use super::code::{self, DirectionSwitch, OrEmpty};
 use super::flames::{TreeFlames, shade};
 use super::search::Search;
-use super::{Page, PageKind, Topic};
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::jobs::Latest;
+use crate::pages::page::{Page, PageKind};
+use crate::timings::note_shown;
 use crate::widgets;
 use crate::widgets::flamegraph::Flamegraph;
 
@@ -23,14 +24,14 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Tree,
     available: |_| true,
     count: |_| None,
-    build: |document| FlamegraphPage::new(document),
+    build: |session| FlamegraphPage::new(session),
 };
 
 const MAX_LEGEND_ENTRIES: usize = 6;
 
 struct FlamegraphPage {
     root: OrEmpty,
-    document: Rc<Document>,
+    session: Rc<Session>,
     graph: Rc<Flamegraph>,
     legend: gtk::Box,
     search: Search,
@@ -41,8 +42,8 @@ struct FlamegraphPage {
 }
 
 impl FlamegraphPage {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let (direction, search) = (DirectionSwitch::new(document), Search::new());
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let (direction, search) = (DirectionSwitch::new(session), Search::new());
         let (graph, legend) = (Flamegraph::new(&gettext("Flamegraph")), widgets::row(6, &[]));
         legend.set_margin_start(6);
         let clipped = gtk::ScrolledWindow::builder().child(&legend).hexpand(true).build();
@@ -51,7 +52,7 @@ impl FlamegraphPage {
         let toolbar = widgets::toolbar(&[&direction.0, &clipped, &search.outcome, &search.entry]);
         let page = Rc::new(Self {
             root: OrEmpty::new(&widgets::column(0, &[&toolbar, graph.widget()])),
-            document: document.clone(),
+            session: session.clone(),
             graph,
             legend,
             search,
@@ -67,13 +68,13 @@ impl FlamegraphPage {
         ));
         let weak = Rc::downgrade(&page);
         let label_of = move |node| Some(weak.upgrade()?.flames.borrow().as_ref()?.node(node).label);
-        let (label, document) = (label_of.clone(), page.document.clone());
+        let (label, session) = (label_of.clone(), page.session.clone());
         page.graph.connect_selected(move |node| {
-            document.highlight(label(node).and_then(|label| label.function()));
+            session.highlight(label(node).and_then(|label| label.function()));
         });
-        let document = page.document.clone();
+        let session = page.session.clone();
         page.graph.set_menu(move |node| {
-            label_of(node).map(|label| code::menu(&document, label)).unwrap_or_default()
+            label_of(node).map(|label| code::menu(&session, label)).unwrap_or_default()
         });
         page
     }
@@ -95,7 +96,7 @@ impl FlamegraphPage {
         while let Some(child) = self.legend.first_child() {
             self.legend.remove(&child);
         }
-        let analysis = self.document.analysis();
+        let analysis = &self.session.analysis();
         for category in categories.iter().take(MAX_LEGEND_ENTRIES).filter(|_| categories.len() > 1)
         {
             let name = gtk::Label::new(Some(&code::category_name(analysis, category.key)));
@@ -115,17 +116,24 @@ impl Page for FlamegraphPage {
 
     fn refresh(self: Rc<Self>, view: View) {
         let (direction, find, page) =
-            (self.document.direction(), self.search.finder(), self.clone());
+            (self.session.direction(), self.search.finder(), self.clone());
         let work = move || (TreeFlames::new(view.tree(direction)), view.categories(), find(&view));
         self.building.run(work, move |(flames, categories, found)| {
             page.root.follow(flames.tree.view());
             flames.matches.replace(page.search.show(found));
             let flames = Rc::new(flames);
+            let zoom = page.zoom();
             page.flames.replace(Some(flames.clone()));
             page.graph.set_hanging(direction == Direction::BottomUp);
-            page.graph.set_flames(flames);
+            page.graph.set_flames(flames.clone());
+            // The graph finds its zoom again by name, which fails for a function with a new one.
+            let renames = page.session.renames();
+            let renamed: Vec<Label> = zoom.iter().map(|&label| renames.label(label)).collect();
+            if renamed != zoom {
+                page.graph.zoom_to(flames.tree.follow(renamed).id.0);
+            }
             page.show_legend(&categories);
-            page.document.note_shown(&page.root.root);
+            note_shown(&page.session, &page.root.root);
         });
     }
 

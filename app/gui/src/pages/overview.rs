@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use adw::prelude::*;
 use gtk::glib::markup_escape_text;
-use smolder_analysis::{self as analysis, Direction, Finding, Query, Sentence, View};
+use smolder_analysis::{self as analysis, Direction, Finding, Query, Sentence, Topic, View};
 use smolder_profile::LossKind;
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 
-use super::{Page, PageKind, Topic};
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::jobs::Latest;
+use crate::pages::page::{Page, PageKind};
+use crate::timings::note_shown;
 use crate::{text, widgets};
 
 pub const KIND: PageKind = PageKind {
@@ -19,22 +20,22 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Tree,
     available: |_| true,
     count: |_| None,
-    build: |document| Overview::new(document),
+    build: |session| Overview::new(session),
 };
 
 struct Overview {
     root: gtk::ScrolledWindow,
     clamp: adw::Clamp,
-    document: Rc<Document>,
+    session: Rc<Session>,
     finding: Latest,
 }
 
 impl Overview {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
+    fn new(session: &Rc<Session>) -> Rc<Self> {
         let clamp = adw::Clamp::builder().maximum_size(860).tightening_threshold(700).build();
         let root = gtk::ScrolledWindow::builder().child(&clamp).vexpand(true);
         let root = root.hscrollbar_policy(gtk::PolicyType::Never).build();
-        Rc::new(Self { root, clamp, document: document.clone(), finding: Latest::default() })
+        Rc::new(Self { root, clamp, session: session.clone(), finding: Latest::default() })
     }
 
     fn show(&self, view: &View, findings: Vec<Finding>) {
@@ -71,8 +72,8 @@ impl Overview {
         let button = gtk::Button::builder().icon_name("go-next-symbolic").has_frame(false);
         let button =
             widgets::named(button.valign(gtk::Align::Center).build(), &gettext("Show This"));
-        let document = self.document.clone();
-        button.connect_clicked(move |_| follow(&document, page, &query));
+        let session = self.session.clone();
+        button.connect_clicked(move |_| follow(&session, page, &query));
         row.add_suffix(&button);
         row.set_activatable_widget(Some(&button));
         row
@@ -90,14 +91,14 @@ impl Page for Overview {
             move || (view.findings(), view),
             move |(findings, view)| {
                 page.show(&view, findings);
-                page.document.note_shown(&page.root);
+                note_shown(&page.session, &page.root);
             },
         );
     }
 }
 
-fn follow(document: &Document, page: analysis::Page, query: &Query) {
-    document.change(|current| current.clone_from(query));
+fn follow(session: &Session, page: analysis::Page, query: &Query) {
+    session.change(|current| current.clone_from(query));
     let (name, direction) = match page {
         analysis::Page::Callgraph => ("callgraph", Some(Direction::TopDown)),
         analysis::Page::BottomUp => ("callgraph", Some(Direction::BottomUp)),
@@ -106,9 +107,9 @@ fn follow(document: &Document, page: analysis::Page, query: &Query) {
         analysis::Page::Bus => ("dbus", None),
         analysis::Page::Wakeups => ("scheduler", None),
     };
-    document.show_page(name);
+    session.show_page(name);
     if let Some(direction) = direction {
-        document.set_direction(direction);
+        session.set_direction(direction);
     }
 }
 

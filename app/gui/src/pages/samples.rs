@@ -4,14 +4,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use gtk::prelude::*;
-use smolder_analysis::{Label, SampleList, StackFrame, View};
+use smolder_analysis::{Label, SampleList, StackFrame, Topic, View};
 use smolder_profile::{Sample, UNKNOWN_CPU};
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 
 use super::code::{self, OrEmpty};
-use super::{Page, PageKind, Topic};
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::jobs::Latest;
+use crate::pages::page::{Page, PageKind};
 use crate::widgets::table::{Cell, Column, Table};
 use crate::{text, widgets};
 
@@ -21,7 +21,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Costs,
     available: |_| true,
     count: |view| Some(view.samples().len()),
-    build: |document| Samples::new(document),
+    build: |session| Samples::new(session),
 };
 
 const WEIGHT_COLUMN: u32 = 3;
@@ -38,6 +38,12 @@ impl Row {
         self.0.1.get(self.1).sample
     }
 
+    fn is_same(&self, other: &Self) -> bool {
+        let sample = self.sample();
+        let other = other.sample();
+        sample.time == other.time && sample.thread == other.thread
+    }
+
     /// The running function first.
     fn frames(&self) -> Vec<StackFrame> {
         self.view().frames(self.sample().stack).into_iter().rev().collect()
@@ -52,8 +58,8 @@ struct Samples {
 }
 
 impl Samples {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let (table, stack) = (Table::new(&gettext("Samples"), columns()), stack_table(document));
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let (table, stack) = (Table::new(&gettext("Samples"), columns()), stack_table(session));
         let shown = stack.clone();
         table.connect_selected(move |row| shown.set_rows(row.frames()));
         let widget = stack.widget().clone();
@@ -86,9 +92,13 @@ impl Page for Samples {
         self.listing.run(work, move |(rows, view)| {
             page.root.follow(&view);
             page.table.set_column_title(WEIGHT_COLUMN, &text::unit_title(view.unit()));
-            page.stack.set_rows(rows.first().map(Row::frames).unwrap_or_default());
+            let kept =
+                page.table.selected().and_then(|old| rows.iter().find(|row| row.is_same(&old)));
+            let selected = kept.or(rows.first()).cloned();
+            page.stack.set_rows(selected.as_ref().map(Row::frames).unwrap_or_default());
             page.table.set_rows(rows);
-            page.table.mark(|row| row.1 == 0);
+            let position = selected.map(|row| row.1);
+            page.table.mark(|row| Some(row.1) == position);
         });
     }
 }
@@ -118,9 +128,10 @@ fn columns() -> Vec<Column<Row>> {
     ]
 }
 
-fn stack_table(document: &Rc<Document>) -> Rc<Table<StackFrame>> {
-    let profile = document.profile().clone();
+fn stack_table(session: &Rc<Session>) -> Rc<Table<StackFrame>> {
+    let current = session.current().clone();
     let cell = move |frame: &StackFrame| {
+        let profile = current.get().profile().clone();
         let mut cell = code::cell(&profile, frame.frame.function);
         if frame.frame.line > 0 {
             let file = profile.strings[frame.frame.file].rsplit('/').next().unwrap_or_default();
@@ -132,9 +143,9 @@ fn stack_table(document: &Rc<Document>) -> Rc<Table<StackFrame>> {
     let table =
         Table::new(&gettext("Stack"), vec![Column::new(gettext("Stack"), 160, cell).expand()]);
     table.set_placeholder(&gettext("No stack"));
-    let shown = document.clone();
+    let shown = session.clone();
     table.connect_selected(move |frame| shown.highlight(Some(frame.frame.function)));
-    let shown = document.clone();
+    let shown = session.clone();
     table.set_menu(move |frame| code::menu(&shown, Label::Function(frame.frame.function)));
     table
 }

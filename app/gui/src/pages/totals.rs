@@ -3,14 +3,14 @@
 use std::rc::{Rc, Weak};
 
 use gtk::prelude::*;
-use smolder_analysis::{Code, Label, Query, Shape, Split, Total, View};
+use smolder_analysis::{Code, Label, Query, Shape, Split, Topic, Total, View};
 use smolder_profile::{LibraryId, StringId};
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 
 use super::code::{self, OrEmpty};
-use super::{Page, PageKind, Topic};
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::jobs::Latest;
+use crate::pages::page::{Page, PageKind};
 use crate::widgets::table::{Cell, Column, Table};
 use crate::{text, widgets};
 
@@ -20,7 +20,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Costs,
     available: |_| true,
     count: |_| None,
-    build: |document| Totals::new(document),
+    build: |session| Totals::new(session),
 };
 
 type Summing = fn(&View) -> Vec<Row>;
@@ -57,14 +57,14 @@ enum Subject {
 
 struct Totals {
     root: OrEmpty,
-    document: Rc<Document>,
+    session: Rc<Session>,
     table: Rc<Table<Row>>,
     grouping: std::cell::Cell<usize>,
     summing: Latest,
 }
 
 impl Totals {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
+    fn new(session: &Rc<Session>) -> Rc<Self> {
         let columns = vec![
             Column::share(gettext("Total"), |row: &Row| row.total).width(110),
             Column::share(gettext("Self"), |row: &Row| row.own).width(110),
@@ -75,22 +75,25 @@ impl Totals {
                 .expand(),
         ];
         let table = Table::new(&gettext("Totals"), columns);
-        let shown = document.clone();
+        table.keep_selection_by(|a, b| {
+            a.name.text == b.name.text && a.name.tags == b.name.tags && a.detail == b.detail
+        });
+        let shown = session.clone();
         table.connect_activated(move |row| row.subject.iter().for_each(|it| it.show_only(&shown)));
-        let shown = document.clone();
+        let shown = session.clone();
         table.set_menu(move |row| row.subject.map(|it| it.menu(&shown)).unwrap_or_default());
         Rc::new_cyclic(|page: &Weak<Self>| {
             let (page, titles) = (page.clone(), GROUPINGS.map(|(title, _)| gettext(title)));
             let switcher = widgets::switcher(&titles, move |index| {
                 let Some(page) = page.upgrade() else { return };
                 page.grouping.set(index);
-                page.clone().refresh(page.document.view());
+                page.clone().refresh(page.session.view());
             });
             let content = widgets::column(0, &[&widgets::toolbar(&[&switcher]), table.widget()]);
             let (grouping, summing) = Default::default();
             Self {
                 root: OrEmpty::new(&content),
-                document: document.clone(),
+                session: session.clone(),
                 table,
                 grouping,
                 summing,
@@ -119,31 +122,32 @@ impl Page for Totals {
 }
 
 impl Subject {
-    fn show_only(self, document: &Document) {
+    fn show_only(self, session: &Session) {
         match self {
             Self::Library(id) => {
-                document.change(|query| code::add_once(&mut query.shape.focus, Code::Library(id)));
+                session.change(|query| code::add_once(&mut query.shape.focus, Code::Library(id)));
             }
             Self::Task(label) => {
-                let shape = Shape { threads: Split::ById, ..document.query().shape };
-                code::select_task(document, label, &shape);
+                let shape = Shape { threads: Split::ById, ..session.query().shape };
+                session.select_task(label, &shape);
             }
             Self::Cgroup(path) => {
-                let processes = document.profile().processes.entries();
+                let profile = session.profile();
+                let processes = profile.processes.entries();
                 let inside = processes.filter(|(_, row)| row.cgroup == path).map(|(id, _)| id);
-                document.change(|query| query.selection.processes = Some(inside.collect()));
+                session.change(|query| query.selection.processes = Some(inside.collect()));
             }
         }
     }
 
-    fn menu(self, document: &Rc<Document>) -> widgets::Menu {
-        let shown = document.clone();
+    fn menu(self, session: &Rc<Session>) -> widgets::Menu {
+        let shown = session.clone();
         let mut items =
             vec![widgets::menu_item(gettext("Show _Only This"), move || self.show_only(&shown))];
         if let Self::Library(id) = self {
             let hide =
                 move |query: &mut Query| code::add_once(&mut query.shape.hide, Code::Library(id));
-            items.push(code::filter_item(document, gettext("Hide _Library"), hide));
+            items.push(code::filter_item(session, gettext("Hide _Library"), hide));
         }
         vec![items]
     }

@@ -7,12 +7,14 @@ use std::time::Duration;
 use adw::prelude::*;
 use gtk::{gio, glib};
 use smolder_record::{Output, Phase, Recording, Status};
+use smolder_session::jobs;
 
+use super::finish;
 use crate::analyzer::{self, Origin};
 use crate::i18n::{gettext, gettext_f, ngettext_f};
 use crate::timings::Start;
 use crate::window::{Screen, Window};
-use crate::{dialogs, jobs, text, widgets};
+use crate::{dialogs, text, widgets};
 
 /// Redrawing shows up in a recording of the whole system, so the pad does little of it.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
@@ -149,7 +151,7 @@ impl Pad {
         let (pending, asked, root) =
             (recording.snapshot(Output::Memory), Start::now(), self.root.clone());
         jobs::spawn(
-            move || super::read(pending.wait().map_err(|error| error.to_string())?),
+            move || finish::read(pending.wait().map_err(|error| error.to_string())?),
             move |result| match result {
                 Ok(ready) => analyzer::show(&Window::new(), ready, Origin::Snapshot, None, asked),
                 Err(cause) => dialogs::error(&root, &gettext("Could Not Take a Snapshot"), &cause),
@@ -165,7 +167,7 @@ impl Pad {
         self.state.set_label(&gettext("Finishing…"));
         self.dot.set_visible(false);
         self.controls.set_sensitive(false);
-        super::stop(window, recording, origin);
+        finish::stop(window, recording, origin);
     }
 }
 

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use smolder_profile::{NANOS_PER_SECOND, Nanos};
 
-use super::Painter;
+use super::track::Painter;
 use crate::i18n::gettext_f;
 use crate::widgets::colors;
 
+pub const RULER_HEIGHT: i32 = 26;
 const MIN_TICK_DISTANCE: f32 = 84.0;
 
 pub fn draw_ruler(painter: &Painter) {

@@ -5,26 +5,29 @@ use std::rc::Rc;
 
 use gtk::prelude::*;
 use smolder_analysis::Scope;
+use smolder_session::Session;
 
+use super::axis::{self, RULER_HEIGHT};
+use super::title::Title;
+use super::track::{Painter, Spot, Track};
 use super::viewport::Viewport;
-use super::{Painter, RULER_HEIGHT, Spot, Track, axis, title_of};
-use crate::analyzer::{Document, SIDEBAR_WIDTH};
 use crate::i18n::gettext;
 use crate::text;
+use crate::widgets::SIDEBAR_WIDTH;
 use crate::widgets::{self, Canvas};
 
 pub struct Chart {
     root: gtk::Box,
-    document: Rc<Document>,
+    session: Rc<Session>,
     viewport: Rc<Cell<Viewport>>,
     ruler: Canvas,
     rows: gtk::Box,
 }
 
 impl Chart {
-    pub fn new(document: &Rc<Document>) -> Rc<Self> {
+    pub fn new(session: &Rc<Session>) -> Rc<Self> {
         let viewport =
-            Rc::new(Cell::new(Viewport::new(document.profile().start, document.profile().end)));
+            Rc::new(Cell::new(Viewport::new(session.profile().start, session.profile().end)));
         let (ruler, rows, shown) =
             (Canvas::new(&gettext("Time axis")), widgets::column(0, &[]), viewport.clone());
         ruler.set_height_request(RULER_HEIGHT);
@@ -38,7 +41,7 @@ impl Chart {
             &[&ruler, &scroller.hscrollbar_policy(gtk::PolicyType::Never).build()],
         );
         root.set_css_classes(&["timeline", "view"]);
-        Rc::new(Self { root, document: document.clone(), viewport, ruler, rows })
+        Rc::new(Self { root, session: session.clone(), viewport, ruler, rows })
     }
 
     pub fn widget(&self) -> &gtk::Widget {
@@ -46,7 +49,8 @@ impl Chart {
     }
 
     pub fn show(&self, tracks: Vec<Box<dyn Track>>, scope: &Scope) {
-        let whole = self.viewport.get().whole();
+        let profile = self.session.profile();
+        let whole = Viewport::new(profile.start, profile.end);
         let start =
             scope.ranges().first().map_or(whole.start, |range| range.start.max(whole.start));
         let end = scope.ranges().last().map_or(whole.end, |range| range.end.min(whole.end));
@@ -65,9 +69,9 @@ impl Chart {
     fn add_row(&self, track: Rc<dyn Track>) {
         let (canvas, viewport) = (Canvas::new(&track.title()), self.viewport.get());
         canvas.set_height_request(track.height());
-        let (drawn, document) = (track.clone(), self.document.clone());
+        let (drawn, session) = (track.clone(), self.session.clone());
         canvas.set_draw(move |canvas, snapshot| {
-            drawn.draw(&Painter::new(canvas, snapshot, viewport), &document)
+            drawn.draw(&Painter::new(canvas, snapshot, viewport), &session)
         });
 
         let (described, weak) = (track.clone(), canvas.downgrade());
@@ -76,16 +80,16 @@ impl Chart {
                 described.tooltip(Spot::on(&weak.upgrade()?, viewport, x.into(), y.into()))?;
             Some(text.lines().map(text::abridged).collect::<Vec<_>>().join("\n"))
         });
-        let (click, clicked, document) =
-            (gtk::GestureClick::new(), track.clone(), self.document.clone());
+        let (click, clicked, session) =
+            (gtk::GestureClick::new(), track.clone(), self.session.clone());
         click.connect_released(move |click, _, x, y| {
             if let Some(canvas) = click.widget().and_downcast() {
-                clicked.click(Spot::on(&canvas, viewport, x, y), &document);
+                clicked.click(Spot::on(&canvas, viewport, x, y), &session);
             }
         });
         canvas.add_controller(click);
 
-        let line = widgets::row(0, &[&title_of(&*track, &self.document), &canvas]);
+        let line = widgets::row(0, &[&Title::new(&*track, &self.session).widget, &canvas]);
         line.add_css_class("track");
         self.rows.append(&line);
     }

@@ -11,6 +11,7 @@ use smolder_analysis::Query;
 use smolder_profile::Nanos;
 
 use super::Timeline;
+use super::viewport::Viewport;
 
 /// A press that moves fewer pixels than this is a click.
 const DRAG_THRESHOLD: f64 = 3.0;
@@ -40,7 +41,7 @@ impl Timeline {
     }
 
     fn selected(&self) -> Option<Range<Nanos>> {
-        let ranges = self.document.query().selection.time?;
+        let ranges = self.session.query().selection.time?;
         (ranges.len() == 1).then(|| ranges[0].clone())
     }
 
@@ -102,10 +103,10 @@ impl Timeline {
         };
         // A range leaves out its end, and the last sample can be at the very end.
         let end = time.max(anchor);
-        let range = time.min(anchor)..end + Nanos::from(end == self.document.profile().end);
+        let range = time.min(anchor)..end + Nanos::from(end == self.session.profile().end);
         let select = |query: &mut Query| query.selection.time = Some(vec![range]);
         self.anchor.set(Some((anchor, true)));
-        if has_step { self.document.amend(select) } else { self.document.change(select) }
+        if has_step { self.session.amend(select) } else { self.session.change(select) }
     }
 
     fn click(&self, x: f64, y: f64) {
@@ -114,10 +115,10 @@ impl Timeline {
             self.rows().into_iter().find(|row| Some(row.canvas.upcast_ref()) == picked.as_ref());
         let used = row.is_some_and(|row| {
             let (x, y) = self.root.translate_coordinates(&row.canvas, x, y).unwrap_or_default();
-            row.track.click(self.spot(&row, x, y), &self.document)
+            row.track.borrow().click(self.spot(&row, x, y), &self.session)
         });
         if !used {
-            self.document.change(|query| query.selection.time = None);
+            self.session.change(|query| query.selection.time = None);
         }
     }
 
@@ -167,7 +168,11 @@ impl Timeline {
             #[strong]
             grabbed,
             move |_, distance, _| {
-                timeline.show(grabbed.get().panned(-distance / f64::from(timeline.glass.width())));
+                timeline.show(
+                    timeline
+                        .in_limits(grabbed.get())
+                        .panned(-distance / f64::from(timeline.glass.width())),
+                );
             }
         ));
         self.root.add_controller(drag);
@@ -179,11 +184,20 @@ impl Timeline {
             self,
             move |pinch, scale| {
                 let centre = pinch.bounding_box_center().unwrap_or_default().0;
-                timeline
-                    .show(grabbed.get().zoomed(scale, timeline.fraction(centre).clamp(0.0, 1.0)));
+                timeline.show(
+                    timeline
+                        .in_limits(grabbed.get())
+                        .zoomed(scale, timeline.fraction(centre).clamp(0.0, 1.0)),
+                );
             }
         ));
         self.root.add_controller(pinch);
+    }
+
+    /// The recording may have grown since a gesture began.
+    fn in_limits(&self, viewport: Viewport) -> Viewport {
+        let limits = self.viewport.get().limits();
+        viewport.within(limits.start, limits.end)
     }
 
     fn key_pressed(&self, key: Key, modifiers: ModifierType) -> bool {
@@ -204,7 +218,7 @@ impl Timeline {
             Key::Return | Key::KP_Enter => self.fit(),
             Key::Escape => {
                 self.anchor.set(None);
-                self.document.change(|query| query.selection.time = None);
+                self.session.change(|query| query.selection.time = None);
             }
             _ => return false,
         }
@@ -237,7 +251,7 @@ impl Timeline {
 
     /// Zooms to the selected time, or else, or if it is there already, to the whole recording.
     pub(super) fn fit(&self) {
-        let (viewport, view) = (self.viewport.get(), self.document.view());
+        let (viewport, view) = (self.viewport.get(), self.session.view());
         let (limits, ranges) = (viewport.limits(), view.scope().ranges());
         let fitted = ranges.first().zip(ranges.last()).map(|(first, last)| {
             let [start, end] = [first.start, last.end].map(|it| it.clamp(limits.start, limits.end));

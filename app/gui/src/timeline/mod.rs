@@ -5,6 +5,7 @@ mod axis;
 mod chart;
 mod input;
 mod samples;
+mod title;
 mod track;
 mod viewport;
 
@@ -16,22 +17,36 @@ use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use smolder_analysis::{Query, Selection};
 use smolder_profile::Nanos;
-pub use track::{Action, Painter, Spot, Track};
+use smolder_session::jobs::Latest;
+use smolder_session::{Event, Session};
+use title::Title;
+pub use track::Track;
+use track::{Painter, Spot};
 use viewport::Viewport;
 
-use crate::analyzer::{Document, Event, SIDEBAR_WIDTH};
 use crate::i18n::gettext;
-use crate::jobs::Latest;
 use crate::timings::Start;
+use crate::widgets::SIDEBAR_WIDTH;
 use crate::widgets::{self, Canvas};
 
-const RULER_HEIGHT: i32 = 26;
 /// The tracks take at most this share of the window's height, until the user drags the handle.
 const MAX_HEIGHT_SHARE: f32 = 0.26;
 
 struct Row {
-    track: Box<dyn Track>,
+    track: RefCell<Box<dyn Track>>,
+    title: Title,
     canvas: Canvas,
+}
+
+impl Row {
+    /// Whether the row's widgets suit `track` as they are.
+    fn suits(&self, track: &dyn Track) -> bool {
+        let own = self.track.borrow();
+        own.title() == track.title()
+            && own.height() == track.height()
+            && own.color() == track.color()
+            && own.action().is_some() == track.action().is_some()
+    }
 }
 
 /// Rows that are replaced together.
@@ -42,7 +57,7 @@ struct Group {
 
 pub struct Timeline {
     root: gtk::Box,
-    document: Rc<Document>,
+    session: Rc<Session>,
     viewport: Cell<Viewport>,
     ruler: Canvas,
     /// Lies over the ruler and every track, shows the selection and takes the keyboard's focus.
@@ -64,15 +79,15 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(document: &Rc<Document>) -> Rc<Self> {
+    pub fn new(session: &Rc<Session>) -> Rc<Self> {
         let group = || Group { widget: widgets::column(0, &[]), rows: RefCell::default() };
-        let (samples, others, profile) = (group(), group(), document.profile());
+        let (samples, others, profile) = (group(), group(), session.profile());
         let tracks = widgets::column(0, &[&samples.widget, &others.widget]);
         let scroller =
             gtk::ScrolledWindow::builder().child(&widgets::viewport(&tracks)).vexpand(true);
         let timeline = Rc::new(Self {
             root: gtk::Box::builder().css_classes(["timeline", "view"]).build(),
-            document: document.clone(),
+            session: session.clone(),
             viewport: Cell::new(Viewport::new(profile.start, profile.end)),
             ruler: Canvas::new(&gettext("Time axis")),
             glass: Canvas::new(&gettext("Timeline")),
@@ -87,15 +102,13 @@ impl Timeline {
             cursor: Cell::default(),
             anchor: Cell::default(),
         });
-        if profile.duration() <= 0 {
-            timeline.root.set_visible(false);
-            return timeline;
-        }
+        timeline.root.set_visible(profile.duration() > 0);
         timeline.assemble();
         timeline.connect_input();
-        document.listen(&timeline, |timeline, event| match event {
+        session.listen(&timeline, |timeline, event| match event {
             Event::Asked => timeline.glass.queue_draw(),
             Event::Answered => timeline.follow_view(),
+            Event::Replaced => timeline.follow_recording(),
             Event::Highlighted => timeline.build_sample_tracks(),
             _ => {}
         });
@@ -126,7 +139,7 @@ impl Timeline {
         add("smolder-zoom-in-symbolic", gettext("Zoom In"), |it| it.zoom(2.0));
         add("smolder-zoom-fit-symbolic", gettext("Fit the Selection or the Recording"), Self::fit);
 
-        self.ruler.set_height_request(RULER_HEIGHT);
+        self.ruler.set_height_request(axis::RULER_HEIGHT);
         self.draw_with(&self.ruler, |_, painter| axis::draw_ruler(painter));
         self.glass.set_margin_start(SIDEBAR_WIDTH + 1);
         self.glass.set_can_target(false);
@@ -153,7 +166,7 @@ impl Timeline {
     }
 
     fn draw_glass(&self, painter: &Painter) {
-        let (selection, view) = (self.document.query().selection, self.document.view());
+        let (selection, view) = (self.session.query().selection, self.session.view());
         match (&selection.time, selection.marks) {
             (None, None) => {}
             // The view would lag behind a drag.
@@ -182,8 +195,19 @@ impl Timeline {
         }
     }
 
+    fn follow_recording(&self) {
+        let profile = self.session.profile();
+        self.root.set_visible(profile.duration() > 0);
+        self.show(self.viewport.get().within(profile.start, profile.end));
+        self.tracks_query.take();
+        self.others_for.take();
+    }
+
     fn follow_view(self: &Rc<Self>) {
-        let mut query = self.document.view().query().clone();
+        if !self.root.get_visible() {
+            return;
+        }
+        let mut query = self.session.view().query().clone();
         (query.selection.time, query.selection.marks) = (None, None);
         self.build_other_tracks(query.selection.clone());
         if self.tracks_query.replace(Some(query.clone())) != Some(query) {
@@ -193,7 +217,10 @@ impl Timeline {
     }
 
     fn build_sample_tracks(self: &Rc<Self>) {
-        let (view, function) = (self.document.view(), self.document.highlighted());
+        if !self.root.get_visible() {
+            return;
+        }
+        let (view, function) = (self.session.view(), self.session.highlighted());
         let timeline = self.clone();
         self.building.run(
             move || samples::tracks(&view, function),
@@ -202,7 +229,7 @@ impl Timeline {
     }
 
     fn build_other_tracks(self: &Rc<Self>, selection: Selection) {
-        let (analysis, timeline) = (self.document.analysis().clone(), self.clone());
+        let (analysis, timeline) = (self.session.analysis(), self.clone());
         let wanted = Some((selection.clone(), analysis.activity().frame_budget()));
         if self.others_for.replace(wanted.clone()) != wanted {
             self.building_others.run(
@@ -213,6 +240,17 @@ impl Timeline {
     }
 
     fn fill(self: &Rc<Self>, group: &Group, tracks: Vec<Box<dyn Track>>) {
+        let rows = group.rows.borrow().clone();
+        if rows.len() == tracks.len()
+            && rows.iter().zip(&tracks).all(|(row, new)| row.suits(&**new))
+        {
+            for (row, track) in rows.iter().zip(tracks) {
+                row.title.update(&*track);
+                row.track.replace(track);
+                row.canvas.queue_draw();
+            }
+            return;
+        }
         if group.widget.focus_child().is_some() {
             self.grab_focus();
         }
@@ -221,7 +259,7 @@ impl Timeline {
         }
         let rows = tracks.into_iter().map(|track| self.add_row(&group.widget, track));
         group.rows.replace(rows.collect());
-        let wanted: i32 = self.rows().iter().map(|row| row.track.height() + 1).sum();
+        let wanted: i32 = self.rows().iter().map(|row| row.track.borrow().height() + 1).sum();
         let window = self.root.root().and_downcast::<gtk::Window>();
         let room = window.map_or(600, |window| window.height().max(window.default_height()));
         let height = wanted.min((room as f32 * MAX_HEIGHT_SHARE) as i32);
@@ -232,20 +270,21 @@ impl Timeline {
     fn add_row(self: &Rc<Self>, parent: &gtk::Box, track: Box<dyn Track>) -> Rc<Row> {
         let canvas = Canvas::new(&track.title());
         canvas.set_height_request(track.height());
-        let line = widgets::row(0, &[&title_of(&*track, &self.document), &canvas]);
+        let title = Title::new(&*track, &self.session);
+        let line = widgets::row(0, &[&title.widget, &canvas]);
         line.add_css_class("track");
         parent.append(&line);
 
-        let row = Rc::new(Row { track, canvas });
+        let row = Rc::new(Row { track: RefCell::new(track), title, canvas });
         let weak = Rc::downgrade(&row);
         self.draw_with(&row.canvas, move |timeline, painter| {
             timeline.frame_start.set(timeline.frame_start.get().or(Some(Start::now())));
-            weak.upgrade().inspect(|row| row.track.draw(painter, &timeline.document));
+            weak.upgrade().inspect(|row| row.track.borrow().draw(painter, &timeline.session));
         });
         let (timeline, weak) = (Rc::downgrade(self), Rc::downgrade(&row));
         row.canvas.set_tooltips(move |x, y| {
             let (timeline, row) = (timeline.upgrade()?, weak.upgrade()?);
-            let text = row.track.tooltip(timeline.spot(&row, x.into(), y.into()))?;
+            let text = row.track.borrow().tooltip(timeline.spot(&row, x.into(), y.into()))?;
             Some(text.lines().map(crate::text::abridged).collect::<Vec<_>>().join("\n"))
         });
         row
@@ -254,31 +293,4 @@ impl Timeline {
     fn spot(&self, row: &Row, x: f64, y: f64) -> Spot {
         Spot::on(&row.canvas, self.viewport.get(), x, y)
     }
-}
-
-fn title_of(track: &dyn Track, document: &Rc<Document>) -> gtk::Widget {
-    let title = widgets::label(&track.title(), &[]);
-    title.set_hexpand(true);
-    title.set_max_width_chars(1);
-    let note = widgets::label(&track.note(), &["dim-label", "numeric"]);
-    note.set_max_width_chars(12);
-    let content = widgets::row(6, &[&title, &note]);
-    if let Some(color) = track.color() {
-        content.prepend(&widgets::swatch(color));
-    }
-    let widget: gtk::Widget = match track.action() {
-        None => content.upcast(),
-        Some(action) => {
-            let button = gtk::Button::builder().child(&content).has_frame(false).build();
-            widgets::set_name(&button, &track.title());
-            let document = document.clone();
-            button.connect_clicked(move |_| action(&document));
-            button.upcast()
-        }
-    };
-    widget.add_css_class("track-title");
-    widget.set_tooltip_text(Some(&crate::text::abridged(&track.title())));
-    widget.set_width_request(SIDEBAR_WIDTH + 1);
-    widget.set_hexpand(false);
-    widget
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use gtk::gdk::RGBA;
 use smolder_analysis::{Cancel, Code, HeapTrack, Label, Lane, Lanes, Query, Split, View, Weight};
 use smolder_profile::{FunctionId, Nanos};
+use smolder_session::Session;
 
-use super::{Action, Painter, Spot, Track};
-use crate::analyzer::Document;
+use super::track::{Action, Painter, Spot, Track};
 use crate::i18n::{gettext, gettext_f};
-use crate::pages::code;
+
 use crate::text;
 use crate::widgets::colors;
 
@@ -143,7 +143,7 @@ impl Track for Graph {
         self.height
     }
 
-    fn draw(&self, painter: &Painter, _: &Document) {
+    fn draw(&self, painter: &Painter, _: &Session) {
         let (span, count) = self.bars(painter);
         let mut stacked = vec![0.0; count];
         let mut tops = Vec::new();
@@ -188,7 +188,7 @@ impl Track for Graph {
 
     fn action(&self) -> Option<Action> {
         let (label, shape) = (self.subject?, self.view.query().shape.clone());
-        Some(Box::new(move |document| code::select_task(document, label, &shape)))
+        Some(Box::new(move |session| session.select_task(label, &shape)))
     }
 }
 
@@ -207,7 +207,7 @@ impl Track for Heap {
         32
     }
 
-    fn draw(&self, painter: &Painter, _: &Document) {
+    fn draw(&self, painter: &Painter, _: &Session) {
         let sizes = self.0.buckets(painter.range(), painter.width as usize);
         let color = colors::mix(colors::YELLOW, colors::background(), 0.15);
         painter.bars(sizes.iter().map(|size| size / self.0.peak()), color);

@@ -6,12 +6,12 @@ use gtk::gdk::RGBA;
 use gtk::graphene::Rect;
 use gtk::prelude::*;
 use smolder_profile::Nanos;
+use smolder_session::Session;
 
 use super::viewport::Viewport;
-use crate::analyzer::Document;
 use crate::widgets::{Canvas, Shapes, colors, line};
 
-pub type Action = Box<dyn Fn(&Document)>;
+pub type Action = Box<dyn Fn(&Session)>;
 
 /// Tracks are made on another thread, so that they may take their time to build an index.
 pub trait Track: Send {
@@ -34,14 +34,14 @@ pub trait Track: Send {
 
     /// Runs on the main thread for every frame of a pan, so it must cost about the same for a
     /// million events as for a thousand.
-    fn draw(&self, painter: &Painter, document: &Document);
+    fn draw(&self, painter: &Painter, session: &Session);
 
     fn tooltip(&self, _spot: Spot) -> Option<String> {
         None
     }
 
     /// A click that was not a drag. Unless it returns true, the click clears the selected time.
-    fn click(&self, _spot: Spot, _document: &Document) -> bool {
+    fn click(&self, _spot: Spot, _session: &Session) -> bool {
         false
     }
 

@@ -33,6 +33,12 @@ impl Viewport {
         Self::new(self.limits.0, self.limits.1)
     }
 
+    /// For a recording whose span has changed: the whole stays whole, and a zoom stays where it is.
+    pub fn within(self, start: Nanos, end: Nanos) -> Self {
+        let whole = Self::new(start, end);
+        if self == self.whole() { whole } else { whole.showing(self.start, self.span()) }
+    }
+
     /// How far across the width `time` is: 0 at the left edge, 1 at the right.
     pub fn fraction(self, time: Nanos) -> f64 {
         time.saturating_sub(self.start) as f64 / self.span() as f64
@@ -76,6 +82,15 @@ mod tests {
         assert_eq!(zoomed.panned(-100.0).start, whole.start);
         assert_eq!(zoomed.zoomed(0.01, 0.9), whole);
         assert_eq!(whole.zoomed(1e12, 0.5).span(), MIN_SPAN);
+    }
+
+    #[test]
+    fn a_growing_recording_stays_whole_or_keeps_its_zoom() {
+        let whole = Viewport::new(0, 8_000_000);
+        assert_eq!(whole.within(0, 9_000_000), Viewport::new(0, 9_000_000));
+        let grown = whole.showing(1_000_000, 2_000_000).within(0, 9_000_000);
+        assert_eq!(grown.start..grown.end, 1_000_000..3_000_000);
+        assert_eq!(grown.limits(), 0..9_000_000);
     }
 
     #[test]

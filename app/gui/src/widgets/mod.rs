@@ -4,12 +4,16 @@ mod canvas;
 pub mod colors;
 pub mod flamegraph;
 mod names;
+pub mod progress;
 pub mod table;
 
 use adw::prelude::*;
 pub use canvas::{Canvas, Shapes, line};
 use gtk::{gdk, gio, glib};
 pub use names::{name_buttons, named, set_name};
+
+/// The timeline's titles are as wide, so that the two line up.
+pub const SIDEBAR_WIDTH: i32 = 190;
 
 pub fn icon_button(icon: &str, name: &str, action: &str) -> gtk::Button {
     named(gtk::Button::builder().icon_name(icon).action_name(action).build(), name)

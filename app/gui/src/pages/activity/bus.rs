@@ -7,17 +7,17 @@ use gtk::Orientation;
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use smolder_analysis::activity::MethodSummary;
-use smolder_analysis::{Analysis, Direction, NodeId, Selection, View};
+use smolder_analysis::{Direction, NodeId, Selection, Topic, View};
+use smolder_session::jobs::Latest;
+use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{self, Columns};
 use super::facts::Pane;
 use super::listing::{Listing, hint};
 use super::message;
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::jobs::Latest;
 use crate::pages::callgraph::{Outline, Tree};
-use crate::pages::{FIRST, Page, PageKind, Topic};
+use crate::pages::page::{FIRST, Page, PageKind};
 use crate::widgets;
 use crate::widgets::table::{Column, Table};
 
@@ -27,7 +27,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::ProcessEvents,
     available: |profile| !profile.bus_messages.is_empty(),
     count: |view| Some(view.analysis().activity().messages(view.scope(), "").len()),
-    build: |document| BusPage::new(document),
+    build: |session| BusPage::new(session),
 };
 
 const METHODS_TAB: usize = 1;
@@ -52,12 +52,13 @@ struct Pick {
 }
 
 impl BusPage {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let messages =
-            Table::new(&gettext("D-Bus messages"), message::columns(document.analysis()));
-        let methods = Table::new(&gettext("D-Bus methods"), method_columns(document.analysis()));
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let messages = Table::new(&gettext("D-Bus messages"), message::columns(session.current()));
+        let methods = Table::new(&gettext("D-Bus methods"), method_columns(session.current()));
+        messages.keep_selection_by(PartialEq::eq);
+        methods.keep_selection_by(|a, b| a.interface == b.interface && a.member == b.member);
         let details = Pane::new(&gettext("Message details"), &gettext("No message is selected"));
-        let trees = [(); 2].map(|()| Tree::new(document));
+        let trees = [(); 2].map(|()| Tree::new(session));
         for (tree, column) in trees.iter().flat_map(|tree| HIDDEN_TREE_COLUMNS.map(|it| (tree, it)))
         {
             tree.table.set_column_visible(column, false);
@@ -78,7 +79,7 @@ impl BusPage {
                 (gettext("Messages"), tabs[0].upcast_ref()),
                 (gettext("Methods"), tabs[1].upcast_ref()),
             ];
-            let listing = Listing::new(document, page, &gettext("Search messages"), &tabs);
+            let listing = Listing::new(session, page, &gettext("Search messages"), &tabs);
             listing.controls.append(&hint(&gettext(
                 "Selecting a call filters every page to its service and its time",
             )));
@@ -94,7 +95,7 @@ impl BusPage {
             #[weak(rename_to = page)]
             self,
             move |&index| {
-                let analysis = page.listing.document.analysis();
+                let analysis = &page.listing.session.analysis();
                 page.details.show(&message::facts(analysis, index));
                 page.pick(analysis.activity().served_call(index).map(|call| call.selection()));
             }
@@ -103,16 +104,16 @@ impl BusPage {
             #[weak(rename_to = page)]
             self,
             move |method| {
-                let analysis = page.listing.document.analysis();
-                let scope = analysis.scope(&page.listed(&page.listing.document.query().selection));
+                let analysis = &page.listing.session.analysis();
+                let scope = analysis.scope(&page.listed(&page.listing.session.query().selection));
                 let messages = analysis.activity().messages(&scope, &page.listing.search.text());
                 page.pick(Some(analysis.activity().served_calls(&messages, method)));
             }
         ));
-        let document = self.listing.document.clone();
-        self.messages.connect_activated(move |_| document.show_page(FIRST));
-        let document = self.listing.document.clone();
-        self.methods.connect_activated(move |_| document.show_page(FIRST));
+        let session = self.listing.session.clone();
+        self.messages.connect_activated(move |_| session.show_page(FIRST));
+        let session = self.listing.session.clone();
+        self.methods.connect_activated(move |_| session.show_page(FIRST));
     }
 
     /// The selection that the lists obey, given the one that the other pages do.
@@ -124,11 +125,11 @@ impl BusPage {
 
     /// A message that nothing served undoes the last pick.
     fn pick(&self, served: Option<Selection>) {
-        let document = &self.listing.document;
-        let listed = self.listed(&document.query().selection);
+        let session = &self.listing.session;
+        let listed = self.listed(&session.query().selection);
         let selection = served.clone().unwrap_or_else(|| listed.clone());
         self.pick.replace(served.map(|served| Pick { listed, served }));
-        document.change(|query| query.selection = selection);
+        session.change(|query| query.selection = selection);
     }
 
     fn show_served(&self, view: View, is_picked: bool) {
@@ -159,7 +160,7 @@ impl Page for BusPage {
 
     fn refresh(self: Rc<Self>, view: View) {
         // The view can lag behind a pick, and would then be mistaken for another selection.
-        let selection = self.listing.document.query().selection;
+        let selection = self.listing.session.query().selection;
         let listed = self.listed(&selection);
         self.show_served(view, listed != selection);
         if self.listing.tab() == METHODS_TAB {
@@ -187,7 +188,7 @@ impl Page for BusPage {
     }
 }
 
-fn method_columns(analysis: &Analysis) -> Vec<Column<MethodSummary>> {
+fn method_columns(analysis: &CurrentAnalysis) -> Vec<Column<MethodSummary>> {
     let make = Columns(analysis.clone());
     let mut all = vec![
         make.text(gettext("Method"), 100, |it, row: &MethodSummary| {

@@ -3,13 +3,14 @@
 use smolder_analysis::Analysis;
 use smolder_analysis::activity::Durations;
 use smolder_profile::Nanos;
+use smolder_session::CurrentAnalysis;
 
 use crate::i18n::gettext;
 use crate::text;
 use crate::widgets::table::{Cell, Column};
 
 /// Makes columns whose rows need the recording to be understood.
-pub struct Columns(pub Analysis);
+pub struct Columns(pub CurrentAnalysis);
 
 impl Columns {
     pub fn time<T: 'static>(
@@ -19,10 +20,11 @@ impl Columns {
     ) -> Column<T> {
         let (shown, sorted) = (self.0.clone(), self.0.clone());
         let cell = move |row: &T| {
-            let seconds = of(&shown, row).map(|time| shown.profile().seconds(time));
+            let seconds = of(&shown.get(), row).map(|time| shown.get().profile().seconds(time));
             seconds.map(|seconds| Cell::number(text::fixed(seconds, 6)).dim()).unwrap_or_default()
         };
-        Column::new(title, 92, cell).sort_by(move |a, b| of(&sorted, a).cmp(&of(&sorted, b)))
+        Column::new(title, 92, cell)
+            .sort_by(move |a, b| of(&sorted.get(), a).cmp(&of(&sorted.get(), b)))
     }
 
     pub fn duration<T: 'static>(
@@ -31,8 +33,8 @@ impl Columns {
         of: fn(&Analysis, &T) -> Option<Nanos>,
     ) -> Column<T> {
         let (shown, sorted) = (self.0.clone(), self.0.clone());
-        Column::new(title, 78, move |row| duration_cell(of(&shown, row)))
-            .sort_by(move |a, b| of(&sorted, b).cmp(&of(&sorted, a)))
+        Column::new(title, 78, move |row| duration_cell(of(&shown.get(), row)))
+            .sort_by(move |a, b| of(&sorted.get(), b).cmp(&of(&sorted.get(), a)))
     }
 
     pub fn text<T: 'static>(
@@ -42,18 +44,23 @@ impl Columns {
         of: for<'a> fn(&'a Analysis, &T) -> &'a str,
     ) -> Column<T> {
         let (shown, sorted) = (self.0.clone(), self.0.clone());
-        Column::new(title, width, move |row| Cell::text(of(&shown, row)))
-            .sort_by(move |a, b| of(&sorted, a).cmp(of(&sorted, b)))
+        Column::new(title, width, move |row| Cell::text(of(&shown.get(), row))).sort_by(
+            move |a, b| {
+                let analysis = sorted.get();
+                of(&analysis, a).cmp(of(&analysis, b))
+            },
+        )
     }
 
     /// A pid or a tid; 0 is left blank.
     pub fn id<T: 'static>(&self, title: String, of: fn(&Analysis, &T) -> i32) -> Column<T> {
         let (shown, sorted) = (self.0.clone(), self.0.clone());
-        let cell = move |row: &T| match of(&shown, row) {
+        let cell = move |row: &T| match of(&shown.get(), row) {
             0 => Cell::default(),
             id => Cell::number(id.to_string()).dim(),
         };
-        Column::new(title, 70, cell).sort_by(move |a, b| of(&sorted, a).cmp(&of(&sorted, b)))
+        Column::new(title, 70, cell)
+            .sort_by(move |a, b| of(&sorted.get(), a).cmp(&of(&sorted.get(), b)))
     }
 }
 

@@ -3,12 +3,12 @@
 use std::rc::{Rc, Weak};
 
 use gtk::prelude::*;
-use smolder_analysis::View;
+use smolder_analysis::{Topic, View};
+use smolder_session::Session;
 
 use super::listing::{Listing, Question};
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::pages::{Page, PageKind, Topic};
+use crate::pages::page::{Page, PageKind};
 use crate::timeline::activity::counters::Plot;
 use crate::timeline::{Chart, Track};
 
@@ -18,7 +18,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Counters,
     available: |profile| profile.counters.iter().any(|counter| !counter.points.is_empty()),
     count: |view| Some(view.analysis().activity().counters(view.scope()).len()),
-    build: |document| Counters::new(document),
+    build: |session| Counters::new(session),
 };
 
 struct Counters {
@@ -27,11 +27,11 @@ struct Counters {
 }
 
 impl Counters {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
+    fn new(session: &Rc<Session>) -> Rc<Self> {
         Rc::new_cyclic(|page: &Weak<Self>| {
-            let chart = Chart::new(document);
+            let chart = Chart::new(session);
             let listing = Listing::new(
-                document,
+                session,
                 page,
                 &gettext("Search counters"),
                 &[(String::new(), chart.widget())],

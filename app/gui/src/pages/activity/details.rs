@@ -1,14 +1,16 @@
 //! The Details page: the machine, the recording's settings, and all of its warnings.
 
+use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::{Arc, Weak};
 
 use gtk::prelude::*;
-use smolder_analysis::View;
+use smolder_analysis::{Topic, View};
 use smolder_profile::{LossKind, Profile};
 
 use super::facts::{self, Fact};
 use crate::i18n::{N_, gettext};
-use crate::pages::{Page, PageKind, Topic};
+use crate::pages::page::{Page, PageKind};
 use crate::{text, widgets};
 
 pub const KIND: PageKind = PageKind {
@@ -17,7 +19,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Recording,
     available: |_| true,
     count: |_| None,
-    build: |document| Rc::new(Details::new(document.profile())),
+    build: |_| Rc::new(Details::new()),
 };
 
 const RECORDING: &str = N_("Recording");
@@ -55,10 +57,23 @@ const KNOWN_KEYS: [&str; 19] = [
     N_("Energy counters"),
 ];
 
-struct Details(gtk::ScrolledWindow);
+struct Details {
+    root: gtk::ScrolledWindow,
+    clamp: adw::Clamp,
+    shown: RefCell<Weak<Profile>>,
+}
 
 impl Details {
-    fn new(profile: &Profile) -> Self {
+    fn new() -> Self {
+        let clamp = adw::Clamp::builder().maximum_size(760).build();
+        let root = gtk::ScrolledWindow::builder()
+            .child(&clamp)
+            .hscrollbar_policy(gtk::PolicyType::Never)
+            .build();
+        Self { root, clamp, shown: RefCell::default() }
+    }
+
+    fn show(&self, profile: &Profile) {
         let cards = widgets::column(6, &[]);
         cards.add_css_class("details");
         let add = |title: String, content: &gtk::Widget| {
@@ -80,22 +95,21 @@ impl Details {
                 add(gettext(title), grid.upcast_ref());
             }
         }
-        let clamp = adw::Clamp::builder().maximum_size(760).child(&cards).build();
-        Self(
-            gtk::ScrolledWindow::builder()
-                .child(&clamp)
-                .hscrollbar_policy(gtk::PolicyType::Never)
-                .build(),
-        )
+        self.clamp.set_child(Some(&cards));
     }
 }
 
 impl Page for Details {
     fn widget(&self) -> gtk::Widget {
-        self.0.clone().upcast()
+        self.root.clone().upcast()
     }
 
-    fn refresh(self: Rc<Self>, _: View) {}
+    fn refresh(self: Rc<Self>, view: View) {
+        let profile = Arc::downgrade(view.analysis().profile());
+        if !self.shown.replace(profile.clone()).ptr_eq(&profile) {
+            self.show(view.profile());
+        }
+    }
 }
 
 fn section(profile: &Profile, of_machine: bool) -> Vec<Fact> {

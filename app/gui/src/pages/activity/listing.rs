@@ -5,21 +5,21 @@ use std::rc::{Rc, Weak};
 
 use gtk::prelude::*;
 use smolder_analysis::{Analysis, Scope, Selection};
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 
-use crate::analyzer::Document;
-use crate::jobs::Latest;
-use crate::pages::Page;
+use crate::pages::page::Page;
 use crate::widgets;
 
 pub struct Listing {
     pub root: gtk::Box,
     pub search: gtk::SearchEntry,
-    pub document: Rc<Document>,
+    pub session: Rc<Session>,
     /// Holds a page's own controls, between the tabs and the search.
     pub controls: gtk::Box,
     tab: Rc<Cell<usize>>,
-    /// The tab, selection and search that were loaded last.
-    loaded: RefCell<Option<(usize, Selection, String)>>,
+    /// The revision, tab, selection and search that were loaded last.
+    loaded: RefCell<Option<(u64, usize, Selection, String)>>,
     loading: Latest,
 }
 
@@ -33,7 +33,7 @@ pub struct Question {
 impl Listing {
     /// A single tab gets no switcher. `page` is refreshed when the tab or the search changes.
     pub fn new(
-        document: &Rc<Document>,
+        session: &Rc<Session>,
         page: &Weak<impl Page + 'static>,
         search: &str,
         tabs: &[(String, &gtk::Widget)],
@@ -48,7 +48,7 @@ impl Listing {
         controls.set_hexpand(true);
         let toolbar = widgets::toolbar(&[&controls, &search]);
 
-        let (page, shown) = (page.clone(), document.clone());
+        let (page, shown) = (page.clone(), session.clone());
         let refresh =
             move || page.upgrade().into_iter().for_each(|page| page.refresh(shown.view()));
         if tabs.len() > 1 {
@@ -61,9 +61,9 @@ impl Listing {
             }));
         }
         search.connect_search_changed(move |_| refresh());
-        let (root, document) = (widgets::column(0, &[&toolbar, &stack]), document.clone());
+        let (root, session) = (widgets::column(0, &[&toolbar, &stack]), session.clone());
         let (loaded, loading) = Default::default();
-        Self { root, search, document, controls, tab, loaded, loading }
+        Self { root, search, session, controls, tab, loaded, loading }
     }
 
     pub fn tab(&self) -> usize {
@@ -78,9 +78,9 @@ impl Listing {
         show: impl FnOnce(T) + 'static,
     ) {
         let words = self.search.text().to_string();
-        let wanted = Some((self.tab(), selection.clone(), words.clone()));
+        let wanted = Some((self.session.revision(), self.tab(), selection.clone(), words.clone()));
         if self.loaded.replace(wanted.clone()) != wanted {
-            let analysis = self.document.analysis().clone();
+            let analysis = self.session.analysis();
             let work =
                 move || find(&Question { scope: analysis.scope(&selection), analysis, words });
             self.loading.run(work, show);

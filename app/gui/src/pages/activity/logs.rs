@@ -4,15 +4,15 @@ use std::cell::Cell as Slot;
 use std::rc::{Rc, Weak};
 
 use gtk::prelude::*;
-use smolder_analysis::{Analysis, View};
+use smolder_analysis::{Analysis, Topic, View};
 use smolder_profile::{Log, NANOS_PER_SECOND, Nanos, Severity};
+use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{Columns, alarming};
 use super::facts::{Fact, Pane};
 use super::listing::{Listing, dropdown, hint};
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::pages::{FIRST, Page, PageKind, Topic};
+use crate::pages::page::{FIRST, Page, PageKind};
 use crate::widgets::table::{Cell, Column, Table};
 use crate::widgets::{self, colors};
 
@@ -22,7 +22,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::ProcessEvents,
     available: |profile| !profile.logs.is_empty(),
     count: |view| Some(view.analysis().activity().logs(view.scope(), Severity::Debug, "").len()),
-    build: |document| Logs::new(document),
+    build: |session| Logs::new(session),
 };
 
 const FILTERS: [(&str, Severity); 4] = [
@@ -41,22 +41,26 @@ struct Logs {
 }
 
 impl Logs {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let table = Table::new(&gettext("Logs"), columns(document.analysis()));
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let table = Table::new(&gettext("Logs"), columns(session.current()));
         let details = Pane::new(&gettext("Log details"), &gettext("No message is selected"));
         let panes = widgets::split(gtk::Orientation::Horizontal, table.widget(), &details.0, 0.72);
-        let analysis = document.analysis().clone();
-        table.connect_selected(move |index| details.show(&facts(&analysis, log(&analysis, index))));
-        let shown = document.clone();
+        table.keep_selection_by(PartialEq::eq);
+        let current = session.current().clone();
+        table.connect_selected(move |index| {
+            let analysis = current.get();
+            details.show(&facts(&analysis, log(&analysis, index)));
+        });
+        let shown = session.clone();
         table.connect_activated(move |index| {
-            let time = log(shown.analysis(), index).time;
+            let time = log(&shown.analysis(), index).time;
             let lead_up = time.saturating_sub(LEAD_UP)..time.saturating_add(1);
             shown.change(|query| query.selection.time = Some(vec![lead_up]));
             shown.show_page(FIRST);
         });
         Rc::new_cyclic(|page: &Weak<Self>| {
             let listing = Listing::new(
-                document,
+                session,
                 page,
                 &gettext("Search logs"),
                 &[(String::new(), panes.upcast_ref())],
@@ -66,7 +70,7 @@ impl Logs {
                 let Some(page) = page.upgrade() else { return };
                 page.least.set(FILTERS[index].1);
                 page.listing.forget();
-                page.clone().refresh(page.listing.document.view());
+                page.clone().refresh(page.listing.session.view());
             }));
             listing
                 .controls
@@ -112,14 +116,14 @@ fn severity_cell(severity: Severity) -> Cell {
     }
 }
 
-fn columns(analysis: &Analysis) -> Vec<Column<u32>> {
+fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
     let (make, shown, sorted) = (Columns(analysis.clone()), analysis.clone(), analysis.clone());
     vec![
         make.time(gettext("Time (s)"), |it, index| Some(log(it, index).time)),
         Column::new(gettext("Severity"), 76, move |index| {
-            severity_cell(log(&shown, index).severity)
+            severity_cell(log(&shown.get(), index).severity)
         })
-        .sort_by(move |a, b| log(&sorted, b).severity.cmp(&log(&sorted, a).severity)),
+        .sort_by(move |a, b| log(&sorted.get(), b).severity.cmp(&log(&sorted.get(), a).severity)),
         make.text(gettext("Source"), 130, |it, index| {
             let Log { domain, pid, time, .. } = *log(it, index);
             let domain = Some(&it.profile().strings[domain]).filter(|domain| !domain.is_empty());

@@ -5,14 +5,15 @@ use std::rc::{Rc, Weak};
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use smolder_analysis::activity::{Frames, MarkSummary};
-use smolder_analysis::{Analysis, Marks, Selection, View};
+use smolder_analysis::{Analysis, Marks, Selection, Topic, View};
 use smolder_profile::{Mark, NANOS_PER_SECOND, Nanos};
+use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{self, Columns, alarming};
 use super::listing::{Listing, Question, dropdown, hint};
-use crate::analyzer::{Document, Event};
 use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
-use crate::pages::{FIRST, Page, PageKind, Topic, code};
+use crate::pages::code;
+use crate::pages::page::{FIRST, Page, PageKind};
 use crate::timeline::activity::marks::name_tracks;
 use crate::timeline::{Chart, Track};
 use crate::widgets::table::{Cell, Column, Table};
@@ -24,7 +25,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::ProcessEvents,
     available: |profile| !profile.marks.is_empty(),
     count: |view| Some(view.analysis().activity().marks(view.scope(), "").len()),
-    build: |document| MarksPage::new(document),
+    build: |session| MarksPage::new(session),
 };
 
 const REFRESH_RATES: [Nanos; 6] = [60, 30, 90, 120, 144, 240];
@@ -47,10 +48,10 @@ struct MarksPage {
 }
 
 impl MarksPage {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let summary = Table::new(&gettext("Marks by name"), summary_columns(document.analysis()));
-        let marks = Table::new(&gettext("All marks"), mark_columns(document.analysis()));
-        let (chart, late) = (Chart::new(document), widgets::button("", &["flat", "error"]));
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let summary = Table::new(&gettext("Marks by name"), summary_columns(session.current()));
+        let marks = Table::new(&gettext("All marks"), mark_columns(session.current()));
+        let (chart, late) = (Chart::new(session), widgets::button("", &["flat", "error"]));
         late.set_tooltip_text(Some(&gettext("Show what ran during the longest frame")));
         let page = Rc::new_cyclic(|page: &Weak<Self>| {
             let tabs = [
@@ -58,7 +59,7 @@ impl MarksPage {
                 (gettext("All Marks"), marks.widget()),
                 (gettext("Chart"), chart.widget()),
             ];
-            let listing = Listing::new(document, page, &gettext("Search marks"), &tabs);
+            let listing = Listing::new(session, page, &gettext("Search marks"), &tabs);
             let (rates, page) =
                 (REFRESH_RATES.map(|it| gettext_f("{rate} Hz", &[("rate", &it)])), page.clone());
             let budget = dropdown(
@@ -81,28 +82,28 @@ impl MarksPage {
     }
 
     fn connect(self: &Rc<Self>) {
-        let shown = || self.listing.document.clone();
-        let document = shown();
-        self.summary.connect_selected(move |row| select(&document, Marks::Named(row.name)));
-        let document = shown();
-        self.marks.connect_selected(move |&index| select(&document, Marks::One(index as usize)));
-        let document = shown();
-        self.summary.connect_activated(move |_| document.show_page(FIRST));
-        let document = shown();
-        self.marks.connect_activated(move |_| document.show_page(FIRST));
-        let document = shown();
+        let shown = || self.listing.session.clone();
+        let session = shown();
+        self.summary.connect_selected(move |row| select(&session, Marks::Named(row.name)));
+        let session = shown();
+        self.marks.connect_selected(move |&index| select(&session, Marks::One(index as usize)));
+        let session = shown();
+        self.summary.connect_activated(move |_| session.show_page(FIRST));
+        let session = shown();
+        self.marks.connect_activated(move |_| session.show_page(FIRST));
+        let session = shown();
         self.summary.set_menu(move |row| {
             let longest = Some(Marks::One(row.longest as usize));
             let label = gettext("Show Only the _Longest");
-            vec![vec![code::filter_item(&document, label, move |query| {
+            vec![vec![code::filter_item(&session, label, move |query| {
                 query.selection.marks = longest
             })]]
         });
-        let document = shown();
+        let session = shown();
         self.marks.set_menu(move |index| {
-            let named = Some(Marks::Named(mark(document.analysis(), index).name));
+            let named = Some(Marks::Named(mark(&session.analysis(), index).name));
             let label = gettext("Show _All of This Name");
-            vec![vec![code::filter_item(&document, label, move |query| {
+            vec![vec![code::filter_item(&session, label, move |query| {
                 query.selection.marks = named
             })]]
         });
@@ -111,18 +112,16 @@ impl MarksPage {
             self,
             move |_| {
                 if let Some(index) = page.worst_frame.get() {
-                    select(&page.listing.document, Marks::One(index as usize));
-                    page.listing.document.show_page(FIRST);
+                    select(&page.listing.session, Marks::One(index as usize));
+                    page.listing.session.show_page(FIRST);
                 }
             }
         ));
     }
 
     fn set_rate(&self, rate: Nanos) {
-        let document = &self.listing.document;
-        document.analysis().activity().set_frame_budget(NANOS_PER_SECOND / rate);
         self.listing.forget();
-        document.emit(&Event::Answered);
+        self.listing.session.set_frame_budget(NANOS_PER_SECOND / rate);
     }
 
     fn show_frames(&self, frames: &Frames) {
@@ -140,7 +139,7 @@ impl MarksPage {
 
     /// Shows which row the filter came from, and none once it is removed.
     fn mark_selected(&self) {
-        let selected = self.listing.document.query().selection.marks;
+        let selected = self.listing.session.query().selection.marks;
         if self.summary.selected().map(|row| Marks::Named(row.name)) != selected {
             self.summary.mark(|row| Some(Marks::Named(row.name)) == selected);
         }
@@ -185,15 +184,15 @@ impl Page for MarksPage {
     }
 }
 
-fn select(document: &Document, marks: Marks) {
-    document.change(|query| query.selection.marks = Some(marks));
+fn select(session: &Session, marks: Marks) {
+    session.change(|query| query.selection.marks = Some(marks));
 }
 
 fn mark<'a>(analysis: &'a Analysis, index: &u32) -> &'a Mark {
     &analysis.profile().marks[*index as usize]
 }
 
-fn summary_columns(analysis: &Analysis) -> Vec<Column<MarkSummary>> {
+fn summary_columns(analysis: &CurrentAnalysis) -> Vec<Column<MarkSummary>> {
     let make = Columns(analysis.clone());
     let mut all = vec![
         make.text(gettext("Group"), 110, |it, row: &MarkSummary| &it.profile().strings[row.group]),
@@ -206,9 +205,10 @@ fn summary_columns(analysis: &Analysis) -> Vec<Column<MarkSummary>> {
     all
 }
 
-fn mark_columns(analysis: &Analysis) -> Vec<Column<u32>> {
+fn mark_columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
     let (make, shown) = (Columns(analysis.clone()), analysis.clone());
     let name = move |index: &u32| {
+        let shown = shown.get();
         let mark = mark(&shown, index);
         let cell = Cell::text(&shown.profile().strings[mark.name]);
         let is_late = shown.activity().is_late_frame(mark);

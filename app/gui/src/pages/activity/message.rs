@@ -3,6 +3,7 @@
 use smolder_analysis::Analysis;
 use smolder_analysis::activity::{Delivery, Peer};
 use smolder_profile::{Bus, BusMessageKind};
+use smolder_session::CurrentAnalysis;
 
 use super::columns::{Columns, alarming};
 use super::facts::Fact;
@@ -10,14 +11,14 @@ use crate::i18n::{gettext, gettext_f};
 use crate::text;
 use crate::widgets::table::{Cell, Column};
 
-pub fn columns(analysis: &Analysis) -> Vec<Column<u32>> {
+pub fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
     fn delivery<'a>(analysis: &'a Analysis, index: &u32) -> Delivery<'a> {
         analysis.activity().delivery(*index)
     }
 
     let (make, shown, sorted) = (Columns(analysis.clone()), analysis.clone(), analysis.clone());
     let kind = move |index: &u32| {
-        let kind = delivery(&shown, index).message.kind;
+        let kind = delivery(&shown.get(), index).message.kind;
         let cell = Cell::text(kind_name(kind));
         match kind {
             BusMessageKind::Error => alarming(cell),
@@ -25,8 +26,8 @@ pub fn columns(analysis: &Analysis) -> Vec<Column<u32>> {
             BusMessageKind::MethodReturn | BusMessageKind::Signal => cell.dim(),
         }
     };
-    let kind_order = move |index: &u32| delivery(&sorted, index).message.kind;
-    let has_bounds = analysis.profile().bus_messages.iter().any(|message| message.slack > 0);
+    let kind_order = move |index: &u32| delivery(&sorted.get(), index).message.kind;
+    let has_bounds = analysis.get().profile().bus_messages.iter().any(|message| message.slack > 0);
     vec![
         make.time(gettext("Time (s)"), |it, index| Some(delivery(it, index).message.time))
             .cell(time_cell(analysis.clone())),
@@ -55,16 +56,18 @@ pub fn columns(analysis: &Analysis) -> Vec<Column<u32>> {
     ]
 }
 
-fn time_cell(analysis: Analysis) -> impl Fn(&u32) -> Cell {
+fn time_cell(current: CurrentAnalysis) -> impl Fn(&u32) -> Cell {
     move |&index| {
+        let analysis = current.get();
         let message = &analysis.profile().bus_messages[index as usize];
         let seconds = text::fixed(analysis.profile().seconds(message.time), 6);
         Cell::number(if message.slack > 0 { format!("≤ {seconds}") } else { seconds }).dim()
     }
 }
 
-fn latency_cell(analysis: Analysis) -> impl Fn(&u32) -> Cell {
+fn latency_cell(current: CurrentAnalysis) -> impl Fn(&u32) -> Cell {
     move |&index| {
+        let analysis = current.get();
         let call = analysis.activity().delivery(index);
         let cell = call.latency_text(text::duration).map(Cell::number).unwrap_or_default();
         if call.latency().is_some() { cell } else { cell.dim() }

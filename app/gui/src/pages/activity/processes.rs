@@ -4,15 +4,15 @@ use std::rc::{Rc, Weak};
 
 use gtk::prelude::*;
 use smolder_analysis::activity::ProcessSummary;
-use smolder_analysis::{Analysis, View};
+use smolder_analysis::{Analysis, Topic, View};
 use smolder_profile::{Process, StringId};
+use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{self, Columns};
 use super::facts::{Fact, Pane};
 use super::listing::{Listing, hint};
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::pages::{Page, PageKind, Topic};
+use crate::pages::page::{Page, PageKind};
 use crate::widgets::table::{Column, Table};
 use crate::{text, widgets};
 
@@ -22,7 +22,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::ProcessEvents,
     available: |profile| profile.processes.iter().any(|process| process.name != StringId::EMPTY),
     count: |view| Some(view.analysis().activity().processes(view.scope(), "").len()),
-    build: |document| Processes::new(document),
+    build: |session| Processes::new(session),
 };
 
 struct Processes {
@@ -31,13 +31,14 @@ struct Processes {
 }
 
 impl Processes {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let table = Table::new(&gettext("Processes"), columns(document.analysis()));
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let table = Table::new(&gettext("Processes"), columns(session.current()));
         let details = Pane::new(&gettext("Process details"), &gettext("No process is selected"));
         let panes = widgets::split(gtk::Orientation::Horizontal, table.widget(), &details.0, 0.72);
-        let analysis = document.analysis().clone();
-        table.connect_selected(move |row| details.show(&facts(&analysis, row)));
-        let shown = document.clone();
+        table.keep_selection_by(|a, b| a.process == b.process);
+        let current = session.current().clone();
+        table.connect_selected(move |row| details.show(&facts(&current.get(), row)));
+        let shown = session.clone();
         table.connect_activated(move |row| {
             shown.change(|query| {
                 (query.selection.processes, query.selection.threads) =
@@ -46,7 +47,7 @@ impl Processes {
         });
         Rc::new_cyclic(|page: &Weak<Self>| {
             let listing = Listing::new(
-                document,
+                session,
                 page,
                 &gettext("Search processes"),
                 &[(String::new(), panes.upcast_ref())],
@@ -82,7 +83,7 @@ fn process<'a>(analysis: &'a Analysis, row: &ProcessSummary) -> &'a Process {
     &analysis.profile().processes[row.process]
 }
 
-fn columns(analysis: &Analysis) -> Vec<Column<ProcessSummary>> {
+fn columns(analysis: &CurrentAnalysis) -> Vec<Column<ProcessSummary>> {
     let make = Columns(analysis.clone());
     vec![
         make.text(gettext("Name"), 140, |it, row| &it.profile().strings[process(it, row).name]),

@@ -4,14 +4,15 @@ use std::rc::{Rc, Weak};
 
 use gtk::prelude::*;
 use smolder_analysis::activity::{ThreadSchedule, WakeupSummary};
-use smolder_analysis::{Analysis, Selection, View};
+use smolder_analysis::{Analysis, Selection, Topic, View};
 use smolder_profile::ThreadId;
+use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{self, Columns};
 use super::listing::{Listing, Question, hint};
-use crate::analyzer::Document;
 use crate::i18n::{N_, gettext};
-use crate::pages::{Page, PageKind, Topic, code};
+use crate::pages::code;
+use crate::pages::page::{Page, PageKind};
 use crate::timeline::activity::runs;
 use crate::timeline::{Chart, Track};
 use crate::widgets::table::{Cell, Column, Table};
@@ -30,7 +31,7 @@ pub const KIND: PageKind = PageKind {
             .count(),
         )
     },
-    build: |document| Scheduler::new(document),
+    build: |session| Scheduler::new(session),
 };
 
 const HINTS: [&str; 3] = [
@@ -57,23 +58,24 @@ struct Scheduler {
 }
 
 impl Scheduler {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let wakeups =
-            Table::new(&gettext("Wakeups by process"), wakeup_columns(document.analysis()));
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let wakeups = Table::new(&gettext("Wakeups by process"), wakeup_columns(session.current()));
         let threads =
-            Table::new(&gettext("Scheduling by thread"), thread_columns(document.analysis()));
-        let shown = document.clone();
+            Table::new(&gettext("Scheduling by thread"), thread_columns(session.current()));
+        wakeups.keep_selection_by(|a, b| a.process == b.process);
+        threads.keep_selection_by(|a, b| a.thread == b.thread);
+        let shown = session.clone();
         wakeups.connect_activated(move |row| {
             shown.change(|query| {
                 (query.selection.processes, query.selection.threads) =
                     (Some(vec![row.process]), None)
             });
         });
-        let shown = document.clone();
+        let shown = session.clone();
         threads.connect_activated(move |row| {
             shown.change(|query| query.selection.threads = Some(vec![row.thread]))
         });
-        let shown = document.clone();
+        let shown = session.clone();
         threads.set_menu(move |row| {
             let run = shown.profile().runs[row.most_delayed as usize];
             let wait = run.time.saturating_sub(run.delay)..run.time;
@@ -88,13 +90,13 @@ impl Scheduler {
             vec![vec![item]]
         });
         Rc::new_cyclic(|page: &Weak<Self>| {
-            let chart = Chart::new(document);
+            let chart = Chart::new(session);
             let tabs = [
                 (gettext("Wakeups"), wakeups.widget()),
                 (gettext("Threads"), threads.widget()),
                 (gettext("Chart"), chart.widget()),
             ];
-            let listing = Listing::new(document, page, &gettext("Search by name"), &tabs);
+            let listing = Listing::new(session, page, &gettext("Search by name"), &tabs);
             let hint = hint("");
             listing.controls.append(&hint);
             Self { listing, wakeups, threads, chart, hint }
@@ -160,10 +162,11 @@ fn names(analysis: &Analysis, thread: ThreadId) -> [&str; 2] {
         .map(|name| &profile.strings[name])
 }
 
-fn wakeup_columns(analysis: &Analysis) -> Vec<Column<WakeupSummary>> {
+fn wakeup_columns(analysis: &CurrentAnalysis) -> Vec<Column<WakeupSummary>> {
     let (make, shown) = (Columns(analysis.clone()), analysis.clone());
     let rate = |row: &WakeupSummary| Cell::number(crate::text::fixed(row.per_second, 1));
-    let causes = move |row: &_| Cell::text(shown.activity().describe_causes(row, NAMED_CAUSES));
+    let causes =
+        move |row: &_| Cell::text(shown.get().activity().describe_causes(row, NAMED_CAUSES));
     vec![
         make.text(gettext("Process"), 170, woken),
         make.id(gettext("PID"), |it, row| it.profile().processes[row.process].pid),
@@ -174,7 +177,7 @@ fn wakeup_columns(analysis: &Analysis) -> Vec<Column<WakeupSummary>> {
     ]
 }
 
-fn thread_columns(analysis: &Analysis) -> Vec<Column<ThreadSchedule>> {
+fn thread_columns(analysis: &CurrentAnalysis) -> Vec<Column<ThreadSchedule>> {
     let make = Columns(analysis.clone());
     let mut all = vec![
         make.text(gettext("Thread"), 100, |it, row: &ThreadSchedule| names(it, row.thread)[0])

@@ -1,12 +1,11 @@
 //! The flat list of functions.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use smolder_analysis::{Label, View};
-use smolder_profile::{FunctionId, Profile};
+use smolder_profile::FunctionId;
+use smolder_session::Session;
 
-use crate::analyzer::Document;
 use crate::i18n::gettext;
 use crate::pages::code;
 use crate::pages::search::Found;
@@ -22,31 +21,34 @@ pub struct Row {
     pub calls: Option<u64>,
 }
 
-pub fn table(document: &Rc<Document>) -> Rc<Table<Row>> {
+pub fn table(session: &Rc<Session>) -> Rc<Table<Row>> {
     let mut columns = vec![
         Column::share(gettext("Total"), |row: &Row| row.total),
         Column::share(gettext("Self"), |row: &Row| row.own),
     ];
-    columns.extend(name_columns(document.profile()));
-    let (table, document) = (Table::new(&gettext("Functions"), columns), document.clone());
+    columns.extend(name_columns(session));
+    let (table, session) = (Table::new(&gettext("Functions"), columns), session.clone());
     table.set_placeholder(&gettext("No function matches"));
-    table.set_menu(move |row| code::menu(&document, Label::Function(row.function)));
+    table.set_menu(move |row| code::menu(&session, Label::Function(row.function)));
     table
 }
 
 /// The function, after the number of its calls where the recording counts them.
-pub fn name_columns(profile: &Arc<Profile>) -> Vec<Column<Row>> {
+pub fn name_columns(session: &Session) -> Vec<Column<Row>> {
     let calls = |row: &Row| row.calls.map(|calls| text::count(calls as f64)).unwrap_or_default();
     let calls = Column::new(gettext("Calls"), 84, move |row| Cell::number(calls(row)))
         .sort_by_number(|row| row.calls.unwrap_or(0) as f64);
-    let (shown, sorted) = (profile.clone(), profile.clone());
-    let name =
-        Column::new(gettext("Function"), 100, move |row: &Row| code::cell(&shown, row.function))
-            .sort_by(move |a, b| {
-                sorted.function_name(a.function).cmp(sorted.function_name(b.function))
-            })
-            .expand();
-    if profile.call_counts.is_empty() { vec![name] } else { vec![calls, name] }
+    let shown = session.current().clone();
+    let sorted = session.current().clone();
+    let cell = move |row: &Row| code::cell(shown.get().profile(), row.function);
+    let by_name = move |a: &Row, b: &Row| {
+        let analysis = sorted.get();
+        let profile = analysis.profile();
+        profile.function_name(a.function).cmp(profile.function_name(b.function))
+    };
+    let name = Column::new(gettext("Function"), 100, cell).sort_by(by_name).expand();
+    // Only imported files count calls, and those do not grow.
+    if session.profile().call_counts.is_empty() { vec![name] } else { vec![calls, name] }
 }
 
 pub fn rows(view: &View, found: &Found) -> Vec<Row> {

@@ -5,7 +5,7 @@ mod neighbors;
 mod outline;
 mod tree;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use gtk::Orientation;
@@ -13,16 +13,17 @@ use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use neighbors::Neighbors;
 pub(super) use outline::Outline;
-use smolder_analysis::{Code, Label, NodeId, View};
+use smolder_analysis::{Code, Direction, Label, NodeId, Topic, View};
 use smolder_profile::FunctionId;
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 pub(super) use tree::Tree;
 
 use super::code::{DirectionSwitch, OrEmpty};
 use super::search::Search;
-use super::{Page, PageKind, Topic};
-use crate::analyzer::Document;
 use crate::i18n::N_;
-use crate::jobs::Latest;
+use crate::pages::page::{Page, PageKind};
+use crate::timings::note_shown;
 use crate::widgets;
 use crate::widgets::table::Table;
 
@@ -32,28 +33,30 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Tree,
     available: |_| true,
     count: |view| Some(view.functions().len()),
-    build: |document| Callgraph::new(document),
+    build: |session| Callgraph::new(session),
 };
 
 struct Callgraph {
     root: OrEmpty,
-    document: Rc<Document>,
+    session: Rc<Session>,
     tree: Rc<Tree>,
     functions: Rc<Table<functions::Row>>,
     neighbors: Rc<Neighbors>,
     search: Search,
     /// The path to the row that the user picked, which a new tree opens to as well.
     picked: RefCell<Vec<Label>>,
+    /// The direction of the tree that is shown.
+    direction: Cell<Direction>,
     building: Latest,
     listing: Latest,
     _direction: Rc<DirectionSwitch>,
 }
 
 impl Callgraph {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let (tree, functions) = (Tree::new(document), functions::table(document));
-        let (neighbors, search) = (Neighbors::new(document), Search::new());
-        let direction = DirectionSwitch::new(document);
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let (tree, functions) = (Tree::new(session), functions::table(session));
+        let (neighbors, search) = (Neighbors::new(session), Search::new());
+        let direction = DirectionSwitch::new(session);
         search.entry.set_hexpand(true);
         let left = widgets::column(0, &[&widgets::toolbar(&[&direction.0]), tree.table.widget()]);
         let toolbar = widgets::toolbar(&[&search.entry, &search.outcome]);
@@ -61,12 +64,13 @@ impl Callgraph {
         let right = widgets::split(Orientation::Vertical, &list, &neighbors.root, 0.58);
         let page = Rc::new(Self {
             root: OrEmpty::new(&widgets::split(Orientation::Horizontal, &left, &right, 0.6)),
-            document: document.clone(),
+            session: session.clone(),
             tree,
             functions,
             neighbors,
             search,
             picked: RefCell::default(),
+            direction: Cell::default(),
             building: Latest::default(),
             listing: Latest::default(),
             _direction: direction,
@@ -94,14 +98,14 @@ impl Callgraph {
         );
         self.functions.connect_selected(go_to.clone());
         self.neighbors.table.connect_activated(go_to);
-        let document = self.document.clone();
+        let session = self.session.clone();
         self.functions.connect_activated(move |row| {
-            document.change(|query| query.shape.root = Some(Code::Function(row.function)));
+            session.change(|query| query.shape.root = Some(Code::Function(row.function)));
         });
         self.search.entry.connect_search_changed(clone!(
             #[weak(rename_to = page)]
             self,
-            move |_| page.list_functions(page.document.view())
+            move |_| page.list_functions(page.session.view())
         ));
         let functions = self.functions.clone();
         self.search.entry.connect_activate(move |_| functions.move_to(|_| true));
@@ -109,8 +113,8 @@ impl Callgraph {
 
     fn pick(&self, function: Option<FunctionId>) {
         self.functions.select(|row| Some(row.function) == function);
-        self.neighbors.show(&self.document.view(), function);
-        self.document.highlight(function);
+        self.neighbors.show(&self.session.view(), function);
+        self.session.highlight(function);
     }
 
     fn list_functions(self: &Rc<Self>, view: View) {
@@ -122,14 +126,24 @@ impl Callgraph {
         self.listing.run(work, move |(rows, found)| {
             page.search.show(found);
             page.functions.set_rows(rows);
-            page.functions.mark(|row| Some(row.function) == page.document.highlighted());
+            page.functions.mark(|row| Some(row.function) == page.session.highlighted());
             page.note_when_complete();
         });
     }
 
+    /// The tree that is shown, if `view` asks the same of the recording, which has merely changed.
+    fn outline_to_keep(&self, view: &View) -> Option<Outline> {
+        let outline = self.tree.outline()?;
+        let shown = outline.tree.view();
+        let mut query = shown.query().clone();
+        self.session.renames().apply(&mut query);
+        let is_same = query == *view.query() && self.direction.get() == self.session.direction();
+        (is_same && !shown.is_empty()).then_some(outline)
+    }
+
     fn note_when_complete(&self) {
         if self.building.is_idle() && self.listing.is_idle() {
-            self.document.note_shown(&self.root.root);
+            note_shown(&self.session, &self.root.root);
         }
     }
 }
@@ -141,19 +155,32 @@ impl Page for Callgraph {
 
     fn refresh(self: Rc<Self>, view: View) {
         self.list_functions(view.clone());
-        let (direction, picked) = (self.document.direction(), self.picked.borrow().clone());
+        let direction = self.session.direction();
+        let renames = self.session.renames();
+        let earlier = self.outline_to_keep(&view);
+        let selected = self.tree.table.selected().filter(|_| earlier.is_some());
+        let picked = selected.map_or_else(|| self.picked.borrow().clone(), |row| row.labels());
+        let picked: Vec<Label> = picked.into_iter().map(|label| renames.label(label)).collect();
         let work = move || {
             let mut outline = Outline::new(view.tree(direction));
             let hottest = outline.tree.hottest_path().pop();
             let again = Some(outline.tree.follow(picked.iter().copied()));
             let again = again.filter(|node| Some(&node.label) == picked.last());
-            [hottest, again].iter().flatten().for_each(|node| outline.reveal(node.id));
+            match earlier {
+                Some(earlier) => outline.open_like(&earlier, &renames),
+                None => {
+                    for node in [hottest, again].iter().flatten() {
+                        outline.reveal(node.id);
+                    }
+                }
+            }
             (outline.rows(), outline, again.or(hottest))
         };
         let page = self.clone();
         self.building.run(work, move |(rows, outline, selected)| {
             let function =
-                page.document.highlighted().or(selected.and_then(|it| it.label.function()));
+                page.session.highlighted().or(selected.and_then(|it| it.label.function()));
+            page.direction.set(direction);
             page.root.follow(outline.tree.view());
             page.neighbors.show(outline.tree.view(), function);
             page.tree.show(outline, rows, selected.map_or(NodeId::ROOT, |node| node.id));

@@ -6,11 +6,11 @@ use std::rc::Rc;
 use gtk::prelude::*;
 use smolder_analysis::{Label, View};
 use smolder_profile::FunctionId;
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 
 use super::functions::{self, Row};
-use crate::analyzer::Document;
 use crate::i18n::gettext;
-use crate::jobs::Latest;
 use crate::pages::code;
 use crate::widgets::table::{Column, Table};
 use crate::{text, widgets};
@@ -25,13 +25,14 @@ pub struct Neighbors {
 }
 
 impl Neighbors {
-    pub fn new(document: &Rc<Document>) -> Rc<Self> {
+    pub fn new(session: &Rc<Session>) -> Rc<Self> {
         let mut columns = vec![Column::share(gettext("Total"), |row: &Row| row.total)];
-        columns.extend(functions::name_columns(document.profile()));
+        columns.extend(functions::name_columns(session));
         let table = Table::new(&gettext("Callers and callees"), columns);
+        table.keep_selection_by(|a, b| a.function == b.function);
         table.set_placeholder(&gettext("None"));
-        let document = document.clone();
-        table.set_menu(move |row| code::menu(&document, Label::Function(row.function)));
+        let session = session.clone();
+        table.set_menu(move |row| code::menu(&session, Label::Function(row.function)));
         let title = widgets::label("", &["heading"]);
         title.set_hexpand(true);
         title.set_max_width_chars(1);

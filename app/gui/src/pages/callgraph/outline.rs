@@ -1,9 +1,10 @@
 //! A call tree with some of its nodes open, as the rows of a table.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use smolder_analysis::{CallTree, CategoryId, Label, Node, NodeId};
+use smolder_session::Renames;
 
 use crate::i18n::gettext;
 use crate::pages::code;
@@ -13,6 +14,7 @@ use crate::widgets::table::{Branch, Cell};
 /// An only child is indented less, since long chains of them would push every name out of sight.
 const ONLY_CHILD_INDENT: f32 = 0.5;
 
+#[derive(Clone)]
 pub struct Outline {
     pub tree: Arc<CallTree>,
     open: HashSet<NodeId>,
@@ -36,6 +38,23 @@ impl Outline {
         } else {
             self.open.remove(&node)
         };
+    }
+
+    /// Opens the paths that are open in `earlier`, a tree of an earlier state of the recording.
+    pub fn open_like(&mut self, earlier: &Self, renames: &Renames) {
+        let mut pending = vec![(NodeId::ROOT, NodeId::ROOT)];
+        while let Some((old, new)) = pending.pop() {
+            let children: HashMap<Label, NodeId> =
+                self.tree.children(new).iter().map(|it| (it.label, it.id)).collect();
+            for child in earlier.tree.children(old) {
+                if earlier.open.contains(&child.id)
+                    && let Some(&same) = children.get(&renames.label(child.label))
+                {
+                    self.open.insert(same);
+                    pending.push((child.id, same));
+                }
+            }
+        }
     }
 
     /// Opens everything above a node.

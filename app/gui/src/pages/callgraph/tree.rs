@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use smolder_analysis::{Label, NodeId};
 use smolder_profile::FunctionId;
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 
 use super::outline::{Outline, Row};
-use crate::analyzer::Document;
 use crate::i18n::gettext;
-use crate::jobs::Latest;
 use crate::pages::code;
 use crate::text;
 use crate::widgets::table::{Cell, Column, Table};
@@ -26,7 +26,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(document: &Rc<Document>) -> Rc<Self> {
+    pub fn new(session: &Rc<Session>) -> Rc<Self> {
         let share = |title, of: fn(&Row) -> f64| {
             Column::new(title, 72, move |row: &Row| Cell::share(row.tree.view().share(of(row))))
         };
@@ -55,10 +55,10 @@ impl Tree {
         on_key("Right", Self::open_or_enter);
         on_key("asterisk|KP_Multiply", Self::open_hottest);
 
-        let (document, open_hottest) = (document.clone(), with(Self::open_hottest));
+        let (session, open_hottest) = (session.clone(), with(Self::open_hottest));
         let widget = gtk::prelude::ObjectExt::downgrade(tree.table.widget());
         tree.table.set_menu(move |row| {
-            let mut menu = code::menu(&document, row.node.label);
+            let mut menu = code::menu(&session, row.node.label);
             let (start, open_hottest) = (row.clone(), open_hottest.clone());
             let (stack, widget) = (row.stack_text(), widget.clone());
             menu.push(vec![
@@ -78,6 +78,10 @@ impl Tree {
         self.outline.replace(Some(outline));
         self.table.set_rows(rows);
         self.table.mark(|row| row.node.id == selected);
+    }
+
+    pub fn outline(&self) -> Option<Outline> {
+        self.outline.borrow().clone()
     }
 
     /// Goes to the place where a function costs the most.

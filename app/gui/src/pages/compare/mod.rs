@@ -3,24 +3,28 @@
 mod changes;
 
 use std::cell::{Cell, RefCell};
-use std::fs::File;
+use std::io::Write;
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use adw::prelude::*;
 use gtk::glib::{self, clone};
-use smolder_analysis::{Analysis, Basis, Cancel, Comparison, Direction, Error, View};
+use smolder_analysis::{Analysis, Basis, Cancel, Comparison, Direction, Error, Topic, View};
 use smolder_formats::flamegraph::{Graph, write_html, write_svg};
 use smolder_formats::{OpenOptions, Progress};
+use smolder_session::Opening;
+use smolder_session::Session;
+use smolder_session::jobs::Latest;
 
 use super::code::DirectionSwitch;
-use super::{Page, PageKind, Topic};
-use crate::analyzer::{Document, file_name};
 use crate::dialogs::{self, Choose};
+use crate::files::{self, file_name};
 use crate::i18n::{N_, gettext, gettext_f};
-use crate::jobs::{self, Latest};
+use crate::pages::page::{Page, PageKind};
+use crate::timings::note_shown;
 use crate::widgets::flamegraph::Flamegraph;
+use crate::widgets::progress::{self, BusyIndicator};
 use crate::widgets::table::Table;
 use crate::{text, widgets};
 use changes::ChangeFlames;
@@ -31,19 +35,21 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Tree,
     available: |profile| profile.sample_count() > 0 || !profile.heap.is_empty(),
     count: |_| None,
-    build: |document| Compare::new(document),
+    build: |session| Compare::new(session),
 };
 
 const ICON: &str = "smolder-compare-symbolic";
 
 struct Compare {
     root: gtk::Box,
-    document: Rc<Document>,
+    session: Rc<Session>,
     /// The recording to compare with, and its name.
     other: RefCell<Option<(Analysis, String)>>,
     comparison: RefCell<Option<Arc<Comparison>>>,
     opening: RefCell<Arc<Progress>>,
     comparing: Latest,
+    cancel: RefCell<Cancel>,
+    busy: BusyIndicator,
     /// The other recording is the later one.
     is_swapped: Cell<bool>,
     shows_table: Cell<bool>,
@@ -58,8 +64,8 @@ struct Compare {
 }
 
 impl Compare {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let page = Rc::new_cyclic(|page| Self::build(page, document));
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let page = Rc::new_cyclic(|page| Self::build(page, session));
         page.shares.connect_toggled(clone!(
             #[weak]
             page,
@@ -69,14 +75,14 @@ impl Compare {
         page
     }
 
-    fn build(page: &Weak<Self>, document: &Rc<Document>) -> Self {
+    fn build(page: &Weak<Self>, session: &Rc<Session>) -> Self {
         let weak = page.clone();
         let switcher = widgets::switcher(&[gettext("Graph"), gettext("Table")], move |index| {
             let Some(page) = weak.upgrade() else { return };
             page.shows_table.set(index == 1);
             page.compare();
         });
-        let direction = DirectionSwitch::new(document);
+        let direction = DirectionSwitch::new(session);
         let shares = gtk::CheckButton::with_label(&gettext("Shares"));
         shares.set_tooltip_text(Some(&gettext("For runs that did different amounts of work")));
         let export = button(page, &gettext("_Export Graph…"), &["flat"], Self::export);
@@ -93,16 +99,28 @@ impl Compare {
             page.compare();
         });
         let change = button(page, &gettext("C_hoose Another…"), &["flat"], Self::choose);
-        let controls =
-            widgets::column(0, &[&widgets::toolbar(&[&summary, &swap, &change]), &toolbar]);
+        let busy = BusyIndicator::new();
+        let weak = page.clone();
+        busy.cancel.connect_clicked(move |_| {
+            if let Some(page) = weak.upgrade() {
+                page.stop();
+                page.invite();
+            }
+        });
+        let controls = widgets::column(
+            0,
+            &[&widgets::toolbar(&[&summary, &busy.root, &swap, &change]), &toolbar],
+        );
         let body = adw::Bin::builder().vexpand(true).build();
         Self {
             root: widgets::column(0, &[&controls, &body]),
-            document: document.clone(),
+            session: session.clone(),
             other: RefCell::default(),
             comparison: RefCell::default(),
             opening: RefCell::default(),
             comparing: Latest::default(),
+            cancel: RefCell::default(),
+            busy,
             is_swapped: Cell::default(),
             shows_table: Cell::default(),
             controls,
@@ -126,10 +144,10 @@ impl Compare {
             &["pill", "suggested-action"],
             Self::choose,
         );
-        self.say(&gettext("Compare Recordings"), &advice, Some(&choose));
+        self.say(&gettext("Compare Recordings"), &advice, Some(choose.upcast_ref()));
     }
 
-    fn say(&self, title: &str, description: &str, action: Option<&gtk::Button>) {
+    fn say(&self, title: &str, description: &str, action: Option<&gtk::Widget>) {
         let state = widgets::empty_state(ICON, title, &text::printable(description));
         action.inspect(|action| action.set_halign(gtk::Align::Center));
         state.set_child(action);
@@ -144,35 +162,45 @@ impl Compare {
         });
     }
 
-    fn open(self: Rc<Self>, path: PathBuf) {
-        let (progress, name) = (Arc::new(Progress::new()), text::printable(&file_name(&path)));
-        self.opening.replace(progress.clone()).cancel();
+    /// Ends all work on the other recording, and forgets it.
+    fn stop(&self) {
+        self.opening.borrow().cancel();
+        self.cancel.take().cancel();
         self.comparing.cancel();
+        self.busy.set_busy(false);
         self.other.take();
+    }
+
+    fn open(self: Rc<Self>, path: PathBuf) {
+        self.stop();
+        let name = text::printable(&file_name(&path));
+        let opening = Opening::start(path, OpenOptions::default());
+        self.opening.replace(opening.progress());
         let page = Rc::downgrade(&self);
         let cancel = button(&page, &gettext("_Cancel"), &["pill"], |page| {
-            page.opening.borrow().cancel();
+            page.stop();
             page.invite();
         });
-        self.say(&gettext_f("Opening {file}", &[("file", &name)]), "", Some(&cancel));
+        cancel.set_halign(gtk::Align::Center);
+        let title = gettext_f("Opening {file}", &[("file", &name)]);
+        let bar = gtk::ProgressBar::builder().width_request(320).build();
+        widgets::set_name(&bar, &title);
+        let watched = opening.progress();
+        progress::follow(&bar, move || Some(watched.fraction()));
+        self.say(&title, "", Some(widgets::column(24, &[&bar, &cancel]).upcast_ref()));
 
-        let watched = progress.clone();
-        let work = move || {
-            let profile = smolder_formats::open(path, &OpenOptions::default(), &watched)?;
-            Ok::<_, smolder_formats::Error>(Analysis::new(Arc::new(profile)))
-        };
-        jobs::spawn(work, move |result| {
-            match (page.upgrade().filter(|_| !progress.is_cancelled()), result) {
-                (Some(page), Ok(analysis)) => {
-                    page.other.replace(Some((analysis, name)));
+        opening.then(move |result| {
+            let Some(page) = page.upgrade() else { return };
+            match result {
+                Ok(prepared) => {
+                    page.other.replace(Some((prepared.view.analysis().clone(), name)));
                     page.compare();
                 }
-                (Some(page), Err(error)) => {
+                Err(error) => {
                     page.invite();
                     let heading = gettext_f("Could Not Open {file}", &[("file", &name)]);
                     dialogs::error(&page.root, &heading, &error.to_string());
                 }
-                (None, _) => {}
             }
         });
     }
@@ -186,11 +214,12 @@ impl Compare {
             gettext_f("From {file} to this recording", &[("file", &name)])
         });
         let basis = if self.shares.is_active() { Basis::Shares } else { Basis::Absolute };
-        let (view, direction, page) =
-            (self.document.view(), self.document.direction(), self.clone());
+        let (view, direction, page) = (self.session.view(), self.session.direction(), self.clone());
+        let cancel = self.cancel.borrow().clone();
+        self.busy.set_busy(true);
         let work = move || {
             let query = view.query().carried_over(view.profile(), other.profile())?;
-            let other = other.view(&query, &Cancel::new())?;
+            let other = other.view(&query, &cancel)?;
             let (before, after) = if is_swapped { (&view, &other) } else { (&other, &view) };
             let comparison = Arc::new(Comparison::new(before, after, basis)?);
             Ok((ChangeFlames::new(comparison.clone(), direction), comparison))
@@ -203,6 +232,7 @@ impl Compare {
         outcome: Result<(Option<ChangeFlames>, Arc<Comparison>), Error>,
         direction: Direction,
     ) {
+        self.busy.set_busy(!self.comparing.is_idle());
         self.headline.set_text("");
         self.comparison.take();
         let (flames, comparison) = match outcome {
@@ -237,24 +267,15 @@ impl Compare {
     fn export(self: Rc<Self>) {
         let Some(comparison) = self.comparison.borrow().clone() else { return };
         let (title, direction, root) =
-            (self.order.text().to_string(), self.document.direction(), self.root.clone());
+            (self.order.text().to_string(), self.session.direction(), self.root.clone());
         let destination = Choose::Destination("comparison.html");
         dialogs::choose(&self.root, &gettext("Export as HTML or SVG"), destination, move |path| {
-            let work = move || {
-                let (graph, file) =
-                    (Graph::of_comparison(&comparison, direction, &title), File::create(&path)?);
-                if path.extension().is_some_and(|it| it == "svg") {
-                    write_svg(&graph, file)
-                } else {
-                    write_html(&graph, file)
-                }
+            let is_svg = path.extension().is_some_and(|it| it == "svg");
+            let content = move |out: &mut dyn Write| {
+                let graph = Graph::of_comparison(&comparison, direction, &title);
+                if is_svg { write_svg(&graph, out) } else { write_html(&graph, out) }
             };
-            jobs::spawn(work, move |written| match written {
-                Ok(()) => widgets::toast(&root, &gettext("Exported")),
-                Err(error) => {
-                    dialogs::error(&root, &gettext("Could Not Export"), &error.to_string())
-                }
-            });
+            files::write(&root, path, content, drop);
         });
     }
 }
@@ -265,7 +286,7 @@ impl Page for Compare {
     }
 
     fn refresh(self: Rc<Self>, _: View) {
-        self.document.note_shown(&self.root);
+        note_shown(&self.session, &self.root);
         self.compare();
     }
 }
@@ -273,6 +294,7 @@ impl Page for Compare {
 impl Drop for Compare {
     fn drop(&mut self) {
         self.opening.borrow().cancel();
+        self.cancel.borrow().cancel();
     }
 }
 

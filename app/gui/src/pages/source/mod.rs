@@ -8,18 +8,19 @@ use std::rc::{Rc, Weak};
 
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
-use smolder_analysis::{Code, View};
+use smolder_analysis::{Code, Query, Topic, View};
 use smolder_formats::listing::PathMapping;
-use smolder_profile::{FunctionId, Profile};
+use smolder_profile::FunctionId;
+use smolder_session::jobs::Latest;
+use smolder_session::{Event, Session};
 
 use super::callgraph::functions;
-use super::code::OrEmpty;
+use super::code::{OrEmpty, has_places};
 use super::search::Search;
-use super::{Page, PageKind, Topic};
-use crate::analyzer::{Document, Event};
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext};
-use crate::jobs::Latest;
+use crate::pages::page::{Page, PageKind};
+use crate::timings::note_shown;
 use crate::widgets::table::Table;
 use crate::{preferences, text, widgets};
 use listing::Listing;
@@ -30,20 +31,15 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Costs,
     available: has_places,
     count: |_| None,
-    build: |document| Source::new(document),
+    build: |session| Source::new(session),
 };
 
 /// How many path mappings are remembered.
 const MAX_MAPPINGS: usize = 20;
 
-fn has_places(profile: &Profile) -> bool {
-    let has_line = |id| profile.frames(id).iter().any(|frame| frame.line != 0);
-    profile.locations.entries().any(|(id, location)| location.address != 0 || has_line(id))
-}
-
 struct Source {
     root: OrEmpty,
-    document: Rc<Document>,
+    session: Rc<Session>,
     search: Search,
     functions: Rc<Table<functions::Row>>,
     table: Rc<Table<listing::Row>>,
@@ -53,16 +49,18 @@ struct Source {
     function: Cell<Option<FunctionId>>,
     shows_instructions: Cell<bool>,
     missing: RefCell<Option<PathBuf>>,
+    /// The function, the mode and the query of the listing that is shown.
+    listed: RefCell<Option<(Option<FunctionId>, bool, Query)>>,
     counting: Latest,
     reading: Latest,
 }
 
 impl Source {
-    fn new(document: &Rc<Document>) -> Rc<Self> {
-        let page = Rc::new_cyclic(|page| Self::build(page.clone(), document));
-        let shown = document.clone();
+    fn new(session: &Rc<Session>) -> Rc<Self> {
+        let page = Rc::new_cyclic(|page| Self::build(page.clone(), session));
+        let shown = session.clone();
         page.functions.connect_selected(move |row| shown.highlight(Some(row.function)));
-        document.listen(&page, |page, event| {
+        session.listen(&page, |page, event| {
             if matches!(event, Event::Highlighted) && page.root.root.is_mapped() {
                 page.follow_highlight();
             }
@@ -80,12 +78,12 @@ impl Source {
         page.search.entry.connect_search_changed(clone!(
             #[weak]
             page,
-            move |_| page.clone().refresh(page.document.view())
+            move |_| page.clone().refresh(page.session.view())
         ));
         page
     }
 
-    fn build(page: Weak<Self>, document: &Rc<Document>) -> Self {
+    fn build(page: Weak<Self>, session: &Rc<Session>) -> Self {
         let switcher =
             widgets::switcher(&[gettext("Lines"), gettext("Instructions")], move |index| {
                 let Some(page) = page.upgrade() else { return };
@@ -93,7 +91,7 @@ impl Source {
                 page.read();
             });
         let (search, functions, table) =
-            (Search::new(), functions::table(document), listing::table());
+            (Search::new(), functions::table(session), listing::table());
         let warning = gtk::Label::builder().xalign(0.0).hexpand(true).wrap(true);
         let warning = warning.wrap_mode(gtk::pango::WrapMode::WordChar).build();
         let locate = widgets::button(&gettext("_Locate File…"), &[]);
@@ -111,7 +109,7 @@ impl Source {
             widgets::column(0, &[&widgets::toolbar(&[&switcher]), &warning_bar, table.widget()]);
         Self {
             root: OrEmpty::new(&widgets::split(gtk::Orientation::Horizontal, &list, &code, 0.36)),
-            document: document.clone(),
+            session: session.clone(),
             search,
             functions,
             table,
@@ -121,13 +119,14 @@ impl Source {
             function: Cell::default(),
             shows_instructions: Cell::default(),
             missing: RefCell::default(),
+            listed: RefCell::default(),
             counting: Latest::default(),
             reading: Latest::default(),
         }
     }
 
     fn follow_highlight(self: &Rc<Self>) {
-        let highlighted = self.document.highlighted();
+        let highlighted = self.session.highlighted();
         if highlighted.is_some() && highlighted != self.function.get() {
             self.choose(highlighted);
         }
@@ -142,7 +141,7 @@ impl Source {
     }
 
     fn read(self: &Rc<Self>) {
-        let (view, code) = (self.document.view(), self.function.get().map(Code::Function));
+        let (view, code) = (self.session.view(), self.function.get().map(Code::Function));
         let (shows_instructions, mappings, page) =
             (self.shows_instructions.get(), mappings(), self.clone());
         let work = move || match code {
@@ -166,9 +165,16 @@ impl Source {
             gettext("Lines need a program built with -g, or its debug files")
         });
         let hottest = listing.rows.iter().map(|row| row.total).fold(0.0, f64::max);
+        let was_empty = self.table.is_empty();
         self.table.set_rows(listing.rows);
-        self.table.select(|row| row.total == hottest);
-        self.document.note_shown(&self.root.root);
+        let listed = Some((self.function.get(), shows_instructions, self.session.query()));
+        if self.listed.replace(listed.clone()) != listed || was_empty {
+            self.table.select(|row| row.total == hottest);
+        } else {
+            // Only the figures are new, so the user keeps their place.
+            self.table.mark(|row| row.total == hottest);
+        }
+        note_shown(&self.session, &self.root.root);
     }
 
     /// Asks for one missing file, and learns from it where the others are.
@@ -181,7 +187,10 @@ impl Source {
             Choose::File,
             move |found| {
                 remember(PathMapping::between(&recorded, &found));
-                page.upgrade().inspect(|page| page.read());
+                if let Some(page) = page.upgrade() {
+                    page.listed.take();
+                    page.read();
+                }
             },
         );
     }
@@ -203,7 +212,8 @@ impl Page for Source {
             page.search.show(found);
             let is_listed =
                 |function: &FunctionId| rows.iter().any(|row| row.function == *function);
-            let wanted = page.document.highlighted().or(page.function.get()).filter(is_listed);
+            let chosen = page.function.get().map(|it| page.session.renames().function(it));
+            let wanted = page.session.highlighted().or(chosen).filter(is_listed);
             let function = wanted.or(rows.first().map(|row| row.function));
             page.functions.set_rows(rows);
             page.choose(function);

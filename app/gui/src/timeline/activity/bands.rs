@@ -4,9 +4,9 @@ use gtk::gdk::RGBA;
 use smolder_analysis::Analysis;
 use smolder_analysis::activity::{Block, Lane};
 use smolder_profile::StringId;
+use smolder_session::Session;
 
-use crate::analyzer::Document;
-use crate::timeline::{Action, Painter, Spot, Track};
+use crate::timeline::track::{Action, Painter, Spot, Track};
 use crate::widgets::colors;
 
 const LANE_HEIGHT: i32 = 16;
@@ -28,7 +28,7 @@ pub trait Items: Send + 'static {
     /// What is written on an item, and its colour.
     fn look<'a>(&self, analysis: &'a Analysis, lane: usize, item: u32) -> (&'a str, RGBA);
     fn describe(&self, analysis: &Analysis, lane: usize, item: u32) -> String;
-    fn select(&self, document: &Document, item: u32);
+    fn select(&self, session: &Session, item: u32);
 
     fn action(&self) -> Option<Action> {
         None
@@ -118,7 +118,7 @@ impl<I: Items> Track for Bands<I> {
         self.rows() as i32 * LANE_HEIGHT + 2 * MARGIN
     }
 
-    fn draw(&self, painter: &Painter, _: &Document) {
+    fn draw(&self, painter: &Painter, _: &Session) {
         let background = colors::background();
         for (index, lane) in self.lanes.iter().enumerate() {
             let mut blocks = lane.blocks(painter.range(), painter.width as usize / COLUMN_WIDTH);
@@ -131,8 +131,8 @@ impl<I: Items> Track for Bands<I> {
         self.item_at(spot).map(|(lane, item)| self.items.describe(&self.analysis, lane, item))
     }
 
-    fn click(&self, spot: Spot, document: &Document) -> bool {
-        self.item_at(spot).inspect(|&(_, item)| self.items.select(document, item)).is_some()
+    fn click(&self, spot: Spot, session: &Session) -> bool {
+        self.item_at(spot).inspect(|&(_, item)| self.items.select(session, item)).is_some()
     }
 
     fn action(&self) -> Option<Action> {

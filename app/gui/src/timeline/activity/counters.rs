@@ -5,12 +5,12 @@ use gtk::prelude::*;
 use smolder_analysis::activity::{CounterSummary, Envelope, Extent, counter_text, value_at};
 use smolder_analysis::{Analysis, Scope};
 use smolder_profile::{Counter, CounterId};
+use smolder_session::Session;
 
 use super::bands::color_of;
-use crate::analyzer::Document;
 use crate::i18n::gettext_f;
 use crate::text;
-use crate::timeline::{Action, Painter, Spot, Track};
+use crate::timeline::track::{Action, Painter, Spot, Track};
 
 const MAX_TRACKS: usize = 10;
 const SMALL_HEIGHT: i32 = 24;
@@ -89,7 +89,7 @@ impl Track for Plot {
         if self.caption.is_some() { LARGE_HEIGHT } else { SMALL_HEIGHT }
     }
 
-    fn draw(&self, painter: &Painter, _: &Document) {
+    fn draw(&self, painter: &Painter, _: &Session) {
         let (scale, top) =
             (self.scale(), if self.caption.is_some() { CAPTION_HEIGHT } else { 2.0 });
         let (top, bottom) = (f64::from(top), f64::from(painter.height) - 1.0);
@@ -149,6 +149,6 @@ impl Track for Plot {
     fn action(&self) -> Option<Action> {
         self.caption
             .is_none()
-            .then(|| Box::new(|document: &Document| document.show_page("counters")) as _)
+            .then(|| Box::new(|session: &Session| session.show_page("counters")) as _)
     }
 }

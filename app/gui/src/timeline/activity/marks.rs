@@ -3,12 +3,12 @@
 use gtk::gdk::RGBA;
 use smolder_analysis::{Analysis, Marks, Scope};
 use smolder_profile::StringId;
+use smolder_session::Session;
 
 use super::bands::{Bands, Items, color_of};
-use crate::analyzer::Document;
 use crate::i18n::{gettext, gettext_f};
 use crate::text;
-use crate::timeline::{Action, Track};
+use crate::timeline::track::{Action, Track};
 
 const MAX_GROUPS: usize = 8;
 const MAX_NAMES: usize = 200;
@@ -67,18 +67,18 @@ impl Items for MarkItems {
     }
 
     /// A second click on a mark undoes the first.
-    fn select(&self, document: &Document, item: u32) {
+    fn select(&self, session: &Session, item: u32) {
         let one = Some(Marks::One(item as usize));
-        document
+        session
             .change(|query| query.selection.marks = one.filter(|_| query.selection.marks != one));
     }
 
     fn action(&self) -> Option<Action> {
         Some(match self.0 {
-            Some(name) => Box::new(move |document| {
-                document.change(|query| query.selection.marks = Some(Marks::Named(name)));
+            Some(name) => Box::new(move |session| {
+                session.change(|query| query.selection.marks = Some(Marks::Named(name)));
             }),
-            None => Box::new(|document| document.show_page("marks")),
+            None => Box::new(|session| session.show_page("marks")),
         })
     }
 }

@@ -3,12 +3,12 @@
 use gtk::gdk::RGBA;
 use smolder_analysis::{Analysis, Scope};
 use smolder_profile::Severity;
+use smolder_session::Session;
 
 use super::bands::{Bands, Items};
-use crate::analyzer::Document;
 use crate::i18n::{gettext, gettext_f};
 use crate::text;
-use crate::timeline::{Action, Track};
+use crate::timeline::track::{Action, Track};
 use crate::widgets::colors;
 
 pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
@@ -56,14 +56,14 @@ impl Items for Messages {
         lines.join("\n")
     }
 
-    fn select(&self, document: &Document, item: u32) {
-        if let Some(call) = document.analysis().activity().served_call(item) {
-            document.change(|query| query.selection = call.selection());
+    fn select(&self, session: &Session, item: u32) {
+        if let Some(call) = session.analysis().activity().served_call(item) {
+            session.change(|query| query.selection = call.selection());
         }
     }
 
     fn action(&self) -> Option<Action> {
-        Some(Box::new(|document| document.show_page("dbus")))
+        Some(Box::new(|session| session.show_page("dbus")))
     }
 }
 
@@ -84,11 +84,11 @@ impl Items for Logs {
         format!("{}\n{}", &strings[log.domain], text::abridged(&strings[log.message])).trim().into()
     }
 
-    fn select(&self, document: &Document, _: u32) {
-        document.show_page("logs");
+    fn select(&self, session: &Session, _: u32) {
+        session.show_page("logs");
     }
 
     fn action(&self) -> Option<Action> {
-        Some(Box::new(|document| document.show_page("logs")))
+        Some(Box::new(|session| session.show_page("logs")))
     }
 }

@@ -8,7 +8,7 @@ pub mod runs;
 
 use smolder_analysis::{Analysis, Scope};
 
-use super::Track;
+use crate::timeline::track::Track;
 
 /// From top to bottom. They cover all time, and the processes and threads of `scope`.
 pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {

@@ -3,12 +3,12 @@
 use gtk::gdk::RGBA;
 use smolder_analysis::{Analysis, Scope};
 use smolder_profile::ThreadId;
+use smolder_session::Session;
 
 use super::bands::{Bands, Items, color_of};
-use crate::analyzer::Document;
 use crate::i18n::{gettext, gettext_f};
 use crate::text;
-use crate::timeline::{Action, Track};
+use crate::timeline::track::{Action, Track};
 use crate::widgets::colors;
 
 /// The timeline has tracks for this many CPUs and selected threads. The Scheduler page has more.
@@ -89,18 +89,18 @@ impl Items for Runs {
         format!("{thread_name} ({})\n{process_name} ({})\n{what}", thread.tid, process.pid)
     }
 
-    fn select(&self, document: &Document, item: u32) {
-        let run = document.profile().runs[item as usize];
+    fn select(&self, session: &Session, item: u32) {
+        let run = session.profile().runs[item as usize];
         let span = run.time.saturating_sub(run.delay)..run.time.saturating_add(run.duration);
-        document.change(|query| query.selection.time = Some(vec![span]));
+        session.change(|query| query.selection.time = Some(vec![span]));
     }
 
     fn action(&self) -> Option<Action> {
         Some(match self.0 {
-            Some(thread) => Box::new(move |document| {
-                document.change(|query| query.selection.threads = Some(vec![thread]));
+            Some(thread) => Box::new(move |session| {
+                session.change(|query| query.selection.threads = Some(vec![thread]));
             }),
-            None => Box::new(|document| document.show_page("scheduler")),
+            None => Box::new(|session| session.show_page("scheduler")),
         })
     }
 }

@@ -15,10 +15,10 @@ pub use column::Column;
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use model::Positions;
+use smolder_session::jobs::Latest;
 
 use super::{Menu, set_name};
 use crate::i18n::gettext;
-use crate::jobs::Latest;
 
 /// Shorter tables are sorted at once, on the main thread.
 const LONG_TABLE: usize = 5_000;
@@ -26,6 +26,7 @@ const LONG_TABLE: usize = 5_000;
 /// Column widths suit this, and grow with a larger font.
 const USUAL_ROW_HEIGHT: i32 = 24;
 
+type IsSame<T> = fn(&T, &T) -> bool;
 type Handler<T, Result = ()> = RefCell<Option<Rc<dyn Fn(&T) -> Result>>>;
 
 struct Rows<T> {
@@ -52,6 +53,7 @@ pub struct Table<T> {
     sorting: Latest,
     /// The selection is being changed by the program, not by the user.
     quiet: std::cell::Cell<bool>,
+    is_same: std::cell::Cell<Option<IsSame<T>>>,
     selected: Handler<T>,
     activated: Handler<T>,
     expander_clicked: Handler<T>,
@@ -95,6 +97,7 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
             sort: None.into(),
             sorting: Latest::default(),
             quiet: false.into(),
+            is_same: None.into(),
             selected: RefCell::default(),
             activated: RefCell::default(),
             expander_clicked: RefCell::default(),
@@ -113,6 +116,15 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
     pub fn set_rows(self: &Rc<Self>, rows: impl Into<Arc<Vec<T>>>) {
         self.newest.replace(rows.into());
         self.arrange();
+    }
+
+    /// Makes the selected row stay selected when new rows have one that is the same.
+    pub fn keep_selection_by(&self, is_same: IsSame<T>) {
+        self.is_same.set(Some(is_same));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.newest.borrow().is_empty()
     }
 
     /// What to say when there are no rows.
@@ -279,9 +291,15 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
 
     fn show(&self, rows: Rows<T>) {
         let len = rows.rows.len() as u32;
+        let selected = self.selected();
         self.shown.replace(rows);
         self.select_quietly(gtk::INVALID_LIST_POSITION);
         self.positions.set_len(len);
+        if let Some(is_same) = self.is_same.get()
+            && let Some(selected) = selected
+        {
+            self.mark(|row| is_same(row, &selected));
+        }
         self.placeholder.set_visible(len == 0);
         self.align_headers();
         for (item, column) in self.cells.borrow().iter() {

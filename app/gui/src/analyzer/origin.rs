@@ -1,0 +1,48 @@
+//! Where an open recording came from, and whether it is saved.
+
+use std::path::PathBuf;
+
+use crate::files::{file_name, new_file_stem};
+use crate::i18n::gettext;
+use crate::text;
+
+#[derive(Clone)]
+pub enum Origin {
+    File(PathBuf),
+    /// Read from this file, and changed since.
+    Changed(PathBuf),
+    Memory,
+    /// Of a recording that goes on.
+    Snapshot,
+}
+
+impl Origin {
+    pub fn is_saved(&self) -> bool {
+        matches!(self, Self::File(_))
+    }
+
+    pub fn note_change(&mut self) {
+        if let Self::File(path) = self {
+            *self = Self::Changed(path.clone());
+        }
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::File(path) => text::printable(&file_name(path)),
+            Self::Changed(path) => format!("• {}", text::printable(&file_name(path))),
+            Self::Memory => gettext("Unsaved Recording"),
+            Self::Snapshot => gettext("Unsaved Snapshot"),
+        }
+    }
+
+    /// What to call a file made from this recording, less its extension.
+    pub fn file_stem(&self) -> String {
+        match self {
+            Self::File(path) | Self::Changed(path) => {
+                path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+            }
+            Self::Memory | Self::Snapshot => new_file_stem(),
+        }
+    }
+}

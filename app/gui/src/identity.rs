@@ -1,0 +1,3 @@
+//! What the desktop knows the app by.
+
+pub const ID: &str = "org.smolder.Smolder";

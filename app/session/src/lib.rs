@@ -1,0 +1,22 @@
+//! An open recording: the query that all of its pages answer, that query's history, and the
+//! background jobs that work out the answers.
+//!
+//! It never knows what shows it: no toolkit, window, page or translated sentence, and not whether
+//! the recording came from a file or is still being made.
+//!
+//! A [`Session`] belongs to one thread. That thread calls [`jobs::set_dispatcher`] first, and runs
+//! each [`jobs::Delivery`] that the dispatcher hands back to it.
+
+mod history;
+pub mod jobs;
+mod opening;
+mod renames;
+mod session;
+#[cfg(test)]
+mod tests;
+mod writing;
+
+pub use opening::{Opening, Prepared};
+pub use renames::Renames;
+pub use session::{CurrentAnalysis, Event, Session};
+pub use writing::WriteProgress;
