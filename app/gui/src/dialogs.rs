@@ -64,7 +64,11 @@ pub fn sheet(parent: Option<gtk::Window>, title: &str) -> adw::PreferencesPage {
     window.set_content(Some(&column(0, &[&adw::HeaderBar::new(), &page])));
     window.set_transient_for(parent.as_ref());
     let weak = window.downgrade();
-    add_shortcut(&window, "Escape", move || weak.upgrade().iter().for_each(|it| it.close()));
+    add_shortcut(&window, "Escape", move || {
+        if let Some(it) = weak.upgrade() {
+            it.close();
+        }
+    });
     window.present();
     page
 }
@@ -105,7 +109,9 @@ pub fn choose(
         let Some((chooser, chosen)) = pending.take() else { return };
         let path = chooser.file().and_then(|file| file.path());
         if let Some(path) = path.filter(|_| response == gtk::ResponseType::Accept) {
-            path.parent().inspect(|folder| preferences::set("files", "folder", folder.display()));
+            if let Some(folder) = path.parent() {
+                preferences::set("files", "folder", folder.display());
+            }
             chosen(path);
         }
     });

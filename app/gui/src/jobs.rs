@@ -70,7 +70,8 @@ impl Latest {
         work: impl FnOnce() -> T + Send + 'static,
         done: impl FnOnce(T) + 'static,
     ) {
-        let (queue, epoch) = (self.0.clone(), self.0.epoch.get());
+let queue = self.0.clone();
+let epoch = self.0.epoch.get();
         let start = move || {
             queue.busy.set(true);
             let turn = Turn(queue);

@@ -69,7 +69,9 @@ fn explain(window: Rc<Window>, request: Request, name: &str, error: &Error) {
         if answer == dialogs::CANCEL {
             return;
         }
-        let (parent, window, request) = (&window.widget, window.clone(), request.clone());
+        let parent = &window.widget;
+        let window = window.clone();
+        let request = request.clone();
         dialogs::choose(parent, &gettext("Choose Program"), Choose::File, move |binary| {
             window.open(Request { binary: Some(binary), asked: Start::now(), ..request });
         });

@@ -6,7 +6,9 @@ use crate::i18n::gettext;
 
 /// The button for the main menu, which starts with the screen's own `sections`.
 pub fn button(sections: &[gio::Menu]) -> gtk::MenuButton {
-    let (menu, files, help) = (gio::Menu::new(), gio::Menu::new(), gio::Menu::new());
+    let menu = gio::Menu::new();
+    let files = gio::Menu::new();
+    let help = gio::Menu::new();
     files.append(Some(&gettext("_New Recording")), Some("app.new"));
     files.append(Some(&gettext("_Open…")), Some("win.open"));
     help.append(Some(&gettext("_Check This Machine")), Some("app.checkup"));

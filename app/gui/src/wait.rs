@@ -22,7 +22,8 @@ impl Wait {
         widgets::set_name(&bar, title);
         let button = widgets::button(&gettext("_Cancel"), &["pill"]);
         button.set_halign(gtk::Align::Center);
-        let (weak, stop) = (Rc::downgrade(window), cancel.clone());
+        let weak = Rc::downgrade(window);
+        let stop = cancel.clone();
         button.connect_clicked(move |_| {
             stop();
             if let Some(window) = weak.upgrade() {

@@ -67,7 +67,8 @@ impl OnScreen {
 }
 
 pub fn button() -> gtk::MenuButton {
-    let (menu, sections) = (gio::Menu::new(), [gio::Menu::new(), gio::Menu::new()]);
+    let menu = gio::Menu::new();
+    let sections = [gio::Menu::new(), gio::Menu::new()];
     for (index, format) in FORMATS.iter().enumerate() {
         let section = &sections[usize::from(index >= FIRST_TOOL_FORMAT)];
         section.append(Some(&gettext(format.label)), Some(&format!("screen.export({index})")));

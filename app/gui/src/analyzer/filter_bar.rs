@@ -14,29 +14,48 @@ use crate::i18n::{N_, gettext};
 use crate::widgets::progress::BusyIndicator;
 use crate::{text, widgets};
 
-/// A check box in the menu: its action, its label, and how it reads and writes the query.
-type Toggle = (&'static str, &'static str, fn(&Query) -> bool, fn(&mut Query, bool));
+/// A check box in the menu.
+struct Toggle {
+    action: &'static str,
+    label: &'static str,
+    field: fn(&mut Query) -> &mut bool,
+}
+
 /// A choice of [`SPLITS`] in the menu.
-type Splitter = (&'static str, &'static str, fn(&mut Query) -> &mut Split);
+struct SplitChoice {
+    action: &'static str,
+    title: &'static str,
+    field: fn(&mut Query) -> &mut Split,
+}
 
 const TOGGLES: [Toggle; 3] = [
-    ("inlined", N_("Show _Inlined Functions"), |q| q.shape.inlined, |q, on| q.shape.inlined = on),
-    (
-        "recursion",
-        N_("Collapse _Recursion"),
-        |q| q.shape.collapse_recursion,
-        |q, on| q.shape.collapse_recursion = on,
-    ),
-    (
-        "system",
-        N_("Hide _System Libraries"),
-        |q| q.shape.hide_system,
-        |q, on| q.shape.hide_system = on,
-    ),
+    Toggle {
+        action: "inlined",
+        label: N_("Show _Inlined Functions"),
+        field: |query| &mut query.shape.inlined,
+    },
+    Toggle {
+        action: "recursion",
+        label: N_("Collapse _Recursion"),
+        field: |query| &mut query.shape.collapse_recursion,
+    },
+    Toggle {
+        action: "system",
+        label: N_("Hide _System Libraries"),
+        field: |query| &mut query.shape.hide_system,
+    },
 ];
-const SPLITTERS: [Splitter; 2] = [
-    ("processes", N_("Processes"), |query| &mut query.shape.processes),
-    ("threads", N_("Threads"), |query| &mut query.shape.threads),
+const SPLIT_CHOICES: [SplitChoice; 2] = [
+    SplitChoice {
+        action: "processes",
+        title: N_("Processes"),
+        field: |query| &mut query.shape.processes,
+    },
+    SplitChoice {
+        action: "threads",
+        title: N_("Threads"),
+        field: |query| &mut query.shape.threads,
+    },
 ];
 const SPLITS: [(Split, &str); 3] = [
     (Split::Merged, N_("Merge All")),
@@ -115,19 +134,23 @@ impl FilterBar {
     }
 
     fn add_actions(&self) {
-        for (name, _, read, write) in TOGGLES {
+        for Toggle { action: name, field, .. } in TOGGLES {
             let action = gio::SimpleAction::new_stateful(name, None, &false.to_variant());
             let session = self.session.clone();
-            action.connect_activate(move |_, _| session.change(|query| write(query, !read(query))));
+            action.connect_activate(move |_, _| {
+                session.change(|query| *field(query) = !*field(query))
+            });
             self.actions.add_action(&action);
         }
-        for (name, _, field) in SPLITTERS {
+        for SplitChoice { action: name, field, .. } in SPLIT_CHOICES {
             let index = 0.to_variant();
             let action = gio::SimpleAction::new_stateful(name, Some(index.type_()), &index);
             let session = self.session.clone();
             action.connect_activate(move |_, index| {
                 let split = index.and_then(|index| SPLITS.get(index.get::<i32>()? as usize));
-                split.inspect(|(split, _)| session.change(|query| *field(query) = *split));
+                if let Some((split, _)) = split {
+                    session.change(|query| *field(query) = *split);
+                }
             });
             self.actions.add_action(&action);
         }
@@ -175,15 +198,17 @@ impl FilterBar {
         let mut query = self.session.query();
         self.show_chips(&query);
 
-        for (name, _, read, _) in TOGGLES {
-            self.actions.change_action_state(name, &read(&query).to_variant());
+        for Toggle { action: name, field, .. } in TOGGLES {
+            self.actions.change_action_state(name, &field(&mut query).to_variant());
         }
-        for (name, _, field) in SPLITTERS {
+        for SplitChoice { action: name, field, .. } in SPLIT_CHOICES {
             let index = SPLITS.iter().position(|(split, _)| split == field(&mut query));
             self.actions.change_action_state(name, &(index.unwrap_or(0) as i32).to_variant());
         }
         let index = self.weights.borrow().iter().position(|weight| *weight == query.weight);
-        index.inspect(|&index| self.chooser.set_selected(index as u32));
+        if let Some(index) = index {
+            self.chooser.set_selected(index as u32);
+        }
         self.busy.set_busy(self.session.is_reshaping());
     }
 
@@ -199,12 +224,13 @@ impl FilterBar {
 }
 
 fn menu() -> gio::Menu {
-    let (menu, toggles) = (gio::Menu::new(), gio::Menu::new());
-    for (name, label, ..) in TOGGLES {
+    let menu = gio::Menu::new();
+    let toggles = gio::Menu::new();
+    for Toggle { action: name, label, .. } in TOGGLES {
         toggles.append(Some(&gettext(label)), Some(&format!("shape.{name}")));
     }
     menu.append_section(None, &toggles);
-    for (name, title, _) in SPLITTERS {
+    for SplitChoice { action: name, title, .. } in SPLIT_CHOICES {
         let section = gio::Menu::new();
         for (index, (_, label)) in SPLITS.iter().enumerate() {
             section.append(Some(&gettext(*label)), Some(&format!("shape.{name}({index})")));

@@ -7,6 +7,8 @@ mod filter_bar;
 mod notices;
 mod origin;
 mod pager;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::io::Write;
@@ -53,7 +55,8 @@ pub fn show(
 ) {
     let session = Session::new(ready.view, asked.0);
     let pager = Pager::new(&session, page.unwrap_or(pages::FIRST));
-    let (timeline, filter_bar) = (Timeline::new(&session), FilterBar::new(&session));
+    let timeline = Timeline::new(&session);
+    let filter_bar = FilterBar::new(&session);
     let notices = Notices::new(&session, ready.warning);
     let analyzer = Rc::new(Analyzer {
         window: Rc::downgrade(window),
@@ -131,7 +134,9 @@ impl Analyzer {
         let add = |name, run: fn(Rc<Self>)| {
             let analyzer = Rc::downgrade(self);
             widgets::add_action(&self.actions, name, move || {
-                analyzer.upgrade().into_iter().for_each(run)
+                if let Some(analyzer) = analyzer.upgrade() {
+                    run(analyzer);
+                }
             });
         };
         add("back", |analyzer| analyzer.session.go(-1));
@@ -165,7 +170,9 @@ impl Analyzer {
     fn show_history(&self) {
         for (name, steps) in [("back", -1), ("forward", 1)] {
             let action = self.actions.lookup_action(name).and_downcast::<gio::SimpleAction>();
-            action.inspect(|action| action.set_enabled(self.session.can_go(steps)));
+            if let Some(action) = action {
+                action.set_enabled(self.session.can_go(steps));
+            }
         }
     }
 
@@ -176,7 +183,9 @@ impl Analyzer {
     fn show_origin(&self) {
         let title = self.origin.borrow().title();
         self.title.set_title(&title);
-        self.window.upgrade().inspect(|window| window.widget.set_title(Some(&title)));
+        if let Some(window) = self.window.upgrade() {
+            window.widget.set_title(Some(&title));
+        }
         self.save_button.set_visible(!self.is_saved());
     }
 
@@ -227,7 +236,8 @@ impl Analyzer {
                 window.close();
             }
         };
-        let (parent, analyzer) = (self.root.clone(), Rc::downgrade(&self));
+        let parent = self.root.clone();
+        let analyzer = Rc::downgrade(&self);
         dialogs::ask(&parent, (&heading, &body), &choices, move |answer| {
             match (answer, analyzer.upgrade()) {
                 ("discard", Some(analyzer)) => close(&analyzer),

@@ -142,14 +142,16 @@ impl Pager {
     }
 
     pub fn search(&self) {
-        self.current_page()
-            .and_then(|page| page.search_entry())
-            .inspect(|entry| _ = entry.grab_focus());
+        if let Some(entry) = self.current_page().and_then(|page| page.search_entry()) {
+            entry.grab_focus();
+        }
     }
 
     /// Puts the keyboard focus on the chosen row, from where Tab leads into the page.
     pub fn grab_focus(&self) {
-        self.list.selected_row().inspect(|row| _ = row.grab_focus());
+        if let Some(row) = self.list.selected_row() {
+            row.grab_focus();
+        }
     }
 
     fn show_current(&self) {

@@ -47,7 +47,8 @@ impl Form {
         title: String,
         note: String,
     ) -> adw::ActionRow {
-        let (form, on) = (self.clone(), self.recall(key, default));
+        let form = self.clone();
+        let on = self.recall(key, default);
         let switch = gtk::Switch::builder().active(on).valign(gtk::Align::Center).build();
         switch.connect_active_notify(move |switch| form.set(key, switch.is_active()));
         let row = row_with(&switch, &title, &note);
@@ -90,7 +91,9 @@ impl Form {
         row.set_selected(choices.iter().position(|it| it.0 == remembered).unwrap_or(0) as u32);
         let form = self.clone();
         row.connect_selected_notify(move |row| {
-            choices.get(row.selected() as usize).inspect(|choice| form.set(key, choice.0));
+            if let Some(choice) = choices.get(row.selected() as usize) {
+                form.set(key, choice.0);
+            }
         });
         let is_changed = row.selected() != 0;
         marked(row, is_changed)

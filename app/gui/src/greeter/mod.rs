@@ -59,7 +59,9 @@ pub fn show(window: &Rc<Window>) {
     let add = |name, run: fn(Rc<Greeter>)| {
         let weak = Rc::downgrade(&greeter);
         widgets::add_action(&greeter.actions, name, move || {
-            weak.upgrade().into_iter().for_each(run)
+            if let Some(greeter) = weak.upgrade() {
+                run(greeter);
+            }
         });
     };
     add("record", Greeter::record_to_memory);

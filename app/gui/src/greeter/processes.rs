@@ -87,7 +87,8 @@ impl ProcessPicker {
         };
         let picker = self.clone();
         self.listing.run(work, move |rows| {
-            let (before, is_only) = (picker.chosen().map(|row| row.pid), rows.len() == 1);
+            let before = picker.chosen().map(|row| row.pid);
+            let is_only = rows.len() == 1;
             picker.table.set_rows(rows);
             picker.table.select(|row| is_only || Some(row.pid) == before);
         });

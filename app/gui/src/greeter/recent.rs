@@ -29,9 +29,12 @@ pub fn group(window: &Rc<Window>) -> adw::PreferencesGroup {
         let size = gtk::Label::builder().label(text::bytes(size as f64));
         row.add_suffix(&size.css_classes(["dim-label", "numeric"]).build());
         row.add_suffix(&gtk::Image::from_icon_name("go-next-symbolic"));
-        let (window, path) = (Rc::downgrade(window), path.clone());
+        let window = Rc::downgrade(window);
+        let path = path.clone();
         row.connect_activated(move |_| {
-            window.upgrade().inspect(|window| window.open(Request::new(path.clone())));
+            if let Some(window) = window.upgrade() {
+                window.open(Request::new(path.clone()));
+            }
         });
         group.add(&row);
     }

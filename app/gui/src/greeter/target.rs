@@ -47,7 +47,8 @@ impl TargetChooser {
         let remembered = form.recall("target", String::new());
         let buttons = KINDS.map(|(_, icon, title)| card(icon, &gettext(title)));
         for (index, (button, details)) in buttons.iter().zip(details).enumerate() {
-            let (form, kind) = (form.clone(), KINDS[index].0);
+            let form = form.clone();
+            let kind = KINDS[index].0;
             button.set_group((index > 0).then_some(&buttons[0]));
             button.connect_toggled(move |button| {
                 if button.is_active() {
@@ -121,12 +122,15 @@ fn add_browse_button(row: &adw::EntryRow, title: String, is_folder: bool) {
     let button = widgets::named(button.valign(gtk::Align::Center).build(), &title);
     let weak = row.downgrade();
     button.connect_clicked(move |button| {
-        let (row, what) = (weak.clone(), if is_folder { Choose::Folder } else { Choose::File });
+        let row = weak.clone();
+        let what = if is_folder { Choose::Folder } else { Choose::File };
         dialogs::choose(button, &title, what, move |path| {
             let path = path.to_string_lossy();
             let text =
                 if is_folder { path.clone() } else { shlex::try_quote(&path).unwrap_or_default() };
-            row.upgrade().inspect(|row| row.set_text(&text));
+            if let Some(row) = row.upgrade() {
+                row.set_text(&text);
+            }
         });
     });
     row.add_suffix(&button);

@@ -67,7 +67,8 @@ impl BinariesPage {
         let folder = widgets::button(&gettext("Search a _Folder…"), &[]);
         let again = widgets::button(&gettext("_Look Again"), &[]);
         again.set_tooltip_text(Some(&gettext("Use debug packages installed since the recording")));
-        let (cancel, status) = (widgets::button(&gettext("_Cancel"), &[]), widgets::label("", &[]));
+        let cancel = widgets::button(&gettext("_Cancel"), &[]);
+        let status = widgets::label("", &[]);
         let spinner = gtk::Spinner::builder().spinning(true).build();
         let controls = gtk::Stack::builder().hexpand(true).build();
         controls.add_named(&widgets::row(6, &[&download, &folder, &again]), Some("idle"));
@@ -113,8 +114,8 @@ impl BinariesPage {
         self.listed
             .replace(unnamed.iter().chain(without_lines).filter_map(|row| row.library).collect());
         if unnamed.is_empty() && without_lines.is_empty() {
-            let (title, body) =
-                (gettext("Nothing Is Missing"), gettext("All the selected code has names."));
+            let title = gettext("Nothing Is Missing");
+            let body = gettext("All the selected code has names.");
             return self.content.set_child(Some(&widgets::empty_state(
                 "smolder-binaries-symbolic",
                 &title,
@@ -155,7 +156,8 @@ impl BinariesPage {
         let widget = adw::ActionRow::builder().title(markup(&name)).subtitle(subtitle).build();
         widgets::set_name(&widget, &name);
 
-        let (own, total) = (text::percent(row.self_share), text::percent(row.total_share));
+        let own = text::percent(row.self_share);
+        let total = text::percent(row.total_share);
         let shares = gettext_f("{self} self · {total} total", &[("self", &own), ("total", &total)]);
         widget.add_suffix(
             &gtk::Label::builder().label(shares).css_classes(["dim-label", "numeric"]).build(),
@@ -177,7 +179,8 @@ impl BinariesPage {
             advice.is_some(),
         )
         .connect_clicked(move |button| widgets::copy(button, &command));
-        let (only, has_build_id) = (row.library, !profile.strings[library.build_id].is_empty());
+        let only = row.library;
+        let has_build_id = !profile.strings[library.build_id].is_empty();
         add_button(
             "folder-download-symbolic",
             gettext_f("Download Names for {binary}", &values),
@@ -252,7 +255,9 @@ impl BinariesPage {
     }
 
     fn cancel(&self) {
-        self.job.borrow().iter().for_each(|job| job.cancelled.store(true, Ordering::Relaxed));
+        if let Some(job) = &*self.job.borrow() {
+            job.cancelled.store(true, Ordering::Relaxed);
+        }
     }
 
     fn finish(&self, result: Result<(Analysis, Vec<Outcome>), symbolize::Error>) {
@@ -306,7 +311,9 @@ impl Page for BinariesPage {
         self.listing.run(
             move || rows(&view),
             move |(unnamed, without_lines)| {
-                page.upgrade().inspect(|page| page.show(&unnamed, &without_lines));
+                if let Some(page) = page.upgrade() {
+                    page.show(&unnamed, &without_lines);
+                }
             },
         );
     }
@@ -331,7 +338,8 @@ fn rows(view: &View) -> (Vec<Row>, Vec<Row>) {
             has_lines[library.0 as usize] |= profile.frames(id).iter().any(|frame| frame.line != 0);
         }
     }
-    let (unnamed, mut others) = (view.unnamed_code(), view.libraries());
+    let unnamed = view.unnamed_code();
+    let mut others = view.libraries();
     others.retain(|row| {
         let Some(id) = row.key else { return false };
         let library = profile.libraries[id];

@@ -113,7 +113,8 @@ pub struct DirectionSwitch(pub gtk::Box);
 impl DirectionSwitch {
     pub fn new(session: &Rc<Session>) -> Rc<Self> {
         const DIRECTIONS: [Direction; 2] = [Direction::TopDown, Direction::BottomUp];
-        let (labels, chosen) = ([gettext("Top Down"), gettext("Bottom Up")], session.clone());
+        let labels = [gettext("Top Down"), gettext("Bottom Up")];
+        let chosen = session.clone();
         let buttons =
             widgets::switcher(&labels, move |index| chosen.set_direction(DIRECTIONS[index]));
         let switch = Rc::new(Self(buttons));
@@ -130,7 +131,9 @@ impl DirectionSwitch {
     fn show(&self, direction: Direction) {
         let is_first = direction == Direction::TopDown;
         let button = if is_first { self.0.first_child() } else { self.0.last_child() };
-        button.and_downcast::<gtk::ToggleButton>().inspect(|button| button.set_active(true));
+        if let Some(button) = button.and_downcast::<gtk::ToggleButton>() {
+            button.set_active(true);
+        }
     }
 }
 
@@ -146,7 +149,9 @@ impl OrEmpty {
 
     pub fn follow(&self, view: &View) {
         let Some(content) = self.root.child() else { return };
-        content.next_sibling().inspect(|old| self.root.remove_overlay(old));
+        if let Some(old) = content.next_sibling() {
+            self.root.remove_overlay(&old);
+        }
         content.set_visible(view.stacks().len() > 0);
         if content.get_visible() {
             return;

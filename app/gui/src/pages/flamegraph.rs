@@ -43,8 +43,10 @@ struct FlamegraphPage {
 
 impl FlamegraphPage {
     fn new(session: &Rc<Session>) -> Rc<Self> {
-        let (direction, search) = (DirectionSwitch::new(session), Search::new());
-        let (graph, legend) = (Flamegraph::new(&gettext("Flamegraph")), widgets::row(6, &[]));
+        let direction = DirectionSwitch::new(session);
+        let search = Search::new();
+        let graph = Flamegraph::new(&gettext("Flamegraph"));
+        let legend = widgets::row(6, &[]);
         legend.set_margin_start(6);
         let clipped = gtk::ScrolledWindow::builder().child(&legend).hexpand(true).build();
         clipped.set_policy(gtk::PolicyType::External, gtk::PolicyType::Never);
@@ -68,7 +70,8 @@ impl FlamegraphPage {
         ));
         let weak = Rc::downgrade(&page);
         let label_of = move |node| Some(weak.upgrade()?.flames.borrow().as_ref()?.node(node).label);
-        let (label, session) = (label_of.clone(), page.session.clone());
+        let label = label_of.clone();
+        let session = page.session.clone();
         page.graph.connect_selected(move |node| {
             session.highlight(label(node).and_then(|label| label.function()));
         });
@@ -81,7 +84,8 @@ impl FlamegraphPage {
 
     fn run_search(self: Rc<Self>) {
         let Some(flames) = self.flames.borrow().clone() else { return };
-        let (view, find) = (flames.tree.view().clone(), self.search.finder());
+        let view = flames.tree.view().clone();
+        let find = self.search.finder();
         let page = self.clone();
         self.searching.run(
             move || find(&view),
@@ -115,8 +119,9 @@ impl Page for FlamegraphPage {
     }
 
     fn refresh(self: Rc<Self>, view: View) {
-        let (direction, find, page) =
-            (self.session.direction(), self.search.finder(), self.clone());
+        let direction = self.session.direction();
+        let find = self.search.finder();
+        let page = self.clone();
         let work = move || (TreeFlames::new(view.tree(direction)), view.categories(), find(&view));
         self.building.run(work, move |(flames, categories, found)| {
             page.root.follow(flames.tree.view());

@@ -59,7 +59,8 @@ struct Samples {
 
 impl Samples {
     fn new(session: &Rc<Session>) -> Rc<Self> {
-        let (table, stack) = (Table::new(&gettext("Samples"), columns()), stack_table(session));
+        let table = Table::new(&gettext("Samples"), columns());
+        let stack = stack_table(session);
         let shown = stack.clone();
         table.connect_selected(move |row| shown.set_rows(row.frames()));
         let widget = stack.widget().clone();
@@ -67,8 +68,8 @@ impl Samples {
             let profile = row.view().profile();
             let line =
                 |frame: &StackFrame| format!("{}\n", profile.function_name(frame.frame.function));
-            let (stack, widget) =
-                (row.frames().iter().map(line).collect::<String>(), widget.clone());
+            let stack = row.frames().iter().map(line).collect::<String>();
+            let widget = widget.clone();
             let copy = move || widgets::copy(&widget, &stack);
             vec![vec![widgets::menu_item(gettext("Copy _Stack"), copy)]]
         });

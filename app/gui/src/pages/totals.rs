@@ -23,14 +23,17 @@ pub const KIND: PageKind = PageKind {
     build: |session| Totals::new(session),
 };
 
-type Summing = fn(&View) -> Vec<Row>;
+struct Grouping {
+    title: &'static str,
+    sum: fn(&View) -> Vec<Row>,
+}
 
-const GROUPINGS: [(&str, Summing); 5] = [
-    (N_("Libraries"), libraries),
-    (N_("Categories"), categories),
-    (N_("Processes"), processes),
-    (N_("Threads"), threads),
-    (N_("Cgroups"), cgroups),
+const GROUPINGS: [Grouping; 5] = [
+    Grouping { title: N_("Libraries"), sum: libraries },
+    Grouping { title: N_("Categories"), sum: categories },
+    Grouping { title: N_("Processes"), sum: processes },
+    Grouping { title: N_("Threads"), sum: threads },
+    Grouping { title: N_("Cgroups"), sum: cgroups },
 ];
 /// The groupings before this divide stacks, so that their self and total differ.
 const FIRST_TASK_GROUPING: usize = 2;
@@ -79,11 +82,16 @@ impl Totals {
             a.name.text == b.name.text && a.name.tags == b.name.tags && a.detail == b.detail
         });
         let shown = session.clone();
-        table.connect_activated(move |row| row.subject.iter().for_each(|it| it.show_only(&shown)));
+        table.connect_activated(move |row| {
+            if let Some(it) = row.subject {
+                it.show_only(&shown);
+            }
+        });
         let shown = session.clone();
         table.set_menu(move |row| row.subject.map(|it| it.menu(&shown)).unwrap_or_default());
         Rc::new_cyclic(|page: &Weak<Self>| {
-            let (page, titles) = (page.clone(), GROUPINGS.map(|(title, _)| gettext(title)));
+            let page = page.clone();
+            let titles = GROUPINGS.map(|grouping| gettext(grouping.title));
             let switcher = widgets::switcher(&titles, move |index| {
                 let Some(page) = page.upgrade() else { return };
                 page.grouping.set(index);
@@ -108,9 +116,10 @@ impl Page for Totals {
     }
 
     fn refresh(self: Rc<Self>, view: View) {
-        let (grouping, page) = (self.grouping.get(), self.clone());
+        let grouping = self.grouping.get();
+        let page = self.clone();
         self.summing.run(
-            move || (GROUPINGS[grouping].1(&view), view),
+            move || ((GROUPINGS[grouping].sum)(&view), view),
             move |(rows, view)| {
                 page.root.follow(&view);
                 page.table.set_column_visible(TOTAL_COLUMN, grouping < FIRST_TASK_GROUPING);
@@ -162,7 +171,8 @@ fn rows<K: Copy>(
     let row = |it: Total<K>| {
         let (name, detail, subject) = describe(it.key);
         let name = if name.text.is_empty() { Cell::text(gettext("Unknown")).dim() } else { name };
-        let (total, own) = (view.share(it.total), view.share(it.self_weight));
+        let total = view.share(it.total);
+        let own = view.share(it.self_weight);
         Row { name, detail, subject, total, own, amount: text::weight(it.self_weight, view.unit()) }
     };
     totals.into_iter().map(row).collect()
@@ -191,7 +201,8 @@ fn categories(view: &View) -> Vec<Row> {
 fn processes(view: &View) -> Vec<Row> {
     let by_id = view.query().shape.processes == Split::ById;
     rows(view, view.processes(if by_id { Split::ById } else { Split::ByName }), |id| {
-        let (label, profile) = (Label::Process(id), view.profile());
+        let label = Label::Process(id);
+        let profile = view.profile();
         let command = &profile.strings[profile.processes[id].command_line];
         (Cell::text(view.name(label)), command.into(), Some(Subject::Task(label)))
     })
@@ -200,7 +211,8 @@ fn processes(view: &View) -> Vec<Row> {
 fn threads(view: &View) -> Vec<Row> {
     let profile = view.profile();
     rows(view, view.threads(), |id| {
-        let (thread, process) = (profile.threads[id], profile.process_of(id));
+        let thread = profile.threads[id];
+        let process = profile.process_of(id);
         let name = if thread.name == StringId::EMPTY { process.name } else { thread.name };
         let name =
             Cell { tags: vec![thread.tid.to_string()], ..Cell::text(&profile.strings[name]) };

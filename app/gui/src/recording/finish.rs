@@ -37,7 +37,9 @@ pub fn stop(pad: Rc<Window>, recording: Recording, origin: Origin) {
                 }
                 analyzer::show(&window, prepared, origin, None, asked);
                 explain_ending(&window, ending);
-                command.into_iter().for_each(|command| report_on(&window, command));
+                if let Some(command) = command {
+                    report_on(&window, command);
+                }
             }
             Err(cause) => {
                 window.show_greeter();

@@ -23,7 +23,8 @@ pub fn start(window: &Rc<Window>, settings: Settings) {
         Output::Memory => Origin::Memory,
     };
     let cancel = Arc::new(AtomicBool::new(false));
-    let (cancelling, cancelled) = (cancel.clone(), cancel.clone());
+    let cancelling = cancel.clone();
+    let cancelled = cancel.clone();
     let note =
         gettext("If you are asked for a password, the recording starts once you have given it.");
     let stop = move || cancelling.store(true, Ordering::Relaxed);

@@ -58,7 +58,9 @@ pub fn show(recording: Recording, origin: Origin) {
     let add = |name, run: fn(&Pad)| {
         let weak = Rc::downgrade(&pad);
         widgets::add_action(&pad.actions, name, move || {
-            weak.upgrade().iter().for_each(|it| run(it))
+            if let Some(pad) = weak.upgrade() {
+                run(&pad);
+            }
         });
     };
     add("record", Pad::stop);
@@ -69,7 +71,9 @@ pub fn show(recording: Recording, origin: Origin) {
     pad.refresh();
     let weak = Rc::downgrade(&pad);
     glib::timeout_add_local(REFRESH_INTERVAL, move || {
-        weak.upgrade().inspect(|it| it.refresh()).is_some().into()
+        let Some(pad) = weak.upgrade() else { return glib::ControlFlow::Break };
+        pad.refresh();
+        glib::ControlFlow::Continue
     });
 }
 
@@ -122,7 +126,9 @@ impl Pad {
             self.state.set_label(&state);
             self.pause.set_label(&pause);
             self.dot.set_visible(status.phase == Phase::Recording);
-            self.window.upgrade().inspect(|window| window.widget.set_title(Some(&state)));
+            if let Some(window) = self.window.upgrade() {
+                window.widget.set_title(Some(&state));
+            }
         }
         self.elapsed.set_label(&clock(status.elapsed()));
         let totals = status.totals;
@@ -133,7 +139,9 @@ impl Pad {
         }
         self.totals.set_label(&parts.join(" · "));
         self.warning.set_visible(!status.warnings.is_empty());
-        status.warnings.last().inspect(|warning| self.warning.set_label(&text::printable(warning)));
+        if let Some(warning) = status.warnings.last() {
+            self.warning.set_label(&text::printable(warning));
+        }
     }
 
     fn pause_or_resume(&self) {
@@ -148,8 +156,9 @@ impl Pad {
 
     fn snapshot(&self) {
         let Some((recording, _)) = &*self.recording.borrow() else { return };
-        let (pending, asked, root) =
-            (recording.snapshot(Output::Memory), Start::now(), self.root.clone());
+        let pending = recording.snapshot(Output::Memory);
+        let asked = Start::now();
+        let root = self.root.clone();
         jobs::spawn(
             move || finish::read(pending.wait().map_err(|error| error.to_string())?),
             move |result| match result {

@@ -12,7 +12,8 @@ pub const RULER_HEIGHT: i32 = 26;
 const MIN_TICK_DISTANCE: f32 = 84.0;
 
 pub fn draw_ruler(painter: &Painter) {
-    let (viewport, height) = (painter.viewport, painter.height);
+    let viewport = painter.viewport;
+    let height = painter.height;
     let origin = viewport.limits().start;
     let step = round_step(viewport.span() as f64 * f64::from(MIN_TICK_DISTANCE / painter.width));
     let decimals = 9usize.saturating_sub(step.ilog10() as usize);
@@ -38,7 +39,8 @@ fn round_step(least: f64) -> Nanos {
 
 /// Veils what lies outside the selected ranges, which are sorted and apart.
 pub fn draw_selection(painter: &Painter, selected: &[Range<Nanos>]) {
-    let (accent, all) = (colors::accent(painter.canvas), 0.0..painter.height);
+    let accent = colors::accent(painter.canvas);
+    let all = 0.0..painter.height;
     let veil = colors::background();
     let Range { start: mut time, end } = painter.range();
     let pixel = (painter.viewport.span() / painter.width.max(1.0) as Nanos).max(1);

@@ -9,7 +9,7 @@ use smolder_session::Session;
 
 use super::axis::{self, RULER_HEIGHT};
 use super::title::Title;
-use super::track::{Painter, Spot, Track};
+use super::track::{Painter, Track, TrackPoint};
 use super::viewport::Viewport;
 use crate::i18n::gettext;
 use crate::text;
@@ -28,8 +28,9 @@ impl Chart {
     pub fn new(session: &Rc<Session>) -> Rc<Self> {
         let viewport =
             Rc::new(Cell::new(Viewport::new(session.profile().start, session.profile().end)));
-        let (ruler, rows, shown) =
-            (Canvas::new(&gettext("Time axis")), widgets::column(0, &[]), viewport.clone());
+        let ruler = Canvas::new(&gettext("Time axis"));
+        let rows = widgets::column(0, &[]);
+        let shown = viewport.clone();
         ruler.set_height_request(RULER_HEIGHT);
         ruler.set_margin_start(SIDEBAR_WIDTH + 1);
         ruler.set_draw(move |canvas, snapshot| {
@@ -67,24 +68,32 @@ impl Chart {
     }
 
     fn add_row(&self, track: Rc<dyn Track>) {
-        let (canvas, viewport) = (Canvas::new(&track.title()), self.viewport.get());
+        let canvas = Canvas::new(&track.title());
+        let viewport = self.viewport.get();
         canvas.set_height_request(track.height());
-        let (drawn, session) = (track.clone(), self.session.clone());
+        let drawn = track.clone();
+        let session = self.session.clone();
         canvas.set_draw(move |canvas, snapshot| {
             drawn.draw(&Painter::new(canvas, snapshot, viewport), &session)
         });
 
-        let (described, weak) = (track.clone(), canvas.downgrade());
+        let described = track.clone();
+        let weak = canvas.downgrade();
         canvas.set_tooltips(move |x, y| {
-            let text =
-                described.tooltip(Spot::on(&weak.upgrade()?, viewport, x.into(), y.into()))?;
+            let text = described.tooltip(TrackPoint::on(
+                &weak.upgrade()?,
+                viewport,
+                x.into(),
+                y.into(),
+            ))?;
             Some(text.lines().map(text::abridged).collect::<Vec<_>>().join("\n"))
         });
-        let (click, clicked, session) =
-            (gtk::GestureClick::new(), track.clone(), self.session.clone());
+        let click = gtk::GestureClick::new();
+        let clicked = track.clone();
+        let session = self.session.clone();
         click.connect_released(move |click, _, x, y| {
             if let Some(canvas) = click.widget().and_downcast() {
-                clicked.click(Spot::on(&canvas, viewport, x, y), &session);
+                clicked.click(TrackPoint::on(&canvas, viewport, x, y), &session);
             }
         });
         canvas.add_controller(click);

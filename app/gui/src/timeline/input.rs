@@ -25,19 +25,20 @@ impl Timeline {
         self.connect_selecting();
         self.connect_scrolling();
         self.connect_grabbing();
-        let (keys, timeline) = (gtk::EventControllerKey::new(), Rc::downgrade(self));
+        let keys = gtk::EventControllerKey::new();
+        let timeline = Rc::downgrade(self);
         keys.connect_key_pressed(move |_, key, _, modifiers| {
             let used = timeline.upgrade().is_some_and(|it| it.key_pressed(key, modifiers));
             if used { Propagation::Stop } else { Propagation::Proceed }
         });
-        self.glass.add_controller(keys);
-        self.glass.connect_has_focus_notify(|glass| glass.queue_draw());
+        self.overlay.add_controller(keys);
+        self.overlay.connect_has_focus_notify(|overlay| overlay.queue_draw());
     }
 
     /// How far across the tracks a position in the whole timeline is. Negative over the titles.
     fn fraction(&self, x: f64) -> f64 {
-        let x = self.root.translate_coordinates(&self.glass, x, 0.0).unwrap_or_default().0;
-        x / f64::from(self.glass.width().max(1))
+        let x = self.root.translate_coordinates(&self.overlay, x, 0.0).unwrap_or_default().0;
+        x / f64::from(self.overlay.width().max(1))
     }
 
     fn selected(&self) -> Option<Range<Nanos>> {
@@ -87,8 +88,9 @@ impl Timeline {
     }
 
     fn anchor_for(&self, x: f64) -> Nanos {
-        let (viewport, fraction) = (self.viewport.get(), self.fraction(x));
-        let reach = EDGE_REACH / f64::from(self.glass.width().max(1));
+        let viewport = self.viewport.get();
+        let fraction = self.fraction(x);
+        let reach = EDGE_REACH / f64::from(self.overlay.width().max(1));
         let is_near = |time| (viewport.fraction(time) - fraction).abs() < reach;
         match self.selected() {
             Some(range) if is_near(range.start) => range.end,
@@ -115,7 +117,7 @@ impl Timeline {
             self.rows().into_iter().find(|row| Some(row.canvas.upcast_ref()) == picked.as_ref());
         let used = row.is_some_and(|row| {
             let (x, y) = self.root.translate_coordinates(&row.canvas, x, y).unwrap_or_default();
-            row.track.borrow().click(self.spot(&row, x, y), &self.session)
+            row.track.borrow().click(self.point(&row, x, y), &self.session)
         });
         if !used {
             self.session.change(|query| query.selection.time = None);
@@ -124,7 +126,8 @@ impl Timeline {
 
     /// The wheel zooms with Ctrl and pans with Shift. Alone, it scrolls through the tracks.
     fn connect_scrolling(self: &Rc<Self>) {
-        let (motion, pointer) = (gtk::EventControllerMotion::new(), Rc::new(Cell::new(0.0)));
+        let motion = gtk::EventControllerMotion::new();
+        let pointer = Rc::new(Cell::new(0.0));
         let position = pointer.clone();
         motion.connect_motion(move |_, x, _| position.set(x));
         self.root.add_controller(motion);
@@ -135,7 +138,8 @@ impl Timeline {
         scroll.connect_scroll(move |scroll, across, down| {
             let Some(timeline) = timeline.upgrade() else { return Propagation::Proceed };
             let notch = if scroll.unit() == gdk::ScrollUnit::Wheel { 1.0 } else { 0.05 };
-            let (viewport, modifiers) = (timeline.viewport.get(), scroll.current_event_state());
+            let viewport = timeline.viewport.get();
+            let modifiers = scroll.current_event_state();
             if modifiers.contains(ModifierType::CONTROL_MASK) {
                 let anchor = timeline.fraction(pointer.get()).clamp(0.0, 1.0);
                 timeline.show(viewport.zoomed(1.3f64.powf(-down * notch), anchor));
@@ -171,7 +175,7 @@ impl Timeline {
                 timeline.show(
                     timeline
                         .in_limits(grabbed.get())
-                        .panned(-distance / f64::from(timeline.glass.width())),
+                        .panned(-distance / f64::from(timeline.overlay.width())),
                 );
             }
         ));
@@ -236,7 +240,7 @@ impl Timeline {
         }
         let start = viewport.start.clamp(time - viewport.span(), time);
         self.show(viewport.showing(start, viewport.span()));
-        self.glass.queue_draw();
+        self.overlay.queue_draw();
     }
 
     /// Zooms around the selection, or else the cursor, or else the middle.
@@ -251,8 +255,10 @@ impl Timeline {
 
     /// Zooms to the selected time, or else, or if it is there already, to the whole recording.
     pub(super) fn fit(&self) {
-        let (viewport, view) = (self.viewport.get(), self.session.view());
-        let (limits, ranges) = (viewport.limits(), view.scope().ranges());
+        let viewport = self.viewport.get();
+        let view = self.session.view();
+        let limits = viewport.limits();
+        let ranges = view.scope().ranges();
         let fitted = ranges.first().zip(ranges.last()).map(|(first, last)| {
             let [start, end] = [first.start, last.end].map(|it| it.clamp(limits.start, limits.end));
             let margin = (end - start) / 20;

@@ -21,7 +21,7 @@ use smolder_session::jobs::Latest;
 use smolder_session::{Event, Session};
 use title::Title;
 pub use track::Track;
-use track::{Painter, Spot};
+use track::{Painter, TrackPoint};
 use viewport::Viewport;
 
 use crate::i18n::gettext;
@@ -61,7 +61,7 @@ pub struct Timeline {
     viewport: Cell<Viewport>,
     ruler: Canvas,
     /// Lies over the ruler and every track, shows the selection and takes the keyboard's focus.
-    glass: Canvas,
+    overlay: Canvas,
     scroller: gtk::ScrolledWindow,
     samples: Group,
     others: Group,
@@ -71,7 +71,7 @@ pub struct Timeline {
     /// The processes and threads, and the frame budget, that the other tracks were made for.
     others_for: RefCell<Option<(Selection, Nanos)>>,
     building_others: Latest,
-    /// When the first track of this frame began to draw. The glass is drawn last.
+    /// When the first track of this frame began to draw. The overlay is drawn last.
     frame_start: Cell<Option<Start>>,
     cursor: Cell<Option<Nanos>>,
     /// Where the selection being made began, and whether the history has a step for it yet.
@@ -81,7 +81,9 @@ pub struct Timeline {
 impl Timeline {
     pub fn new(session: &Rc<Session>) -> Rc<Self> {
         let group = || Group { widget: widgets::column(0, &[]), rows: RefCell::default() };
-        let (samples, others, profile) = (group(), group(), session.profile());
+        let samples = group();
+        let others = group();
+        let profile = session.profile();
         let tracks = widgets::column(0, &[&samples.widget, &others.widget]);
         let scroller =
             gtk::ScrolledWindow::builder().child(&widgets::viewport(&tracks)).vexpand(true);
@@ -90,7 +92,7 @@ impl Timeline {
             session: session.clone(),
             viewport: Cell::new(Viewport::new(profile.start, profile.end)),
             ruler: Canvas::new(&gettext("Time axis")),
-            glass: Canvas::new(&gettext("Timeline")),
+            overlay: Canvas::new(&gettext("Timeline")),
             scroller: scroller.hscrollbar_policy(gtk::PolicyType::Never).build(),
             samples,
             others,
@@ -106,7 +108,7 @@ impl Timeline {
         timeline.assemble();
         timeline.connect_input();
         session.listen(&timeline, |timeline, event| match event {
-            Event::Asked => timeline.glass.queue_draw(),
+            Event::Asked => timeline.overlay.queue_draw(),
             Event::Answered => timeline.follow_view(),
             Event::Replaced => timeline.follow_recording(),
             Event::Highlighted => timeline.build_sample_tracks(),
@@ -121,7 +123,7 @@ impl Timeline {
     }
 
     pub fn grab_focus(&self) {
-        self.glass.grab_focus();
+        self.overlay.grab_focus();
     }
 
     fn assemble(self: &Rc<Self>) {
@@ -132,7 +134,11 @@ impl Timeline {
         let add = |icon: &str, name: String, run: fn(&Self)| {
             let button = gtk::Button::builder().icon_name(icon).has_frame(false).build();
             let timeline = Rc::downgrade(self);
-            button.connect_clicked(move |_| timeline.upgrade().iter().for_each(|it| run(it)));
+            button.connect_clicked(move |_| {
+                if let Some(timeline) = timeline.upgrade() {
+                    run(&timeline);
+                }
+            });
             zoom.append(&widgets::named(button, &name));
         };
         add("smolder-zoom-out-symbolic", gettext("Zoom Out"), |it| it.zoom(0.5));
@@ -141,18 +147,18 @@ impl Timeline {
 
         self.ruler.set_height_request(axis::RULER_HEIGHT);
         self.draw_with(&self.ruler, |_, painter| axis::draw_ruler(painter));
-        self.glass.set_margin_start(SIDEBAR_WIDTH + 1);
-        self.glass.set_can_target(false);
-        self.glass.set_focusable(true);
-        self.draw_with(&self.glass, Self::draw_glass);
+        self.overlay.set_margin_start(SIDEBAR_WIDTH + 1);
+        self.overlay.set_can_target(false);
+        self.overlay.set_focusable(true);
+        self.draw_with(&self.overlay, Self::draw_overlay);
         self.scroller.set_min_content_height(samples::MAIN_HEIGHT + 1);
         let content =
             widgets::column(0, &[&widgets::row(0, &[&zoom, &self.ruler]), &self.scroller]);
-        let overlay = gtk::Overlay::builder().child(&content).build();
-        overlay.add_overlay(&self.glass);
-        self.root.append(&overlay);
+        let layers = gtk::Overlay::builder().child(&content).build();
+        layers.add_overlay(&self.overlay);
+        self.root.append(&layers);
         // Time runs from left to right in every language.
-        overlay.set_direction(gtk::TextDirection::Ltr);
+        layers.set_direction(gtk::TextDirection::Ltr);
     }
 
     fn draw_with(self: &Rc<Self>, canvas: &Canvas, draw: impl Fn(&Self, &Painter) + 'static) {
@@ -165,18 +171,21 @@ impl Timeline {
         ));
     }
 
-    fn draw_glass(&self, painter: &Painter) {
-        let (selection, view) = (self.session.query().selection, self.session.view());
+    fn draw_overlay(&self, painter: &Painter) {
+        let selection = self.session.query().selection;
+        let view = self.session.view();
         match (&selection.time, selection.marks) {
             (None, None) => {}
             // The view would lag behind a drag.
             (Some(ranges), None) if ranges.len() == 1 => axis::draw_selection(painter, ranges),
             _ => axis::draw_selection(painter, view.scope().ranges()),
         }
-        if let Some(time) = self.cursor.get().filter(|_| self.glass.has_focus()) {
+        if let Some(time) = self.cursor.get().filter(|_| self.overlay.has_focus()) {
             painter.span(time..time, 0.0..painter.height, painter.foreground(0.8));
         }
-        self.frame_start.take().inspect(|start| start.note("timeline-frame"));
+        if let Some(start) = self.frame_start.take() {
+            start.note("timeline-frame");
+        }
     }
 
     fn rows(&self) -> Vec<Rc<Row>> {
@@ -186,7 +195,7 @@ impl Timeline {
     fn redraw(&self) {
         self.rows().iter().for_each(|row| row.canvas.queue_draw());
         self.ruler.queue_draw();
-        self.glass.queue_draw();
+        self.overlay.queue_draw();
     }
 
     fn show(&self, viewport: Viewport) {
@@ -208,19 +217,21 @@ impl Timeline {
             return;
         }
         let mut query = self.session.view().query().clone();
-        (query.selection.time, query.selection.marks) = (None, None);
+        query.selection.time = None;
+        query.selection.marks = None;
         self.build_other_tracks(query.selection.clone());
         if self.tracks_query.replace(Some(query.clone())) != Some(query) {
             self.build_sample_tracks();
         }
-        self.glass.queue_draw();
+        self.overlay.queue_draw();
     }
 
     fn build_sample_tracks(self: &Rc<Self>) {
         if !self.root.get_visible() {
             return;
         }
-        let (view, function) = (self.session.view(), self.session.highlighted());
+        let view = self.session.view();
+        let function = self.session.highlighted();
         let timeline = self.clone();
         self.building.run(
             move || samples::tracks(&view, function),
@@ -229,7 +240,8 @@ impl Timeline {
     }
 
     fn build_other_tracks(self: &Rc<Self>, selection: Selection) {
-        let (analysis, timeline) = (self.session.analysis(), self.clone());
+        let analysis = self.session.analysis();
+        let timeline = self.clone();
         let wanted = Some((selection.clone(), analysis.activity().frame_budget()));
         if self.others_for.replace(wanted.clone()) != wanted {
             self.building_others.run(
@@ -279,18 +291,22 @@ impl Timeline {
         let weak = Rc::downgrade(&row);
         self.draw_with(&row.canvas, move |timeline, painter| {
             timeline.frame_start.set(timeline.frame_start.get().or(Some(Start::now())));
-            weak.upgrade().inspect(|row| row.track.borrow().draw(painter, &timeline.session));
+            if let Some(row) = weak.upgrade() {
+                row.track.borrow().draw(painter, &timeline.session);
+            }
         });
-        let (timeline, weak) = (Rc::downgrade(self), Rc::downgrade(&row));
+        let timeline = Rc::downgrade(self);
+        let weak = Rc::downgrade(&row);
         row.canvas.set_tooltips(move |x, y| {
-            let (timeline, row) = (timeline.upgrade()?, weak.upgrade()?);
-            let text = row.track.borrow().tooltip(timeline.spot(&row, x.into(), y.into()))?;
+            let timeline = timeline.upgrade()?;
+            let row = weak.upgrade()?;
+            let text = row.track.borrow().tooltip(timeline.point(&row, x.into(), y.into()))?;
             Some(text.lines().map(crate::text::abridged).collect::<Vec<_>>().join("\n"))
         });
         row
     }
 
-    fn spot(&self, row: &Row, x: f64, y: f64) -> Spot {
-        Spot::on(&row.canvas, self.viewport.get(), x, y)
+    fn point(&self, row: &Row, x: f64, y: f64) -> TrackPoint {
+        TrackPoint::on(&row.canvas, self.viewport.get(), x, y)
     }
 }

@@ -8,7 +8,7 @@ use smolder_analysis::{Cancel, Code, HeapTrack, Label, Lane, Lanes, Query, Split
 use smolder_profile::{FunctionId, Nanos};
 use smolder_session::Session;
 
-use super::track::{Action, Painter, Spot, Track};
+use super::track::{Action, Painter, Track, TrackPoint};
 use crate::i18n::{gettext, gettext_f};
 
 use crate::text;
@@ -40,10 +40,12 @@ struct Graph {
 }
 
 pub fn tracks(selected: &View, highlighted: Option<FunctionId>) -> Vec<Box<dyn Track>> {
-    let (analysis, profile) = (selected.analysis(), selected.profile());
+    let analysis = selected.analysis();
+    let profile = selected.profile();
     let view_with = |edit: &dyn Fn(&mut Query)| {
         let mut query = selected.query().clone();
-        (query.selection.time, query.selection.marks) = (None, None);
+        query.selection.time = None;
+        query.selection.marks = None;
         query.shape.threads = Split::ById;
         edit(&mut query);
         analysis.view(&query, &Cancel::new()).unwrap_or_else(|_| selected.clone())
@@ -90,7 +92,8 @@ fn layers(view: &View, lanes: Lanes) -> Vec<Layer> {
 
 impl Graph {
     fn new(view: &View, title: String, layers: &[Layer]) -> Self {
-        let (view, layers) = (view.clone(), layers.to_vec());
+        let view = view.clone();
+        let layers = layers.to_vec();
         Self {
             view,
             title,
@@ -111,7 +114,8 @@ impl Graph {
 
     /// Equal bars that cover the time in sight. Their edges stay put while the user pans.
     fn bars(&self, painter: &Painter) -> (Range<Nanos>, usize) {
-        let (sight, origin) = (painter.range(), self.view.profile().start);
+        let sight = painter.range();
+        let origin = self.view.profile().start;
         let pixel = (sight.end - sight.start) as f64 / f64::from(painter.width.max(1.0));
         let period = self.view.profile().events.iter().find_map(|event| event.period);
         let period = period.unwrap_or(0) as f64;
@@ -169,10 +173,10 @@ impl Track for Graph {
         }
     }
 
-    fn tooltip(&self, spot: Spot) -> Option<String> {
-        let reach = spot.pixel.saturating_mul(4);
-        let around = spot.time.saturating_sub(reach)..spot.time.saturating_add(reach);
-        let mut lines = vec![text::moment(self.view.profile(), spot.time)];
+    fn tooltip(&self, point: TrackPoint) -> Option<String> {
+        let reach = point.pixel.saturating_mul(4);
+        let around = point.time.saturating_sub(reach)..point.time.saturating_add(reach);
+        let mut lines = vec![text::moment(self.view.profile(), point.time)];
         for (lane, _) in &self.layers {
             let weight = lane.buckets(around.clone(), 1)[0];
             let name = match lane.label {
@@ -187,7 +191,8 @@ impl Track for Graph {
     }
 
     fn action(&self) -> Option<Action> {
-        let (label, shape) = (self.subject?, self.view.query().shape.clone());
+        let label = self.subject?;
+        let shape = self.view.query().shape.clone();
         Some(Box::new(move |session| session.select_task(label, &shape)))
     }
 }
@@ -213,8 +218,8 @@ impl Track for Heap {
         painter.bars(sizes.iter().map(|size| size / self.0.peak()), color);
     }
 
-    fn tooltip(&self, spot: Spot) -> Option<String> {
-        let size = self.0.buckets(spot.time..spot.time.saturating_add(spot.pixel), 1)[0];
+    fn tooltip(&self, point: TrackPoint) -> Option<String> {
+        let size = self.0.buckets(point.time..point.time.saturating_add(point.pixel), 1)[0];
         Some(gettext_f("{size} on the heap", &[("size", &text::bytes(size))]))
     }
 }

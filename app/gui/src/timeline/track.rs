@@ -36,12 +36,12 @@ pub trait Track: Send {
     /// million events as for a thousand.
     fn draw(&self, painter: &Painter, session: &Session);
 
-    fn tooltip(&self, _spot: Spot) -> Option<String> {
+    fn tooltip(&self, _spot: TrackPoint) -> Option<String> {
         None
     }
 
     /// A click that was not a drag. Unless it returns true, the click clears the selected time.
-    fn click(&self, _spot: Spot, _session: &Session) -> bool {
+    fn click(&self, _spot: TrackPoint, _session: &Session) -> bool {
         false
     }
 
@@ -53,7 +53,7 @@ pub trait Track: Send {
 
 /// A point of a track.
 #[derive(Clone, Copy)]
-pub struct Spot {
+pub struct TrackPoint {
     pub time: Nanos,
     /// How much time one pixel spans.
     pub pixel: Nanos,
@@ -61,7 +61,7 @@ pub struct Spot {
     pub y: f32,
 }
 
-impl Spot {
+impl TrackPoint {
     pub(super) fn on(canvas: &Canvas, viewport: Viewport, x: f64, y: f64) -> Self {
         let width = f64::from(canvas.width().max(1));
         let pixel = ((viewport.span() as f64 / width) as Nanos).max(1);
@@ -79,7 +79,8 @@ pub struct Painter<'a> {
 
 impl<'a> Painter<'a> {
     pub(super) fn new(canvas: &'a Canvas, snapshot: &'a gtk::Snapshot, viewport: Viewport) -> Self {
-        let (width, height) = (canvas.width() as f32, canvas.height() as f32);
+        let width = canvas.width() as f32;
+        let height = canvas.height() as f32;
         Self { snapshot, canvas, width, height, viewport }
     }
 
@@ -95,7 +96,8 @@ impl<'a> Painter<'a> {
 
     /// Paints a stretch of time between two heights, at least a pixel wide.
     pub fn span(&self, time: Range<Nanos>, y: Range<f32>, color: RGBA) {
-        let (left, right) = (self.x(time.start).round(), self.x(time.end).round());
+        let left = self.x(time.start).round();
+        let right = self.x(time.end).round();
         let bounds = Rect::new(left, y.start, (right - left).max(1.0), y.end - y.start);
         self.snapshot.append_color(&color, &bounds);
     }
@@ -118,7 +120,8 @@ impl<'a> Painter<'a> {
         let heights: Vec<f32> = levels.map(pixels).collect();
         let mut column = 0;
         for run in heights.chunk_by(|a, b| a == b) {
-            let (left, right) = (edge(column), edge(column + run.len()));
+            let left = edge(column);
+            let right = edge(column + run.len());
             column += run.len();
             if run[0] > 0.0 {
                 let bounds = Rect::new(left, self.height - run[0], right - left, run[0]);

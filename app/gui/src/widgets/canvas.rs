@@ -6,7 +6,7 @@ use gtk::prelude::*;
 use gtk::subclass::prelude::*;
 use gtk::{gdk, glib, graphene, gsk};
 
-type Draw = Box<dyn Fn(&super::Canvas, &gtk::Snapshot)>;
+type Draw = Box<dyn Fn(&Canvas, &gtk::Snapshot)>;
 
 mod imp {
     use super::*;
@@ -57,7 +57,7 @@ impl Canvas {
         let canvas: Self = glib::Object::new();
         canvas.set_overflow(gtk::Overflow::Hidden);
         canvas.set_hexpand(true);
-        super::set_name(&canvas, name);
+        super::names::set_name(&canvas, name);
         canvas
     }
 

@@ -150,7 +150,8 @@ pub fn menu_item(label: String, run: impl Fn() + 'static) -> (String, Box<dyn Fn
 
 /// Opens `menu` at a point of `parent`, which must be a box or another widget with a layout.
 pub fn show_menu(parent: &impl IsA<gtk::Widget>, (x, y): (f64, f64), menu: Menu) {
-    let (model, actions) = (gio::Menu::new(), gio::SimpleActionGroup::new());
+    let model = gio::Menu::new();
+    let actions = gio::SimpleActionGroup::new();
     for (section_index, items) in menu.into_iter().enumerate() {
         let section = gio::Menu::new();
         for (index, (label, run)) in items.into_iter().enumerate() {

@@ -13,7 +13,9 @@ pub fn named<W: IsA<gtk::Widget> + IsA<gtk::Accessible>>(widget: W, name: &str) 
     widget.set_tooltip_text(Some(name));
     set_name(&widget, name);
     // The part of a menu button or a drop-down that takes the focus is a button inside it.
-    widget.first_child().and_downcast::<gtk::ToggleButton>().inspect(|inner| set_name(inner, name));
+    if let Some(inner) = widget.first_child().and_downcast::<gtk::ToggleButton>() {
+        set_name(&inner, name);
+    }
     widget
 }
 

@@ -203,7 +203,7 @@ fn method_columns(analysis: &CurrentAnalysis) -> Vec<Column<MethodSummary>> {
             .into_iter()
             .take(3),
     );
-    if analysis.profile().bus_messages.iter().any(|message| message.slack > 0) {
+    if analysis.get().profile().bus_messages.iter().any(|message| message.slack > 0) {
         // Translators: calls whose latency is known only between two bounds, and so is left out.
         all.push(columns::count(gettext("Untimed"), |row: &MethodSummary| row.bounded));
     }

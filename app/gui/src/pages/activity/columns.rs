@@ -18,7 +18,8 @@ impl Columns {
         title: String,
         of: fn(&Analysis, &T) -> Option<Nanos>,
     ) -> Column<T> {
-        let (shown, sorted) = (self.0.clone(), self.0.clone());
+        let shown = self.0.clone();
+        let sorted = self.0.clone();
         let cell = move |row: &T| {
             let seconds = of(&shown.get(), row).map(|time| shown.get().profile().seconds(time));
             seconds.map(|seconds| Cell::number(text::fixed(seconds, 6)).dim()).unwrap_or_default()
@@ -32,7 +33,8 @@ impl Columns {
         title: String,
         of: fn(&Analysis, &T) -> Option<Nanos>,
     ) -> Column<T> {
-        let (shown, sorted) = (self.0.clone(), self.0.clone());
+        let shown = self.0.clone();
+        let sorted = self.0.clone();
         Column::new(title, 78, move |row| duration_cell(of(&shown.get(), row)))
             .sort_by(move |a, b| of(&sorted.get(), b).cmp(&of(&sorted.get(), a)))
     }
@@ -43,7 +45,8 @@ impl Columns {
         width: i32,
         of: for<'a> fn(&'a Analysis, &T) -> &'a str,
     ) -> Column<T> {
-        let (shown, sorted) = (self.0.clone(), self.0.clone());
+        let shown = self.0.clone();
+        let sorted = self.0.clone();
         Column::new(title, width, move |row| Cell::text(of(&shown.get(), row))).sort_by(
             move |a, b| {
                 let analysis = sorted.get();
@@ -54,7 +57,8 @@ impl Columns {
 
     /// A pid or a tid; 0 is left blank.
     pub fn id<T: 'static>(&self, title: String, of: fn(&Analysis, &T) -> i32) -> Column<T> {
-        let (shown, sorted) = (self.0.clone(), self.0.clone());
+        let shown = self.0.clone();
+        let sorted = self.0.clone();
         let cell = move |row: &T| match of(&shown.get(), row) {
             0 => Cell::default(),
             id => Cell::number(id.to_string()).dim(),

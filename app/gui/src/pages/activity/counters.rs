@@ -61,7 +61,8 @@ impl Page for Counters {
 
 /// A selection between two readings has no summary, but still has the line between them.
 fn plots(asked: &Question) -> Vec<Box<dyn Track>> {
-    let (profile, activity) = (asked.analysis.profile(), asked.analysis.activity());
+    let profile = asked.analysis.profile();
+    let activity = asked.analysis.activity();
     let found = activity.counters(&asked.scope).into_iter().filter(|&id| {
         let counter = &profile.counters[id];
         asked.matches(&[&profile.strings[counter.category], &profile.strings[counter.name]])

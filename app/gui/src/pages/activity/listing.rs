@@ -38,22 +38,29 @@ impl Listing {
         search: &str,
         tabs: &[(String, &gtk::Widget)],
     ) -> Self {
-        let (stack, tab) =
-            (gtk::Stack::builder().vexpand(true).build(), Rc::<Cell<usize>>::default());
+        let stack = gtk::Stack::builder().vexpand(true).build();
+        let tab = Rc::<Cell<usize>>::default();
         stack.set_hhomogeneous(false);
         stack.set_vhomogeneous(false);
         let pages: Vec<_> =
             tabs.iter().map(|(_, widget)| stack.add_child(*widget).child()).collect();
-        let (search, controls) = (widgets::search_entry(search), widgets::row(6, &[]));
+        let search = widgets::search_entry(search);
+        let controls = widgets::row(6, &[]);
         controls.set_hexpand(true);
         let toolbar = widgets::toolbar(&[&controls, &search]);
 
-        let (page, shown) = (page.clone(), session.clone());
-        let refresh =
-            move || page.upgrade().into_iter().for_each(|page| page.refresh(shown.view()));
+        let page = page.clone();
+        let shown = session.clone();
+        let refresh = move || {
+            if let Some(page) = page.upgrade() {
+                page.refresh(shown.view());
+            }
+        };
         if tabs.len() > 1 {
             let titles: Vec<_> = tabs.iter().map(|(title, _)| title.clone()).collect();
-            let (stack, tab, refresh) = (stack.clone(), tab.clone(), refresh.clone());
+            let stack = stack.clone();
+            let tab = tab.clone();
+            let refresh = refresh.clone();
             toolbar.prepend(&widgets::switcher(&titles, move |index| {
                 tab.set(index);
                 stack.set_visible_child(&pages[index]);
@@ -61,7 +68,8 @@ impl Listing {
             }));
         }
         search.connect_search_changed(move |_| refresh());
-        let (root, session) = (widgets::column(0, &[&toolbar, &stack]), session.clone());
+        let root = widgets::column(0, &[&toolbar, &stack]);
+        let session = session.clone();
         let (loaded, loading) = Default::default();
         Self { root, search, session, controls, tab, loaded, loading }
     }

@@ -65,7 +65,8 @@ impl Logs {
                 &gettext("Search logs"),
                 &[(String::new(), panes.upcast_ref())],
             );
-            let (page, titles) = (page.clone(), FILTERS.map(|(title, _)| gettext(title)));
+            let page = page.clone();
+            let titles = FILTERS.map(|(title, _)| gettext(title));
             listing.controls.append(&dropdown(&gettext("Severity"), &titles, move |index| {
                 let Some(page) = page.upgrade() else { return };
                 page.least.set(FILTERS[index].1);
@@ -86,7 +87,8 @@ impl Page for Logs {
     }
 
     fn refresh(self: Rc<Self>, view: View) {
-        let (least, table) = (self.least.get(), self.table.clone());
+        let least = self.least.get();
+        let table = self.table.clone();
         self.listing.load(
             view.query().selection.clone(),
             move |asked| asked.analysis.activity().logs(&asked.scope, least, &asked.words),
@@ -117,7 +119,9 @@ fn severity_cell(severity: Severity) -> Cell {
 }
 
 fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
-    let (make, shown, sorted) = (Columns(analysis.clone()), analysis.clone(), analysis.clone());
+    let make = Columns(analysis.clone());
+    let shown = analysis.clone();
+    let sorted = analysis.clone();
     vec![
         make.time(gettext("Time (s)"), |it, index| Some(log(it, index).time)),
         Column::new(gettext("Severity"), 76, move |index| {

@@ -51,7 +51,8 @@ impl MarksPage {
     fn new(session: &Rc<Session>) -> Rc<Self> {
         let summary = Table::new(&gettext("Marks by name"), summary_columns(session.current()));
         let marks = Table::new(&gettext("All marks"), mark_columns(session.current()));
-        let (chart, late) = (Chart::new(session), widgets::button("", &["flat", "error"]));
+        let chart = Chart::new(session);
+        let late = widgets::button("", &["flat", "error"]);
         late.set_tooltip_text(Some(&gettext("Show what ran during the longest frame")));
         let page = Rc::new_cyclic(|page: &Weak<Self>| {
             let tabs = [
@@ -60,13 +61,15 @@ impl MarksPage {
                 (gettext("Chart"), chart.widget()),
             ];
             let listing = Listing::new(session, page, &gettext("Search marks"), &tabs);
-            let (rates, page) =
-                (REFRESH_RATES.map(|it| gettext_f("{rate} Hz", &[("rate", &it)])), page.clone());
+            let rates = REFRESH_RATES.map(|it| gettext_f("{rate} Hz", &[("rate", &it)]));
+            let page = page.clone();
             let budget = dropdown(
                 &gettext("Refresh rate that frames must keep up with"),
                 &rates,
                 move |index| {
-                    page.upgrade().inspect(|page| page.set_rate(REFRESH_RATES[index]));
+                    if let Some(page) = page.upgrade() {
+                        page.set_rate(REFRESH_RATES[index]);
+                    }
                 },
             );
             listing
@@ -125,7 +128,8 @@ impl MarksPage {
     }
 
     fn show_frames(&self, frames: &Frames) {
-        let (late, all) = (frames.late.len() as u64, text::count(frames.count as f64));
+        let late = frames.late.len() as u64;
+        let all = text::count(frames.count as f64);
         self.worst_frame.set(frames.late.first().copied());
         self.budget.set_visible(frames.count > 0);
         self.late.set_visible(late > 0);
@@ -155,7 +159,8 @@ impl Page for MarksPage {
     /// The marks are chosen here, so that part of the selection leaves the lists whole.
     fn refresh(self: Rc<Self>, view: View) {
         let selection = Selection { marks: None, ..view.query().selection.clone() };
-        let (tab, page) = (self.listing.tab(), self.clone());
+        let tab = self.listing.tab();
+        let page = self.clone();
         let find = move |Question { analysis, scope, words }: &Question| {
             let activity = analysis.activity();
             let marks = activity.marks(scope, words);
@@ -206,7 +211,8 @@ fn summary_columns(analysis: &CurrentAnalysis) -> Vec<Column<MarkSummary>> {
 }
 
 fn mark_columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
-    let (make, shown) = (Columns(analysis.clone()), analysis.clone());
+    let make = Columns(analysis.clone());
+    let shown = analysis.clone();
     let name = move |index: &u32| {
         let shown = shown.get();
         let mark = mark(&shown, index);

@@ -16,7 +16,9 @@ pub fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
         analysis.activity().delivery(*index)
     }
 
-    let (make, shown, sorted) = (Columns(analysis.clone()), analysis.clone(), analysis.clone());
+    let make = Columns(analysis.clone());
+    let shown = analysis.clone();
+    let sorted = analysis.clone();
     let kind = move |index: &u32| {
         let kind = delivery(&shown.get(), index).message.kind;
         let cell = Cell::text(kind_name(kind));
@@ -84,9 +86,11 @@ fn kind_name(kind: BusMessageKind) -> String {
 }
 
 pub fn facts(analysis: &Analysis, index: u32) -> Vec<Fact> {
-    let (activity, strings) = (analysis.activity(), &analysis.profile().strings);
+    let activity = analysis.activity();
+    let strings = &analysis.profile().strings;
     let delivery = activity.delivery(index);
-    let (message, subject) = (delivery.message, delivery.subject());
+    let message = delivery.message;
+    let subject = delivery.subject();
     let peer = |peer: Peer| {
         let process = activity.describe_pid(peer.pid, message.time);
         let mut names = vec![&strings[peer.service], &process, &strings[peer.connection]];

@@ -41,8 +41,8 @@ impl Processes {
         let shown = session.clone();
         table.connect_activated(move |row| {
             shown.change(|query| {
-                (query.selection.processes, query.selection.threads) =
-                    (Some(vec![row.process]), None)
+                query.selection.processes = Some(vec![row.process]);
+                query.selection.threads = None;
             });
         });
         Rc::new_cyclic(|page: &Weak<Self>| {
@@ -102,7 +102,8 @@ fn columns(analysis: &CurrentAnalysis) -> Vec<Column<ProcessSummary>> {
 }
 
 fn facts(analysis: &Analysis, row: &ProcessSummary) -> Vec<Fact> {
-    let (profile, process) = (analysis.profile(), process(analysis, row));
+    let profile = analysis.profile();
+    let process = process(analysis, row);
     let started = process.start.filter(|&time| time >= profile.start);
     let parent =
         analysis.activity().describe_pid(process.parent_pid, started.unwrap_or(profile.start));

@@ -23,7 +23,8 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Scheduler,
     available: |profile| !profile.runs.is_empty() || !profile.wakeups.is_empty(),
     count: |view| {
-        let (runs, scope) = (view.profile().runs.iter(), view.scope());
+        let runs = view.profile().runs.iter();
+        let scope = view.scope();
         Some(
             runs.filter(|run| {
                 scope.has_thread(run.thread) && scope.overlaps(run.time, run.duration)
@@ -67,8 +68,8 @@ impl Scheduler {
         let shown = session.clone();
         wakeups.connect_activated(move |row| {
             shown.change(|query| {
-                (query.selection.processes, query.selection.threads) =
-                    (Some(vec![row.process]), None)
+                query.selection.processes = Some(vec![row.process]);
+                query.selection.threads = None;
             });
         });
         let shown = session.clone();
@@ -110,7 +111,8 @@ impl Page for Scheduler {
     }
 
     fn refresh(self: Rc<Self>, view: View) {
-        let (tab, page) = (self.listing.tab(), self.clone());
+        let tab = self.listing.tab();
+        let page = self.clone();
         self.hint.set_text(&gettext(HINTS[tab]));
         let find = move |asked: &Question| {
             let rows = match tab {
@@ -163,7 +165,8 @@ fn names(analysis: &Analysis, thread: ThreadId) -> [&str; 2] {
 }
 
 fn wakeup_columns(analysis: &CurrentAnalysis) -> Vec<Column<WakeupSummary>> {
-    let (make, shown) = (Columns(analysis.clone()), analysis.clone());
+    let make = Columns(analysis.clone());
+    let shown = analysis.clone();
     let rate = |row: &WakeupSummary| Cell::number(crate::text::fixed(row.per_second, 1));
     let causes =
         move |row: &_| Cell::text(shown.get().activity().describe_causes(row, NAMED_CAUSES));

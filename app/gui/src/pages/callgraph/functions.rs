@@ -27,7 +27,8 @@ pub fn table(session: &Rc<Session>) -> Rc<Table<Row>> {
         Column::share(gettext("Self"), |row: &Row| row.own),
     ];
     columns.extend(name_columns(session));
-    let (table, session) = (Table::new(&gettext("Functions"), columns), session.clone());
+    let table = Table::new(&gettext("Functions"), columns);
+    let session = session.clone();
     table.set_placeholder(&gettext("No function matches"));
     table.set_menu(move |row| code::menu(&session, Label::Function(row.function)));
     table

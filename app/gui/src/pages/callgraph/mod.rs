@@ -54,8 +54,10 @@ struct Callgraph {
 
 impl Callgraph {
     fn new(session: &Rc<Session>) -> Rc<Self> {
-        let (tree, functions) = (Tree::new(session), functions::table(session));
-        let (neighbors, search) = (Neighbors::new(session), Search::new());
+        let tree = Tree::new(session);
+        let functions = functions::table(session);
+        let neighbors = Neighbors::new(session);
+        let search = Search::new();
         let direction = DirectionSwitch::new(session);
         search.entry.set_hexpand(true);
         let left = widgets::column(0, &[&widgets::toolbar(&[&direction.0]), tree.table.widget()]);
@@ -118,7 +120,8 @@ impl Callgraph {
     }
 
     fn list_functions(self: &Rc<Self>, view: View) {
-        let (find, page) = (self.search.finder(), self.clone());
+        let find = self.search.finder();
+        let page = self.clone();
         let work = move || {
             let found = find(&view);
             (functions::rows(&view, &found), found)

@@ -62,7 +62,8 @@ impl Neighbors {
     }
 
     fn count(&self) {
-        let (subject, callees) = (self.subject.borrow().clone(), self.shows_callees.get());
+        let subject = self.subject.borrow().clone();
+        let callees = self.shows_callees.get();
         let work = move || {
             let Some((view, function)) = subject else { return Vec::new() };
             let found = if callees { view.callees(function) } else { view.callers(function) };

@@ -73,7 +73,8 @@ impl Outline {
     pub fn rows(&self) -> Vec<Row> {
         let top = self.tree.children(NodeId::ROOT);
         let mut pending: Vec<(Node, f32)> = top.into_iter().rev().map(|node| (node, 0.0)).collect();
-        let (mut rows, mut deepest) = (Vec::new(), 0.0f32);
+        let mut rows = Vec::new();
+        let mut deepest = 0.0f32;
         while let Some((node, depth)) = pending.pop() {
             let expanded = node.has_children.then(|| self.open.contains(&node.id));
             let branch = Branch { depth, deepest, expanded };
@@ -92,7 +93,8 @@ impl Outline {
 
 impl Row {
     pub fn name(&self) -> Cell {
-        let (view, node) = (self.tree.view(), self.node);
+        let view = self.tree.view();
+        let node = self.node;
         let tagged = |tag| Cell { tags: vec![tag], ..Cell::text(view.name(node.label)) };
         let mut cell = match node.label {
             Label::Function(function) => code::cell(view.profile(), function),

@@ -42,29 +42,43 @@ impl Tree {
 
         let with = |run: fn(&Self, &Row)| {
             let tree = Rc::downgrade(&tree);
-            move |row: &Row| tree.upgrade().iter().for_each(|tree| run(tree, row))
+            move |row: &Row| {
+                if let Some(tree) = tree.upgrade() {
+                    run(&tree, row);
+                }
+            }
         };
         tree.table.connect_activated(with(Self::toggle));
         tree.table.connect_expander_clicked(with(Self::toggle));
         let on_key = |keys, run: fn(&Self, &Row)| {
-            let (table, run) = (Rc::downgrade(&tree.table), with(run));
+            let table = Rc::downgrade(&tree.table);
+            let run = with(run);
             let selected = move || table.upgrade().and_then(|table| table.selected());
-            add_shortcut(tree.table.widget(), keys, move || selected().iter().for_each(&run));
+            add_shortcut(tree.table.widget(), keys, move || {
+                if let Some(row) = selected() {
+                    run(&row);
+                }
+            });
         };
         on_key("Left", Self::close_or_leave);
         on_key("Right", Self::open_or_enter);
         on_key("asterisk|KP_Multiply", Self::open_hottest);
 
-        let (session, open_hottest) = (session.clone(), with(Self::open_hottest));
+        let session = session.clone();
+        let open_hottest = with(Self::open_hottest);
         let widget = gtk::prelude::ObjectExt::downgrade(tree.table.widget());
         tree.table.set_menu(move |row| {
             let mut menu = code::menu(&session, row.node.label);
-            let (start, open_hottest) = (row.clone(), open_hottest.clone());
-            let (stack, widget) = (row.stack_text(), widget.clone());
+            let start = row.clone();
+            let open_hottest = open_hottest.clone();
+            let stack = row.stack_text();
+            let widget = widget.clone();
             menu.push(vec![
                 menu_item(gettext("_Expand Hottest Path"), move || open_hottest(&start)),
                 menu_item(gettext("Copy _Stack"), move || {
-                    widget.upgrade().inspect(|widget| widgets::copy(widget, &stack));
+                    if let Some(widget) = widget.upgrade() {
+                        widgets::copy(&widget, &stack);
+                    }
                 }),
             ]);
             menu
@@ -94,7 +108,9 @@ impl Tree {
         };
         let tree = self.clone();
         self.finding.run(work, move |found| {
-            found.inspect(|node| tree.edit(|outline| outline.reveal(node.id)));
+            if let Some(node) = found {
+                tree.edit(|outline| outline.reveal(node.id));
+            }
             tree.table.select(|row| Some(row.node.id) == found.map(|node| node.id));
         });
     }

@@ -71,7 +71,7 @@ impl Compare {
             page,
             move |_| page.compare()
         ));
-        page.invite();
+        page.show_start();
         page
     }
 
@@ -89,8 +89,8 @@ impl Compare {
         let toolbar =
             widgets::toolbar(&[&switcher, &widgets::spacer(), &direction.0, &shares, &export]);
 
-        let (order, headline) =
-            (widgets::label("", &["heading"]), widgets::label("", &["numeric"]));
+        let order = widgets::label("", &["heading"]);
+        let headline = widgets::label("", &["numeric"]);
         let summary = widgets::column(2, &[&order, &headline]);
         summary.set_hexpand(true);
         summary.set_margin_start(6);
@@ -104,7 +104,7 @@ impl Compare {
         busy.cancel.connect_clicked(move |_| {
             if let Some(page) = weak.upgrade() {
                 page.stop();
-                page.invite();
+                page.show_start();
             }
         });
         let controls = widgets::column(
@@ -134,7 +134,7 @@ impl Compare {
         }
     }
 
-    fn invite(self: &Rc<Self>) {
+    fn show_start(self: &Rc<Self>) {
         let advice = gettext(
             "Choose an earlier recording, in any format, to see what has become slower or faster since.",
         );
@@ -144,12 +144,14 @@ impl Compare {
             &["pill", "suggested-action"],
             Self::choose,
         );
-        self.say(&gettext("Compare Recordings"), &advice, Some(choose.upcast_ref()));
+        self.show_message(&gettext("Compare Recordings"), &advice, Some(choose.upcast_ref()));
     }
 
-    fn say(&self, title: &str, description: &str, action: Option<&gtk::Widget>) {
+    fn show_message(&self, title: &str, description: &str, action: Option<&gtk::Widget>) {
         let state = widgets::empty_state(ICON, title, &text::printable(description));
-        action.inspect(|action| action.set_halign(gtk::Align::Center));
+        if let Some(action) = action {
+            action.set_halign(gtk::Align::Center);
+        }
         state.set_child(action);
         self.body.set_child(Some(&state));
         self.controls.set_visible(self.other.borrow().is_some());
@@ -158,7 +160,9 @@ impl Compare {
     fn choose(self: Rc<Self>) {
         let page = Rc::downgrade(&self);
         dialogs::choose(&self.root, &gettext("Compare With"), Choose::File, move |path| {
-            page.upgrade().into_iter().for_each(|page| page.open(path.clone()));
+            if let Some(page) = page.upgrade() {
+                page.open(path);
+            }
         });
     }
 
@@ -179,7 +183,7 @@ impl Compare {
         let page = Rc::downgrade(&self);
         let cancel = button(&page, &gettext("_Cancel"), &["pill"], |page| {
             page.stop();
-            page.invite();
+            page.show_start();
         });
         cancel.set_halign(gtk::Align::Center);
         let title = gettext_f("Opening {file}", &[("file", &name)]);
@@ -187,7 +191,7 @@ impl Compare {
         widgets::set_name(&bar, &title);
         let watched = opening.progress();
         progress::follow(&bar, move || Some(watched.fraction()));
-        self.say(&title, "", Some(widgets::column(24, &[&bar, &cancel]).upcast_ref()));
+        self.show_message(&title, "", Some(widgets::column(24, &[&bar, &cancel]).upcast_ref()));
 
         opening.then(move |result| {
             let Some(page) = page.upgrade() else { return };
@@ -197,7 +201,7 @@ impl Compare {
                     page.compare();
                 }
                 Err(error) => {
-                    page.invite();
+                    page.show_start();
                     let heading = gettext_f("Could Not Open {file}", &[("file", &name)]);
                     dialogs::error(&page.root, &heading, &error.to_string());
                 }
@@ -214,7 +218,9 @@ impl Compare {
             gettext_f("From {file} to this recording", &[("file", &name)])
         });
         let basis = if self.shares.is_active() { Basis::Shares } else { Basis::Absolute };
-        let (view, direction, page) = (self.session.view(), self.session.direction(), self.clone());
+        let view = self.session.view();
+        let direction = self.session.direction();
+        let page = self.clone();
         let cancel = self.cancel.borrow().clone();
         self.busy.set_busy(true);
         let work = move || {
@@ -238,14 +244,14 @@ impl Compare {
         let (flames, comparison) = match outcome {
             Ok((Some(flames), comparison)) => (flames, comparison),
             Ok(_) => {
-                return self.say(
+                return self.show_message(
                     &gettext("Nothing Selected"),
                     &gettext("No samples match the current filters."),
                     None,
                 );
             }
             Err(error) => {
-                return self.say(
+                return self.show_message(
                     &gettext("Cannot Compare"),
                     &text::sentence(&error.to_string()),
                     None,
@@ -266,8 +272,9 @@ impl Compare {
     /// Writes SVG if the chosen name asks for it, and otherwise HTML.
     fn export(self: Rc<Self>) {
         let Some(comparison) = self.comparison.borrow().clone() else { return };
-        let (title, direction, root) =
-            (self.order.text().to_string(), self.session.direction(), self.root.clone());
+        let title = self.order.text().to_string();
+        let direction = self.session.direction();
+        let root = self.root.clone();
         let destination = Choose::Destination("comparison.html");
         dialogs::choose(&self.root, &gettext("Export as HTML or SVG"), destination, move |path| {
             let is_svg = path.extension().is_some_and(|it| it == "svg");
@@ -304,8 +311,13 @@ fn button(
     classes: &[&str],
     run: fn(Rc<Compare>),
 ) -> gtk::Button {
-    let (button, page) = (widgets::button(label, classes), page.clone());
+    let button = widgets::button(label, classes);
+    let page = page.clone();
     button.set_valign(gtk::Align::Center);
-    button.connect_clicked(move |_| page.upgrade().into_iter().for_each(run));
+    button.connect_clicked(move |_| {
+        if let Some(page) = page.upgrade() {
+            run(page);
+        }
+    });
     button
 }

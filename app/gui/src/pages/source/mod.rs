@@ -90,8 +90,9 @@ impl Source {
                 page.shows_instructions.set(index == 1);
                 page.read();
             });
-        let (search, functions, table) =
-            (Search::new(), functions::table(session), listing::table());
+        let search = Search::new();
+        let functions = functions::table(session);
+        let table = listing::table();
         let warning = gtk::Label::builder().xalign(0.0).hexpand(true).wrap(true);
         let warning = warning.wrap_mode(gtk::pango::WrapMode::WordChar).build();
         let locate = widgets::button(&gettext("_Locate File…"), &[]);
@@ -141,9 +142,11 @@ impl Source {
     }
 
     fn read(self: &Rc<Self>) {
-        let (view, code) = (self.session.view(), self.function.get().map(Code::Function));
-        let (shows_instructions, mappings, page) =
-            (self.shows_instructions.get(), mappings(), self.clone());
+        let view = self.session.view();
+        let code = self.function.get().map(Code::Function);
+        let shows_instructions = self.shows_instructions.get();
+        let mappings = mappings();
+        let page = self.clone();
         let work = move || match code {
             Some(code) if shows_instructions => listing::instructions(&view, &code),
             Some(code) => listing::lines(&view, &code, &mappings),
@@ -202,7 +205,8 @@ impl Page for Source {
     }
 
     fn refresh(self: Rc<Self>, view: View) {
-        let (find, page) = (self.search.finder(), self.clone());
+        let find = self.search.finder();
+        let page = self.clone();
         let work = move || {
             let found = find(&view);
             (functions::rows(&view, &found), found, view)

@@ -6,7 +6,7 @@ use smolder_analysis::activity::{Block, Lane};
 use smolder_profile::StringId;
 use smolder_session::Session;
 
-use crate::timeline::track::{Action, Painter, Spot, Track};
+use crate::timeline::track::{Action, Painter, Track, TrackPoint};
 use crate::widgets::colors;
 
 const LANE_HEIGHT: i32 = 16;
@@ -65,21 +65,24 @@ impl<I: Items> Bands<I> {
         if self.overlaid { 1 } else { self.lanes.len().max(1) }
     }
 
-    fn item_at(&self, spot: Spot) -> Option<(usize, u32)> {
-        let row = ((spot.y * self.rows() as f32) as usize).min(self.rows() - 1);
+    fn item_at(&self, point: TrackPoint) -> Option<(usize, u32)> {
+        let row = ((point.y * self.rows() as f32) as usize).min(self.rows() - 1);
         let lanes =
             self.lanes.iter().enumerate().rev().filter(|&(index, _)| self.overlaid || index == row);
         let find = |reach| {
-            lanes.clone().find_map(|(index, lane)| Some((index, lane.item_near(spot.time, reach)?)))
+            lanes
+                .clone()
+                .find_map(|(index, lane)| Some((index, lane.item_near(point.time, reach)?)))
         };
-        find(0).or_else(|| find(spot.pixel.saturating_mul(REACH)))
+        find(0).or_else(|| find(point.pixel.saturating_mul(REACH)))
     }
 
     fn draw_block(&self, painter: &Painter, lane: usize, block: Block, background: RGBA) {
         let top = (MARGIN + if self.overlaid { 0 } else { lane as i32 * LANE_HEIGHT }) as f32;
-        let (time, bottom) = (block.start..block.end, top + BLOCK_HEIGHT);
-        let (left, right) =
-            (painter.x(time.start).max(0.0), painter.x(time.end).min(painter.width));
+        let time = block.start..block.end;
+        let bottom = top + BLOCK_HEIGHT;
+        let left = painter.x(time.start).max(0.0);
+        let right = painter.x(time.end).min(painter.width);
         let (label, color) = self.items.look(&self.analysis, lane, block.item);
         let (color, ink) =
             if block.flagged { (colors::RED, Some(RGBA::WHITE)) } else { (color, None) };
@@ -127,12 +130,14 @@ impl<I: Items> Track for Bands<I> {
         }
     }
 
-    fn tooltip(&self, spot: Spot) -> Option<String> {
-        self.item_at(spot).map(|(lane, item)| self.items.describe(&self.analysis, lane, item))
+    fn tooltip(&self, point: TrackPoint) -> Option<String> {
+        self.item_at(point).map(|(lane, item)| self.items.describe(&self.analysis, lane, item))
     }
 
-    fn click(&self, spot: Spot, session: &Session) -> bool {
-        self.item_at(spot).inspect(|&(_, item)| self.items.select(session, item)).is_some()
+    fn click(&self, point: TrackPoint, session: &Session) -> bool {
+        let Some((_, item)) = self.item_at(point) else { return false };
+        self.items.select(session, item);
+        true
     }
 
     fn action(&self) -> Option<Action> {

@@ -10,7 +10,7 @@ use smolder_session::Session;
 use super::bands::color_of;
 use crate::i18n::gettext_f;
 use crate::text;
-use crate::timeline::track::{Action, Painter, Spot, Track};
+use crate::timeline::track::{Action, Painter, Track, TrackPoint};
 
 const MAX_TRACKS: usize = 10;
 const SMALL_HEIGHT: i32 = 24;
@@ -90,9 +90,10 @@ impl Track for Plot {
     }
 
     fn draw(&self, painter: &Painter, _: &Session) {
-        let (scale, top) =
-            (self.scale(), if self.caption.is_some() { CAPTION_HEIGHT } else { 2.0 });
-        let (top, bottom) = (f64::from(top), f64::from(painter.height) - 1.0);
+        let scale = self.scale();
+        let top = if self.caption.is_some() { CAPTION_HEIGHT } else { 2.0 };
+        let top = f64::from(top);
+        let bottom = f64::from(painter.height) - 1.0;
         let y = |value: f64| {
             let level = (value - scale.min) / (scale.max - scale.min);
             bottom - if level.is_finite() { level * (bottom - top) } else { 0.0 }
@@ -127,7 +128,8 @@ impl Track for Plot {
             let _ = cairo.stroke();
         }
         if let Some(caption) = &self.caption {
-            let (middle, faint) = (CAPTION_HEIGHT / 2.0, painter.foreground(0.6));
+            let middle = CAPTION_HEIGHT / 2.0;
+            let faint = painter.foreground(0.6);
             painter.span(
                 painter.range(),
                 CAPTION_HEIGHT - 1.0..CAPTION_HEIGHT,
@@ -138,10 +140,11 @@ impl Track for Plot {
         }
     }
 
-    fn tooltip(&self, spot: Spot) -> Option<String> {
-        let (profile, counter) = (self.analysis.profile(), self.counter());
-        let (value, time) =
-            (self.text(value_at(&counter.points, spot.time)?), text::moment(profile, spot.time));
+    fn tooltip(&self, point: TrackPoint) -> Option<String> {
+        let profile = self.analysis.profile();
+        let counter = self.counter();
+        let value = self.text(value_at(&counter.points, point.time)?);
+        let time = text::moment(profile, point.time);
         let reading = gettext_f("{value} at {time}", &[("value", &value), ("time", &time)]);
         Some(format!("{reading}\n{}", &profile.strings[counter.description]).trim_end().into())
     }

@@ -19,7 +19,8 @@ const GROUP_LANES: usize = 3;
 struct MarkItems(Option<StringId>);
 
 pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
-    let (activity, strings) = (analysis.activity(), &analysis.profile().strings);
+    let activity = analysis.activity();
+    let strings = &analysis.profile().strings;
     let groups = activity.mark_lanes(&activity.marks(scope, ""), |mark| mark.group, GROUP_LANES);
     let track = |(group, lanes): (StringId, _)| {
         let bands = Bands::new(analysis, gettext("Marks"), lanes, MarkItems(None));
@@ -39,23 +40,25 @@ pub fn name_tracks(analysis: &Analysis, marks: &[u32]) -> Vec<Box<dyn Track>> {
 
 impl Items for MarkItems {
     fn look<'a>(&self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
-        let (strings, mark) =
-            (&analysis.profile().strings, analysis.profile().marks[item as usize]);
+        let strings = &analysis.profile().strings;
+        let mark = analysis.profile().marks[item as usize];
         let label = if self.0.is_some() { mark.message } else { mark.name };
         (&strings[label], color_of(mark.name))
     }
 
     fn describe(&self, analysis: &Analysis, _: usize, item: u32) -> String {
-        let (profile, activity) = (analysis.profile(), analysis.activity());
+        let profile = analysis.profile();
+        let activity = analysis.activity();
         let mark = &profile.marks[item as usize];
-        let (duration, budget) =
-            (text::duration(mark.duration), text::duration(activity.frame_budget()));
-        let duration = match activity.is_late_frame(mark) {
-            true => gettext_f(
+        let duration = text::duration(mark.duration);
+        let budget = text::duration(activity.frame_budget());
+        let duration = if activity.is_late_frame(mark) {
+            gettext_f(
                 "{duration}, over the budget of {budget}",
                 &[("duration", &duration), ("budget", &budget)],
-            ),
-            false => duration,
+            )
+        } else {
+            duration
         };
         let lines = [
             &profile.strings[mark.name],

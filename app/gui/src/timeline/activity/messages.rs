@@ -12,7 +12,9 @@ use crate::timeline::track::{Action, Track};
 use crate::widgets::colors;
 
 pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
-    let (profile, activity, mut tracks) = (analysis.profile(), analysis.activity(), Vec::new());
+    let profile = analysis.profile();
+    let activity = analysis.activity();
+    let mut tracks = Vec::new();
     if !profile.bus_messages.is_empty() {
         tracks.push(
             Bands::new(analysis, gettext("D-Bus"), activity.bus_lanes(scope), Messages).boxed(),
@@ -80,7 +82,8 @@ impl Items for Logs {
     }
 
     fn describe(&self, analysis: &Analysis, _: usize, item: u32) -> String {
-        let (strings, log) = (&analysis.profile().strings, analysis.profile().logs[item as usize]);
+        let strings = &analysis.profile().strings;
+        let log = analysis.profile().logs[item as usize];
         format!("{}\n{}", &strings[log.domain], text::abridged(&strings[log.message])).trim().into()
     }
 

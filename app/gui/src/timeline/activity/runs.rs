@@ -77,9 +77,10 @@ impl Items for Runs {
         let profile = analysis.profile();
         let run = profile.runs[item as usize];
         let (thread, process) = (profile.threads[run.thread], profile.process_of(run.thread));
-        let (template, duration) = match self.is_queued(lane) {
-            true => (gettext("Waited {duration} for CPU {number}"), run.delay),
-            false => (gettext("Ran {duration} on CPU {number}"), run.duration),
+        let (template, duration) = if self.is_queued(lane) {
+            (gettext("Waited {duration} for CPU {number}"), run.delay)
+        } else {
+            (gettext("Ran {duration} on CPU {number}"), run.duration)
         };
         let what = template
             .replace("{duration}", &text::duration(duration))

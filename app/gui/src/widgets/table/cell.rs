@@ -144,8 +144,11 @@ impl CellView {
     }
 
     fn draw(&self, cell: &Cell, snapshot: &gtk::Snapshot) {
-        let (width, height) = (self.width() as f32, self.height() as f32);
-        let (mut left, mut right, middle) = (PADDING, width - PADDING, height / 2.0);
+        let width = self.width() as f32;
+        let height = self.height() as f32;
+        let mut left = PADDING;
+        let mut right = width - PADDING;
+        let middle = height / 2.0;
         if let Some(share) = cell.bar.filter(|share| *share > 0.0) {
             let color = cell.bar_color.unwrap_or_else(|| colors::accent(self));
             let length = ((width - PADDING) * share.min(1.0) as f32).max(1.0);

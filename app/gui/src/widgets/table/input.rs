@@ -13,7 +13,11 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
     pub(super) fn connect_input(self: &Rc<Self>) {
         let with = |run: fn(&Rc<Self>)| {
             let table = Rc::downgrade(self);
-            move || table.upgrade().iter().for_each(run)
+            move || {
+                if let Some(table) = table.upgrade() {
+                    run(&table);
+                }
+            }
         };
         let selected = with(|table| {
             if !table.quiet.get() {
@@ -86,7 +90,9 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
     pub fn move_to(&self, wanted: impl Fn(&T) -> bool) {
         if self.select(wanted) {
             let row = self.selected_cell().and_then(|cell| cell.parent()?.parent());
-            row.inspect(|row| _ = row.grab_focus());
+            if let Some(row) = row {
+                row.grab_focus();
+            }
             self.call(&self.selected, self.selection.selected());
         }
     }
@@ -123,7 +129,9 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
         self.columns[column].compare.as_ref()?;
         let table = Rc::downgrade(self);
         Some(gtk::CustomSorter::new(move |_, _| {
-            table.upgrade().inspect(|table| table.sort.set(Some((column, false))));
+            if let Some(table) = table.upgrade() {
+                table.sort.set(Some((column, false)));
+            }
             gtk::Ordering::Smaller
         }))
     }
@@ -131,8 +139,8 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
     fn follow_headers(self: &Rc<Self>) {
         let Some(sorter) = self.view.sorter() else { return };
         self.sort.set(None);
-        let (first, second) =
-            (glib::Object::new::<glib::Object>(), glib::Object::new::<glib::Object>());
+        let first = glib::Object::new::<glib::Object>();
+        let second = glib::Object::new::<glib::Object>();
         let reversed = sorter.compare(&first, &second) == gtk::Ordering::Larger;
         self.sort.set(self.sort.get().map(|(column, _)| (column, reversed)));
         self.arrange();

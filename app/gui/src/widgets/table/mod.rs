@@ -157,7 +157,9 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
 
     /// Selects the first row that is `wanted` and scrolls to it, without calling the handler.
     pub fn select(&self, wanted: impl Fn(&T) -> bool) -> bool {
-        self.mark(wanted).inspect(|&position| self.scroll_to(position as u32)).is_some()
+        let Some(position) = self.mark(wanted) else { return false };
+        self.scroll_to(position as u32);
+        true
     }
 
     /// Like [`Self::select`], without scrolling.
@@ -174,7 +176,9 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
     }
 
     pub fn set_column_title(&self, index: u32, title: &str) {
-        self.column(index).inspect(|column| column.set_title(Some(title)));
+        if let Some(column) = self.column(index) {
+            column.set_title(Some(title));
+        }
     }
 
     pub fn set_column_visible(&self, index: u32, visible: bool) {
