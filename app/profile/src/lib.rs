@@ -23,7 +23,7 @@ pub use branches::Branches;
 pub use builder::ProfileBuilder;
 pub use code::*;
 pub use ids::*;
-pub use profile::{Detail, Loss, LossKind, Profile, RECORDER_DETAIL};
+pub use profile::{Detail, Loss, LossKind, NOTABLE_UNSAMPLED_SHARE, Profile, RECORDER_DETAIL};
 pub use retain::{IdMap, Renumbering};
 pub use samples::*;
 pub use strings::Strings;

@@ -15,7 +15,12 @@ pub enum LossKind {
     BusMessages,
     /// Marks, logs and counter values that a program sent but that could not be read.
     Marks,
+    /// Nanoseconds that the kernel charged to the target, and that no sample stands for.
+    CpuTime,
 }
+
+/// Above this part of all CPU time, [`LossKind::CpuTime`] is worth a caveat.
+pub const NOTABLE_UNSAMPLED_SHARE: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Loss {

@@ -99,6 +99,17 @@ fn the_golden_file_of_version_1_opens_whole() {
 }
 
 #[test]
+fn the_golden_file_of_unsampled_time_opens_whole() {
+    let mut builder = builder_of(1);
+    builder.add_loss(Loss { time: 7, kind: LossKind::CpuTime, count: 1_225_000_000 });
+    let profile = builder.finish();
+    let mut bytes = Vec::new();
+    file::write(&profile, &mut bytes).unwrap();
+    assert_eq!(file::read(&bytes).unwrap(), profile);
+    std::fs::write("/var/tmp/wt/time/app/profile/tests/golden/unsampled-time.smolder", bytes).unwrap();
+}
+
+#[test]
 fn every_prefix_opens_with_a_warning() {
     let bytes = streamed(3);
     let mut counts = Vec::new();

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use smolder_profile::{NANOS_PER_SECOND, Nanos};
 
+use crate::cpu_time::CpuTimeCheck;
 use crate::output::Reserved;
 use crate::recording::StatusBoard;
 use crate::source::Source;
@@ -34,6 +35,7 @@ pub(crate) struct Conductor {
     pub shared: Shared,
     /// The sampler comes first, since the others wait for its news of processes.
     pub sources: Vec<Box<dyn Source>>,
+    pub cpu_time: Option<CpuTimeCheck>,
     pub store: Store,
     pub board: Arc<StatusBoard>,
     /// After any delay.
@@ -44,8 +46,10 @@ pub(crate) struct Conductor {
 impl Conductor {
     pub fn run(mut self, messages: Receiver<Message>) -> (File, Ending) {
         let mut ending = self.conduct(&messages);
-        let end = now();
-        self.sources.iter_mut().for_each(|source| source.stop());
+        // What ran after the collector failed is outside the recording.
+        self.cpu_time.take_if(|_| matches!(ending, Ending::Failed(_)));
+        tracing::info!(?ending, "stopping");
+        let end = self.gather(|source| source.stop());
         match &ending {
             Ending::Failed(reason) => self.shared.warn(reason),
             Ending::MemoryLimit => self.shared.warn(format!(
@@ -97,6 +101,9 @@ impl Conductor {
     }
 
     fn tick(&mut self) -> Result<(), Ending> {
+        if let Some(check) = &mut self.cpu_time {
+            check.tick(&self.shared);
+        }
         {
             let State { builder, assembler, .. } = &mut *self.shared.lock();
             assembler.advance_naming(builder);
@@ -121,18 +128,36 @@ impl Conductor {
         }
         if (self.phase == Phase::Recording) == paused {
             self.sources.iter_mut().for_each(|source| source.set_paused(paused));
+            if let Some(check) = &mut self.cpu_time {
+                check.set_paused(paused);
+            }
         }
         self.phase = phase;
     }
 
     fn snapshot(&mut self, output: &Output) -> Result<File, Error> {
-        let (reserved, end) = (Reserved::new(output)?, now());
-        self.sources.iter_mut().for_each(|source| source.flush());
+        let reserved = Reserved::new(output)?;
+        let end = self.gather(|source| source.flush());
         self.complete(end);
         reserved.claim(|file| {
             let mut file = self.store.snapshot(&self.shared, file)?;
             std::io::Seek::rewind(&mut file).map(|()| file)
         })
+    }
+
+    /// Brings in what every source holds, and gives the time up to which that is.
+    fn gather(&mut self, flush: impl Fn(&mut dyn Source)) -> Nanos {
+        if let Some(check) = &mut self.cpu_time {
+            check.take_reading(&self.shared);
+        }
+        let end = now();
+        self.sources.iter_mut().for_each(|source| flush(source.as_mut()));
+        tracing::debug!(milliseconds = (now() - end) / 1_000_000, "the sources have answered");
+        if let Some(check) = &mut self.cpu_time {
+            let unsampled = check.conclude(&mut self.shared.lock());
+            self.board.update(|status| status.unsampled = unsampled);
+        }
+        end
     }
 
     /// Makes the profile ready to be read. Its span covers the samples taken while stopping.

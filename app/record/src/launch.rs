@@ -158,7 +158,7 @@ impl Held {
         spawned.unwrap_or_else(|| Err(io::ErrorKind::Interrupted.into()))
     }
 
-    /// Lets it exec. `on_exit` is called from another thread.
+    /// Lets it exec. `on_exit` is called from another thread, before the command is reaped.
     pub fn release(mut self, on_exit: impl FnOnce() + Send + 'static) -> Result<Launched, Error> {
         let program = self.name.display().to_string();
         let mut child = self.decide(GO).map_err(|cause| Error::Launch { program, cause })?;
@@ -169,10 +169,10 @@ impl Held {
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
             let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), options));
             let mut status = exit.0.lock().unwrap_or_else(PoisonError::into_inner);
+            on_exit();
             *status = Some(child.wait().unwrap_or_default());
             drop(status);
             exit.1.notify_all();
-            on_exit();
         })?;
         Ok(launched)
     }

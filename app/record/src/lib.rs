@@ -6,6 +6,7 @@
 
 mod cgroup;
 mod conductor;
+mod cpu_time;
 pub mod doctor;
 mod error;
 mod launch;
@@ -24,6 +25,7 @@ mod state;
 mod store;
 mod waiting;
 
+pub use cpu_time::Unsampled;
 pub use error::Error;
 pub use launch::Launched;
 pub use output::save;

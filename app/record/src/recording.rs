@@ -11,6 +11,7 @@ use smolder_profile::Nanos;
 use smolder_symbols::DebugSearch;
 
 use crate::conductor::{Conductor, Message, nanos};
+use crate::cpu_time::{CpuTimeCheck, Unsampled};
 use crate::launch::{Launched, raise_descriptor_limit};
 use crate::output::Reserved;
 use crate::perf::PerfSource;
@@ -38,6 +39,8 @@ pub struct Status {
     pub sampler: &'static str,
     /// The list only grows.
     pub warnings: Vec<String>,
+    /// As of the last snapshot, or the end.
+    pub unsampled: Option<Unsampled>,
     pub(crate) start: Nanos,
     pub(crate) end: Option<Nanos>,
 }
@@ -125,7 +128,7 @@ impl Recording {
         Self::start_with(settings, |_, shared| {
             let (sampler, start) = (stream.sampler.name(), stream.header.start as Nanos);
             let source = Box::new(PerfSource::new(stream, shared)?);
-            Ok(Setup { sources: vec![source], sampler, held: None, start })
+            Ok(Setup { sources: vec![source], sampler, held: None, start, cpu_time: None })
         })
     }
 
@@ -139,7 +142,8 @@ impl Recording {
         let (sender, messages) = channel();
         let search = DebugSearch::with_directories(settings.debug_directories.clone());
         let shared = Shared::new(search, sender.clone());
-        let Setup { mut sources, sampler, held, start } = prepare(&settings, &shared)?;
+        let Setup { mut sources, sampler, held, start, mut cpu_time } = prepare(&settings, &shared)?;
+        tracing::info!(sampler, recorded = ?settings.target, "recording");
 
         let start = start + settings.delay.map_or(0, nanos);
         let phase = if settings.delay.is_some() { Phase::Delayed } else { Phase::Recording };
@@ -152,8 +156,18 @@ impl Recording {
             }
             source.start(held.as_ref().map(|held| held.pid));
         }
-        let on_exit = shared.clone();
-        let command = held.map(|held| held.release(move || on_exit.end(Ending::TargetExited)));
+        if let Some(check) = &mut cpu_time {
+            check.set_paused(phase == Phase::Delayed);
+        }
+        let last_look = cpu_time.as_ref().map(CpuTimeCheck::last_look);
+        let to_end = shared.clone();
+        let on_exit = move || {
+            if let Some(last_look) = last_look {
+                last_look();
+            }
+            to_end.end(Ending::TargetExited);
+        };
+        let command = held.map(|held| held.release(on_exit));
         let command = command.transpose()?;
         let store = reserved.claim(|file| Store::new(file, settings.keep_last.map(nanos), now()));
         let store = store.inspect_err(|_| command.iter().for_each(Launched::terminate))?;
@@ -162,7 +176,7 @@ impl Recording {
         let status = Status { phase, sampler, start, warnings, ..Status::default() };
         let board = Arc::new(StatusBoard(Mutex::new(status), Condvar::new()));
         let conductor =
-            Conductor { settings, shared, sources, store, board: board.clone(), start, phase };
+            Conductor { settings, shared, sources, cpu_time, store, board: board.clone(), start, phase };
         let conductor =
             thread::Builder::new().name("recording".into()).spawn(|| conductor.run(messages))?;
         Ok(Self { remote: Remote(sender), board, conductor, command })

@@ -2,13 +2,14 @@
 
 use std::sync::atomic::AtomicBool;
 
-use smolder_profile::Nanos;
+use smolder_profile::{NANOS_PER_SECOND, Nanos};
 use smolder_protocol as protocol;
 
+use crate::cpu_time::{CpuTimeCheck, Method};
 use crate::launch::{Held, Launch};
 use crate::perf::PerfSource;
 use crate::preload::PreloadSource;
-use crate::sampler::{self, Sampler};
+use crate::sampler::{self, Sampler, Stream};
 use crate::source::Source;
 use crate::state::{Shared, now};
 use crate::{Error, SamplerChoice, Settings, Target, cgroup};
@@ -19,6 +20,7 @@ pub(crate) struct Setup {
     pub sampler: &'static str,
     pub held: Option<Held>,
     pub start: Nanos,
+    pub cpu_time: Option<CpuTimeCheck>,
 }
 
 pub(crate) fn prepare(
@@ -31,7 +33,7 @@ pub(crate) fn prepare(
         SamplerChoice::Embedded => Some(Sampler::Embedded),
         SamplerChoice::Daemon => Some(Sampler::Daemon),
         SamplerChoice::Helper => Some(Sampler::Helper),
-        SamplerChoice::Timer => return without_perf(settings, shared, "timer"),
+        SamplerChoice::Timer => return with_timer(settings, shared),
         SamplerChoice::None => return without_perf(settings, shared, "none"),
     };
     let mut setup = without_perf(settings, shared, "")?;
@@ -44,7 +46,29 @@ pub(crate) fn prepare(
         stream => stream?,
     };
     (setup.sampler, setup.start) = (stream.sampler.name(), stream.header.start as Nanos);
+    setup.cpu_time = check_of_stream(&options, &stream);
     setup.sources.insert(0, Box::new(PerfSource::new(stream, shared)?));
+    Ok(setup)
+}
+
+fn check_of_stream(options: &protocol::Options, stream: &Stream) -> Option<CpuTimeCheck> {
+    // An older daemon may count cycles, which are no measure of time.
+    let clock = stream.header.events.first().filter(|event| event.name != "cycles")?;
+    let is_privileged = stream.sampler != Sampler::Embedded
+        || smolder_collector::probe().is_ok_and(|access| access.system);
+    let method = if is_privileged {
+        Method::WholeCpus
+    } else {
+        Method::EachThread { sees_kernel: stream.header.kernel }
+    };
+    CpuTimeCheck::new(options, method, clock.period as Nanos)
+}
+
+fn with_timer(settings: &Settings, shared: &Shared) -> Result<Setup, Error> {
+    let mut setup = without_perf(settings, shared, "timer")?;
+    let options = settings.options(perf_target(settings, setup.held.as_ref(), shared)?);
+    let period = NANOS_PER_SECOND / Nanos::from(settings.rate);
+    setup.cpu_time = CpuTimeCheck::new(&options, Method::Timer, period);
     Ok(setup)
 }
 
@@ -59,7 +83,7 @@ fn fall_to_timer(
          samples less often. `smolder doctor` tells how to get perf events.",
     );
     let settings = Settings { sampler: SamplerChoice::Timer, ..settings.clone() };
-    without_perf(&settings, shared, "timer").map_err(|error| match error {
+    with_timer(&settings, shared).map_err(|error| match error {
         Error::Preload(timer) => Error::NoSampler { perf, timer },
         error => error,
     })
@@ -81,7 +105,7 @@ fn without_perf(
         sources.iter_mut().try_for_each(|source| source.prepare(launch))?;
     }
     let held = launch.as_ref().map(Launch::hold).transpose()?;
-    Ok(Setup { sources, sampler, held, start: now() })
+    Ok(Setup { sources, sampler, held, start: now(), cpu_time: None })
 }
 
 fn perf_target(

@@ -10,6 +10,7 @@ use smolder_symbols::DebugSearch;
 
 use crate::Ending;
 use crate::conductor::Message;
+use crate::cpu_time::SampledTime;
 use crate::waiting::Waiting;
 
 /// The present time on the recording's clock.
@@ -23,6 +24,7 @@ pub(crate) struct State {
     pub waiting: Waiting,
     /// Set while a collector runs.
     pub collector: Option<Controller>,
+    pub sampled_time: SampledTime,
     /// Changes when the flight recorder renumbers the profile. Only ids of events and counters
     /// stay valid then.
     pub generation: u64,
@@ -59,6 +61,7 @@ impl Shared {
             assembler,
             waiting: Waiting::default(),
             collector: None,
+            sampled_time: SampledTime::default(),
             generation: 0,
             watermark: Nanos::MAX,
             preload_watermark: Nanos::MAX,

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod basics;
+mod cpu_time;
 mod flight_recorder;
 mod launching;
 mod stopping;

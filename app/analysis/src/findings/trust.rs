@@ -67,12 +67,31 @@ pub fn losses(profile: &Profile, scope: &Scope) -> Vec<Finding> {
     kinds.retain(|&kind| lost(profile, scope, kind) > 0);
     let finding = |kind| {
         let lost = lost(profile, scope, kind) as f64;
-        let statement = Sentence::new(loss_template(kind))
-            .with("count", text::count(lost))
-            .with("share", text::percent(lost / (lost + kept_records(profile, scope) as f64)));
-        Finding::new(FindingKind::Lost, statement)
+        let statement = Sentence::new(loss_template(kind));
+        let statement = if kind == LossKind::CpuTime {
+            let share = lost / (lost + sampled_time(profile, scope));
+            if share <= NOTABLE_UNSAMPLED_SHARE {
+                return None;
+            }
+            statement.with("time", text::duration(lost as Nanos)).with("share", text::percent(share))
+        } else {
+            let share = lost / (lost + kept_records(profile, scope) as f64);
+            statement.with("count", text::count(lost)).with("share", text::percent(share))
+        };
+        Some(Finding::new(FindingKind::Lost, statement))
     };
-    kinds.into_iter().map(finding).collect()
+    kinds.into_iter().filter_map(finding).collect()
+}
+
+/// The nanoseconds that the CPU samples in the selected time stand for.
+fn sampled_time(profile: &Profile, scope: &Scope) -> f64 {
+    let mut time = 0.0;
+    for event in profile.events.iter().filter(|event| event.kind == EventKind::Cpu) {
+        let selected = event.samples.iter().filter(|sample| scope.contains(sample.time));
+        let samples: f64 = selected.map(|sample| event.cpu_samples(sample.weight)).sum();
+        time += samples * event.period.unwrap_or(0) as f64;
+    }
+    time
 }
 
 /// The sample records of all events in the selected time.
@@ -110,6 +129,9 @@ fn loss_template(kind: LossKind) -> &'static str {
         LossKind::Allocations => {
             N_("Allocation events were lost ({count}), so heap figures are not exact.")
         }
+        LossKind::CpuTime => N_(
+            "{time} of CPU time has no samples, which is {share} of what the kernel charged. Totals are too low, and shares can be wrong.",
+        ),
         LossKind::BusMessages => N_("D-Bus messages were lost ({count})."),
         LossKind::Marks => N_("Marks, logs or counter values were lost ({count})."),
     }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use smolder_profile::*;
 
 use super::{Finding, FindingKind, Page};
-use crate::{N_, Query, Sentence, View, Weight, text};
+use crate::{N_, Query, Sentence, View, Weight, lost, text};
 
 /// In less time than this, starting up can be most of it.
 const SHORTEST_SPAN: Nanos = NANOS_PER_SECOND / 5;
@@ -20,7 +20,8 @@ pub(super) fn mostly_waiting(view: &View) -> Option<Finding> {
     let end = family.iter().map(|it| it.end.unwrap_or(profile.end)).max()?.min(profile.end);
     let wall = view.scope().overlap(start, end.saturating_sub(start));
     let cpu = (view.total() + view.lost() as f64) * view.nanos_per_unit()?;
-    if wall < SHORTEST_SPAN || cpu >= wall as f64 * BUSY_SHARE {
+    let unsampled = lost(profile, view.scope(), LossKind::CpuTime) as f64;
+    if wall < SHORTEST_SPAN || cpu + unsampled >= wall as f64 * BUSY_SHARE {
         return None;
     }
 

@@ -33,6 +33,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         path.display(),
         text::bytes(totals.bytes as f64),
     ));
+    if let Some(unsampled) = finished.status.unsampled {
+        say(format_args!(
+            "{} of CPU time has no samples, which is {} of what the kernel charged.",
+            text::duration(unsampled.time),
+            text::percent(unsampled.share),
+        ));
+    }
     let status = finished.command.map_or(0, |command| end_command(&command, leave_running));
     if let Ending::Failed(reason) = finished.ending {
         bail!(reason);

@@ -77,7 +77,7 @@ impl Decoder {
             kind::CLOCK_ORIGIN => parse(body).map(|it| self.profile.clock_origin = Some(it)),
             kind::DETAILS => self.rows(body, Self::detail),
             kind::WARNINGS => self.rows(body, Self::warning),
-            kind::LOSSES => self.rows(body, Self::loss),
+            kind::LOSSES | kind::UNSAMPLED_TIME => self.rows(body, Self::loss),
             kind::STRINGS => self.rows(body, Self::text),
             kind::LIBRARIES => self.rows(body, Self::library),
             kind::FUNCTIONS => self.rows(body, Self::function),

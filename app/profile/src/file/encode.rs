@@ -114,11 +114,15 @@ impl Encoder {
         for warning in fresh(&profile.warnings, &mut self.stored.warnings) {
             self.record(kind::WARNINGS, &vec![bounded(warning)]);
         }
-        self.rows(kind::LOSSES, &profile.losses, |loss, _| records::Loss {
-            time: loss.time,
-            kind: loss.kind.code(),
-            count: loss.count,
-        });
+        let (unsampled, losses): (Vec<Loss>, Vec<Loss>) =
+            profile.losses.iter().partition(|loss| loss.kind == LossKind::CpuTime);
+        for (kind, rows) in [(kind::LOSSES, losses), (kind::UNSAMPLED_TIME, unsampled)] {
+            self.rows(kind, &rows, |loss, _| records::Loss {
+                time: loss.time,
+                kind: loss.kind.code(),
+                count: loss.count,
+            });
+        }
     }
 
     fn strings(&mut self, profile: &Profile) {

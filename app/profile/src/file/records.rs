@@ -39,6 +39,8 @@ pub mod kind {
     pub const BUS_SLACK: u32 = 26;
     /// An `i64`: when the clock read 0, in nanoseconds since 1970.
     pub const CLOCK_ORIGIN: u32 = 27;
+    /// Rows as in `LOSSES`, which the first release would take for lost samples.
+    pub const UNSAMPLED_TIME: u32 = 28;
 }
 
 /// An enum that is stored as its position in a list. Values from a later release read as the
@@ -69,7 +71,7 @@ coded! {
     CodeKind: User, Kernel, Jit, Truncated; else User
     EventKind: Cpu, Blocked, Runnable, Other; else Other
     Unit: Samples, Count, Nanoseconds, Microseconds, Bytes; else Count
-    LossKind: Samples, StackCopies, Thinned, Allocations, BusMessages, Marks; else Samples
+    LossKind: Samples, StackCopies, Thinned, Allocations, BusMessages, Marks, CpuTime; else Samples
     Severity: Debug, Info, Message, Warning, Critical, Error; else Info
     Bus: Other, System, Session; else Other
     BusMessageKind: MethodCall, MethodReturn, Error, Signal; else Signal

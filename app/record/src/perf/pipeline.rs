@@ -42,6 +42,8 @@ pub(super) struct Pipeline {
     architecture: protocol::Architecture,
     /// By the stream's event index. Stacks of waiting threads have no event of their own.
     events: Vec<Option<(EventId, Unit)>>,
+    /// What a sample of the first event, which is CPU time, stands for.
+    period: Nanos,
     processes: Processes,
     relayed: Relayed,
     jobs: Vec<Job<'static>>,
@@ -71,6 +73,7 @@ impl Pipeline {
         Self {
             architecture: header.architecture,
             events,
+            period: header.events.first().map_or(0, |event| event.period as Nanos),
             processes: Processes::default(),
             relayed: Relayed::new(),
             jobs: Vec::new(),
@@ -134,6 +137,9 @@ impl Pipeline {
             let weight = if unit == Unit::Samples { 1.0 } else { sample.period as f64 };
             let cpu = sample.cpu.try_into().unwrap_or(profile::UNKNOWN_CPU);
             builder.add_sample(event, profile::Sample { time, thread, stack, cpu, weight });
+            if unit == Unit::Samples {
+                state.sampled_time.add(time, self.period);
+            }
             state.waiting.note_running(sample, thread, builder);
         } else {
             state.waiting.note_wait_stack(sample, thread, stack, builder);
@@ -144,7 +150,14 @@ impl Pipeline {
         self.relayed.note(&record, &mut state.builder);
         state.waiting.note(&record, &mut state.builder, &mut state.assembler);
         match record {
-            Record::Loss(loss) => note_loss(&loss, state),
+            Record::Loss(loss) => {
+                // Lost samples are told of as such, and not again as time without samples.
+                if loss.kind == protocol::LossKind::Samples {
+                    let amount = self.period.saturating_mul(loss.count as Nanos);
+                    state.sampled_time.add(loss.time as Nanos, amount);
+                }
+                note_loss(&loss, state);
+            }
             Record::Notice(notice) => state.builder.warn(notice.text),
             Record::Period(measured) => {
                 if let Some(&Some((event, _))) = self.events.get(usize::from(measured.event)) {

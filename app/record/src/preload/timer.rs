@@ -16,9 +16,6 @@ use crate::state::State;
 
 /// Far more than can pass between two ticks, unless the signal was blocked.
 const MAX_CPU_TIME: u64 = 1 << 42;
-/// A gap is mentioned once it is this part of all CPU time, and at least this long.
-const NOTABLE_PERCENT: u64 = 5;
-const NOTABLE_NANOSECONDS: u64 = 50_000_000;
 /// A thread that runs for this many periods and ticks without a sample has lost its signals.
 const MAX_TAIL_PERIODS: u64 = 2;
 const LONGEST_TICK: u64 = 10_000_000;
@@ -44,15 +41,13 @@ pub struct Account {
 pub struct Timer {
     event: EventId,
     period: u64,
-    sampled: u64,
-    unsampled: u64,
 }
 
 impl Timer {
     pub fn new(period: u64, builder: &mut ProfileBuilder) -> Self {
         let event =
             builder.add_event("cpu-timer", EventKind::Cpu, Unit::Samples, Some(period as Nanos));
-        Self { event, period, sampled: 0, unsampled: 0 }
+        Self { event, period }
     }
 
     pub fn add_sample(
@@ -63,10 +58,10 @@ impl Timer {
         place: Place,
     ) {
         let (Place { time, thread, stack, cpu }, cpu_time) = (place, cpu_time.min(MAX_CPU_TIME));
-        self.sampled = self.sampled.saturating_add(cpu_time);
         account.last_stack = Some((stack, state.generation));
         let weight = account.charge(cpu_time, self.period) as f64;
         if weight > 0.0 {
+            state.sampled_time.add(time, (weight * self.period as f64) as Nanos);
             state.builder.add_sample(self.event, Sample { time, thread, stack, cpu, weight });
         }
     }
@@ -81,27 +76,10 @@ impl Timer {
         thread: ThreadId,
     ) {
         let is_recent = cpu_time <= MAX_TAIL_PERIODS * self.period.max(LONGEST_TICK);
-        match account.last_stack.filter(|last| is_recent && last.1 == state.generation) {
-            Some((stack, _)) => {
-                self.add_sample(
-                    state,
-                    account,
-                    cpu_time,
-                    Place { time, thread, stack, cpu: UNKNOWN_CPU },
-                );
-            }
-            None => self.unsampled = self.unsampled.saturating_add(cpu_time),
-        }
-    }
-
-    pub fn explain_gaps(&self, builder: &mut ProfileBuilder) {
-        let percent =
-            (self.unsampled as f64 * 100.0 / (self.unsampled as f64 + self.sampled as f64)) as u64;
-        if self.unsampled >= NOTABLE_NANOSECONDS && percent >= NOTABLE_PERCENT {
-            builder.warn(format!(
-                "About {percent}% of the CPU time has no samples: it was in threads and processes \
-                 too short for the timer, or in ones that kept SIGPROF from it."
-            ));
+        let last = account.last_stack.filter(|last| is_recent && last.1 == state.generation);
+        if let Some((stack, _)) = last {
+            let place = Place { time, thread, stack, cpu: UNKNOWN_CPU };
+            self.add_sample(state, account, cpu_time, place);
         }
     }
 }

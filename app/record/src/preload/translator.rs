@@ -111,9 +111,6 @@ impl Translator {
         if !is_last {
             return;
         }
-        if let Some(timer) = &self.common.timer {
-            timer.explain_gaps(&mut state.builder);
-        }
         if !self.is_explained {
             state.builder.warn(format!(
                 "The command never loaded Smolder's library, so {} not recorded.",
