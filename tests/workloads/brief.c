@@ -21,7 +21,7 @@ static long microseconds_used(void) {
 
 KEPT static void *work(void *microseconds) {
     for (long until = microseconds_used() + (long)microseconds; microseconds_used() < until;)
-        for (volatile int turn = 0; turn < 10000; turn++) {}
+        for (volatile int turn = 0; turn < 50000; turn++) {}
     return NULL;
 }
 

@@ -106,7 +106,8 @@ fn the_golden_file_of_unsampled_time_opens_whole() {
     let mut bytes = Vec::new();
     file::write(&profile, &mut bytes).unwrap();
     assert_eq!(file::read(&bytes).unwrap(), profile);
-    std::fs::write("/var/tmp/wt/time/app/profile/tests/golden/unsampled-time.smolder", bytes).unwrap();
+    std::fs::write("/var/tmp/wt/time/app/profile/tests/golden/unsampled-time.smolder", bytes)
+        .unwrap();
 }
 
 #[test]

@@ -142,7 +142,8 @@ impl Recording {
         let (sender, messages) = channel();
         let search = DebugSearch::with_directories(settings.debug_directories.clone());
         let shared = Shared::new(search, sender.clone());
-        let Setup { mut sources, sampler, held, start, mut cpu_time } = prepare(&settings, &shared)?;
+        let Setup { mut sources, sampler, held, start, mut cpu_time } =
+            prepare(&settings, &shared)?;
         tracing::info!(sampler, recorded = ?settings.target, "recording");
 
         let start = start + settings.delay.map_or(0, nanos);
@@ -175,8 +176,16 @@ impl Recording {
         let warnings = shared.lock().builder.profile().warnings.clone();
         let status = Status { phase, sampler, start, warnings, ..Status::default() };
         let board = Arc::new(StatusBoard(Mutex::new(status), Condvar::new()));
-        let conductor =
-            Conductor { settings, shared, sources, cpu_time, store, board: board.clone(), start, phase };
+        let conductor = Conductor {
+            settings,
+            shared,
+            sources,
+            cpu_time,
+            store,
+            board: board.clone(),
+            start,
+            phase,
+        };
         let conductor =
             thread::Builder::new().name("recording".into()).spawn(|| conductor.run(messages))?;
         Ok(Self { remote: Remote(sender), board, conductor, command })

@@ -224,11 +224,14 @@ impl Session {
             }
         }
         self.tracker.outlet.lose(LossKind::ProcessEvents, drained.lost);
-        if self.tracker.take_detached() {
-            self.tell_once(
+        if self.tracker.take_detached() && self.events.has_thread_events() {
+            self.tell_once(if self.events.sees_strangers() {
+                "A process ran a setuid or unreadable program, of which only CPU time was recorded. \
+                 Record the whole system to see its events and waits."
+            } else {
                 "The kernel stopped sampling a process when it ran a setuid or unreadable program. \
-                 Record through Smolder's service or as root to see it.",
-            );
+                 Record through Smolder's service or as root to see it."
+            });
         }
         if drained.overflowed {
             tracing::debug!("process events overflowed, so /proc is read again");

@@ -29,11 +29,10 @@ fn stolen_ms() -> f64 {
     10.0 * stat.split_whitespace().nth(8).unwrap().parse::<f64>().unwrap()
 }
 
-/// `record` runs `smolder` with these arguments.
 #[track_caller]
-fn assert_all_is_sampled(scratch: &Scratch, way: &str, record: impl Fn(&[&str]) -> Outcome) {
+fn assert_all_is_sampled(scratch: &Scratch, way: &str) {
     let stolen = stolen_ms();
-    let outcome = record(&["record", "-f", "-o", FILE, "--", "./brief", way, "4000"]);
+    let outcome = scratch.smolder(&["record", "-f", "-o", FILE, "./brief", way, "3000"]).succeed();
     let charged: f64 = outcome.stdout.trim().parse().unwrap();
     let (sampled, _) = sampled_and_missing(scratch);
     let range = charged * 0.95..charged * 1.05 + stolen_ms() - stolen;
@@ -51,7 +50,7 @@ fn root_samples_short_processes_and_threads_and_no_others() {
     let scratch = scratch_with_brief();
     let _stranger = scratch.command("sh").args(["-c", "while sleep 0.01; do :; done"]).start();
     for way in ["processes", "threads"] {
-        assert_all_is_sampled(&scratch, way, |args| scratch.smolder(args).succeed());
+        assert_all_is_sampled(&scratch, way);
     }
 }
 
@@ -100,9 +99,12 @@ fn a_setuid_child_is_sampled_with_privilege_and_named_as_the_cause_without() {
         let outcome = scratch.smolder_as(User::Nobody, &record).args(command).succeed();
         assert_gap_is_told(&scratch, &outcome, 800.0, "probably in a setuid");
     }
-    let outcome = scratch.smolder(&["record", "-o", "root.smolder"]).args(command).succeed();
+
+    // The kernel reports an exit at the exec, and an ended process is forgotten after a while.
+    let late = ["--", "sh", "-c", "./raised 2.5; true"];
+    let outcome = scratch.smolder(&["record", "-o", "root.smolder"]).args(late).succeed();
     let raised = scratch.folded("root.smolder", &[]).of_process("raised").weight_under("main");
-    assert!(raised > 340 && !outcome.stderr.contains("warning"), "{raised}\n{outcome}");
+    assert!(raised > 2350 && !outcome.stderr.contains("warning"), "{raised}\n{outcome}");
 }
 
 #[test]

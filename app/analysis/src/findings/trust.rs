@@ -73,7 +73,9 @@ pub fn losses(profile: &Profile, scope: &Scope) -> Vec<Finding> {
             if share <= NOTABLE_UNSAMPLED_SHARE {
                 return None;
             }
-            statement.with("time", text::duration(lost as Nanos)).with("share", text::percent(share))
+            statement
+                .with("time", text::duration(lost as Nanos))
+                .with("share", text::percent(share))
         } else {
             let share = lost / (lost + kept_records(profile, scope) as f64);
             statement.with("count", text::count(lost)).with("share", text::percent(share))

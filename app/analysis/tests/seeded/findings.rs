@@ -89,6 +89,20 @@ fn mostly_waiting() {
 }
 
 #[test]
+fn time_without_samples_is_a_caveat_and_not_waiting() {
+    let with_gap = |mut maker: Maker, count| {
+        maker.builder.add_loss(Loss { time: 0, kind: LossKind::CpuTime, count });
+        maker
+    };
+    let mostly_unsampled = || with_gap(Maker::new().run("main", 500).idle(1500), 1_500_000_000);
+    let text = "1.50 s of CPU time has no samples, which is 75.0% of";
+    let nearly_whole = with_gap(Maker::new().run("main", 950), 50_000_000);
+    check(FindingKind::Lost, mostly_unsampled(), text, nearly_whole);
+    let idle = Maker::new().run("main", 500).idle(1500);
+    check(FindingKind::MostlyWaiting, idle, "went to waiting", mostly_unsampled());
+}
+
+#[test]
 fn few_samples() {
     check(
         FindingKind::FewSamples,

@@ -26,7 +26,9 @@ const READING_SPACING: Nanos = 200;
 pub(crate) enum Method {
     WholeCpus,
     /// Perf events on each thread.
-    EachThread { sees_kernel: bool },
+    EachThread {
+        sees_kernel: bool,
+    },
     Timer,
 }
 
@@ -163,7 +165,8 @@ impl CpuTimeCheck {
     /// Warns of the likely cause, if much is missing.
     pub fn conclude(&mut self, state: &mut State) -> Option<Unsampled> {
         self.compare(state);
-        let share = self.missing as f64 / self.missing.saturating_add(state.sampled_time.total) as f64;
+        let share =
+            self.missing as f64 / self.missing.saturating_add(state.sampled_time.total) as f64;
         tracing::debug!(
             charged = self.charged.total,
             sampled = state.sampled_time.total,
@@ -179,7 +182,9 @@ impl CpuTimeCheck {
             Method::EachThread { .. } => " Record through Smolder's service or as root to get it.",
             Method::Timer => " Perf events, through Smolder's service or as root, get it.",
         };
-        state.builder.warn(format!("The CPU time that has no samples was probably {causes}.{advice}"));
+        state
+            .builder
+            .warn(format!("The CPU time that has no samples was probably {causes}.{advice}"));
         Some(Unsampled { time: self.missing, share })
     }
 

@@ -62,7 +62,7 @@ impl Events {
         for index in 0..events.cpus.len() {
             events.open_cpu_wide(index).map_err(explain)?;
         }
-        if events.specs.iter().any(|spec| events.scope.is_per_thread(spec)) {
+        if events.has_thread_events() {
             // A thread's event on an offline CPU waits for it, but cannot be added later.
             for cpu in cpus::present().into_iter().filter(|cpu| !plan.online.contains(cpu)) {
                 events.cpus.extend(events.new_cpu(cpu));
@@ -118,6 +118,10 @@ impl Events {
     /// Records of processes outside the target come too.
     pub fn sees_strangers(&self) -> bool {
         self.sees_strangers
+    }
+
+    pub fn has_thread_events(&self) -> bool {
+        self.specs.iter().any(|spec| self.scope.is_per_thread(spec))
     }
 
     pub fn stack_size(&self) -> u32 {
@@ -335,7 +339,7 @@ impl Events {
         self.core_types = CoreTypes::read();
         let index = match self.cpus.iter().position(|cpu| cpu.number == number) {
             Some(index) => index,
-            None if self.specs.iter().any(|spec| self.scope.is_per_thread(spec)) => {
+            None if self.has_thread_events() => {
                 return Err(io::ErrorKind::Unsupported.into());
             }
             None => {

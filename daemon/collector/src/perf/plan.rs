@@ -103,7 +103,7 @@ impl Plan {
             );
         }
         plan.limit_rate();
-        plan.add_processes(options);
+        plan.add_processes();
         plan.add_cpu_time(options);
         options.events.iter().try_for_each(|name| plan.add_requested(options, name))?;
         if options.off_cpu {
@@ -139,17 +139,15 @@ impl Plan {
         }
     }
 
-    fn add_processes(&mut self, options: &Options) {
+    fn add_processes(&mut self) {
         let mut attr = dummy();
         attr.set_task(1);
         attr.set_comm(1);
         attr.set_comm_exec(1);
         attr.set_ksymbol((self.kernel && accepts(|attr| attr.set_ksymbol(1))).into());
-        if !options.kernel_only {
-            attr.set_mmap(1);
-            attr.set_mmap2(1);
-            attr.set_build_id(accepts(|attr| attr.set_build_id(1)).into());
-        }
+        attr.set_mmap(1);
+        attr.set_mmap2(1);
+        attr.set_build_id(accepts(|attr| attr.set_build_id(1)).into());
         self.add(Role::Processes, attr).everywhere = self.sees_strangers;
     }
 

@@ -106,16 +106,15 @@ impl Tracker {
         match record {
             Raw::Fork(fork) if fork.pid > 0 => self.fork(&fork),
             Raw::Exec(exec) if exec.pid > 0 => self.exec(&exec),
-            Raw::Exit(exit) => {
-                self.exit(&exit);
-                self.detached |= self.was_detached(&exit);
-            }
+            Raw::Exit(exit) => self.exit_or_detach(&exit),
             Raw::Rename(rename) if self.processes.contains_key(&rename.pid) => {
                 self.outlet.record(rename.time, &rename);
             }
             Raw::Mapped(mapped) if mapped.pid > 0 => {
-                self.adopt(mapped.pid);
-                self.map(mapped);
+                self.adopt(mapped.pid).is_execing = false;
+                if self.wants_mappings {
+                    self.map(mapped);
+                }
             }
             Raw::KernelSymbol(symbol) => self.outlet.record(symbol.time, &symbol),
             _ => {}
@@ -138,13 +137,16 @@ impl Tracker {
         process.is_some_and(|process| process.ended.is_none_or(|end| end >= self.outlet.floor()))
     }
 
-    /// The kernel reports it as an exit when it detaches a thread's events.
-    fn was_detached(&self, exit: &Exit) -> bool {
-        matches!(self.target, Target::Process(_) | Target::Launched(_))
-            && !self.sees_strangers
-            && exit.pid == exit.tid
-            && self.processes.get(&exit.pid).is_some_and(|process| process.threads.is_empty())
-            && Stat::read(exit.pid, exit.tid).is_some_and(|stat| !stat.exiting)
+    /// When a process executes a setuid or unreadable program, the kernel takes away the events of
+    /// its thread, and reports that as an exit before the program is mapped.
+    fn exit_or_detach(&mut self, exit: &Exit) {
+        let process = self.processes.get_mut(&exit.pid);
+        let is_detached = process.is_some_and(|process| std::mem::take(&mut process.is_execing));
+        self.detached |= is_detached;
+        let has_processes = matches!(self.target, Target::Process(_) | Target::Launched(_));
+        if !is_detached || (has_processes && !self.sees_strangers) {
+            self.exit(exit);
+        }
     }
 
     pub fn take_detached(&mut self) -> bool {
@@ -174,6 +176,7 @@ impl Tracker {
         self.awaited.take_if(|awaited| *awaited == pid);
         let before = self.processes.remove(&pid);
         let mut process = Process::new(pid, before.as_ref().map_or(time, |before| before.since));
+        process.is_execing = true;
         process.root = self.roots.of(pid).or(before.and_then(|before| before.root));
         self.outlet.record(time, exec);
         self.outlet
@@ -270,6 +273,7 @@ impl Tracker {
         let process = self.processes.entry(pid).or_insert_with(|| Process::new(pid, time));
         (process.threads, process.ended) = (threads.into_keys().collect(), None);
         process.kernel_thread = kernel_thread;
+        process.is_execing = false;
         process.details = Some(Arc::new(OnceLock::from(Some(details))));
         if self.wants_mappings && !kernel_thread {
             process.root = self.roots.of(live);

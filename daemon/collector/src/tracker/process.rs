@@ -24,6 +24,8 @@ pub struct Process {
     pub since: Nanos,
     pub ended: Option<Nanos>,
     pub kernel_thread: bool,
+    /// It has begun an exec, and mapped none of the new program yet.
+    pub is_execing: bool,
     pub root: Option<Arc<Root>>,
     /// `None` until they are asked for.
     pub details: Option<Promise<Option<Details>>>,
