@@ -119,6 +119,7 @@ fn options_travel_and_are_checked() {
     let travel = |options: &Options| Options::from_bytes(&options.to_bytes().unwrap());
     let options = Options {
         target: Target::Cgroup(1 << 40),
+        more_pids: Vec::new(),
         rate: 99,
         unwind: Unwind::Dwarf,
         events: vec!["page-faults".into(), "sched:sched_switch".into()],
@@ -130,10 +131,14 @@ fn options_travel_and_are_checked() {
         paused: true,
     };
     assert_eq!(travel(&options).unwrap(), options);
+    let several = Options { target: Target::Process(1), more_pids: vec![2], ..Options::default() };
+    assert_eq!(travel(&several).unwrap().pids(), [1, 2]);
     assert!(Options::default().to_dict().is_empty());
     for bad in [
         Options { rate: 0, ..Options::default() },
         Options { target: Target::Process(-1), ..Options::default() },
+        Options { more_pids: vec![0], ..several.clone() },
+        Options { more_pids: vec![2], ..Options::default() },
         Options { events: vec!["../x:y".into()], ..Options::default() },
         Options { events: vec!["a:b:c".into()], ..Options::default() },
         Options { events: vec!["cycles".into(); 2], ..Options::default() },

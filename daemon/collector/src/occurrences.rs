@@ -18,53 +18,66 @@ const SPACING: Nanos = 100_000;
 const SEVERE_OVERLOAD: usize = 40 << 20;
 const PLACES: usize = 1024;
 
+/// The chances of its occurrences are laid end to end, and one point is drawn in each whole unit.
+/// That keeps totals closer than a draw for each occurrence would.
+struct Place {
+    last_time: Nanos,
+    chances: f64,
+    next_point: f64,
+}
+
 pub struct Occurrences {
-    /// By the hash of a place.
-    last_times: Vec<Nanos>,
+    /// By their hashes.
+    places: Vec<Place>,
     random: fastrand::Rng,
     /// A bit for each event whose totals are no longer exact.
     estimated: u64,
-    /// The same for those that have occurred.
-    seen: u64,
 }
 
 impl Occurrences {
     pub fn new(seed: u64) -> Self {
-        Self {
-            last_times: vec![0; PLACES],
-            random: fastrand::Rng::with_seed(seed),
-            estimated: 0,
-            seen: 0,
-        }
+        let mut random = fastrand::Rng::with_seed(seed);
+        let place = |_| Place { last_time: 0, chances: 0.0, next_point: random.f64() };
+        Self { places: (0..PLACES).map(place).collect(), random, estimated: 0 }
     }
 
     /// The weight with which to send a sample that stands for `count` occurrences, if at all.
     #[inline]
     pub fn weigh(&mut self, sample: &Sample, count: u64, backlog: usize) -> Option<u64> {
-        let one_in = self.thinning(sample, backlog);
-        self.seen |= 1 << sample.event;
-        if count * one_in > 1 {
-            self.estimated |= 1 << sample.event;
+        let weight = count * self.thin(sample, backlog);
+        if weight != 1 {
+            self.note_estimated(sample.event);
         }
-        (self.random.u64(..one_in) == 0).then_some(count * one_in)
+        (weight > 0).then_some(weight)
     }
 
-    fn thinning(&mut self, sample: &Sample, backlog: usize) -> u64 {
+    /// On average 1, and 0 for a sample that is left out.
+    fn thin(&mut self, sample: &Sample, backlog: usize) -> u64 {
         if backlog < OVERLOAD {
             return 1;
         }
         // A system call's wrapper has no frame, so its caller is the first word on the stack.
         let code = (sample.kernel_chain, sample.user_chain, sample.stack.first_chunk::<8>());
         let code = (backlog < SEVERE_OVERLOAD).then_some(code);
-        let place = FxBuildHasher.hash_one((sample.event, sample.cpu, code)) as usize % PLACES;
-        let last = std::mem::replace(&mut self.last_times[place], sample.time);
+        let hash = FxBuildHasher.hash_one((sample.event, sample.cpu, code));
+        let place = &mut self.places[hash as usize % PLACES];
+        let last_time = std::mem::replace(&mut place.last_time, sample.time);
         let spacing = SPACING << (backlog / OVERLOAD - 1).min(8);
-        spacing.div_ceil(sample.time.abs_diff(last).max(1))
+        let one_in = spacing.div_ceil(sample.time.abs_diff(last_time).max(1));
+        if one_in == 1 {
+            return 1;
+        }
+        place.chances += 1.0 / one_in as f64;
+        let mut weight = 0;
+        while place.chances > place.next_point {
+            place.next_point = place.next_point.floor() + 1.0 + self.random.f64();
+            weight += one_in;
+        }
+        weight
     }
 
-    /// The kernel dropped occurrences, and does not say of which event.
-    pub fn note_dropped(&mut self) {
-        self.estimated |= self.seen;
+    pub fn note_estimated(&mut self, event: u16) {
+        self.estimated |= 1 << event;
     }
 
     pub fn is_estimated(&self, event: usize) -> bool {
@@ -97,7 +110,7 @@ mod tests {
         assert_eq!(record(OVERLOAD - 1), ([[990_000; 2], [10_000; 2]], false));
 
         let ([frequent, rare], is_estimated) = record(OVERLOAD);
-        assert!(is_estimated && frequent[0] < 25_000 && frequent[1].abs_diff(990_000) < 30_000);
+        assert!(is_estimated && frequent[0] < 25_000 && frequent[1].abs_diff(990_000) < 200);
         assert_eq!(rare, [10_000; 2]);
 
         let ([frequent, rare], _) = record(SEVERE_OVERLOAD);

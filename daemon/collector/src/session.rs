@@ -38,6 +38,8 @@ pub struct Session {
     header: Header,
     events: Events,
     occurrences: Occurrences,
+    /// Since the last tick.
+    has_dropped_occurrences: bool,
     tracker: Tracker,
     sleepers: Option<Sleepers>,
     energy: Option<EnergyMeter>,
@@ -67,6 +69,7 @@ impl Session {
             header,
             events,
             occurrences: Occurrences::new(now()),
+            has_dropped_occurrences: false,
             tracker,
             sleepers,
             energy: options.energy.then(|| EnergyMeter::find(POWERCAP.as_ref())),
@@ -270,9 +273,7 @@ impl Session {
         });
         let drained =
             self.events.drain_samples(horizon, floor, |record| take(record, SPARSE_PERIOD));
-        if dense.lost > 0 {
-            self.occurrences.note_dropped();
-        }
+        self.has_dropped_occurrences |= dense.lost > 0;
         self.tracker.outlet.lose(LossKind::Samples, drained.lost);
         if throttled {
             self.tell_once(
@@ -300,11 +301,12 @@ impl Session {
         if let Some(energy) = &mut self.energy {
             energy.read(time, |power| self.tracker.outlet.record(time, power));
         }
-        self.tell_of_estimates();
         // Only on request, since it reads an event for each thread and CPU.
         if flushing {
+            self.has_dropped_occurrences |= self.events.unreported_loss(Lane::Occurrences) > 0;
             self.tell_of_multiplexing();
         }
+        self.tell_of_estimates();
         if time >= self.next_sweep && !flushing {
             self.next_sweep = time + SECOND;
             self.tracker.sweep(time);
@@ -332,10 +334,15 @@ impl Session {
     }
 
     fn tell_of_estimates(&mut self) {
+        if std::mem::take(&mut self.has_dropped_occurrences) {
+            for event in self.events.with_dropped_occurrences() {
+                self.occurrences.note_estimated(event);
+            }
+        }
         for event in 0..self.header.events.len() {
             if self.occurrences.is_estimated(event) {
                 self.tell_once(&format!(
-                    "The counts of {} are estimates: it came too often to keep each one, so some \
+                    "The counts of {} are estimates: events came too fast to keep each one, so some \
                      samples stand for several.",
                     self.header.events[event].name
                 ));
@@ -366,9 +373,6 @@ impl Session {
         self.events.set_sampling(false);
         self.events.set_following(false);
         self.before_end.take().into_iter().for_each(|hook| hook());
-        if self.events.unreported_loss(Lane::Occurrences) > 0 {
-            self.occurrences.note_dropped();
-        }
         self.round(Some(0))?;
         for (lane, kind) in [
             (Lane::Samples, LossKind::Samples),

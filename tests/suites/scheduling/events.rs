@@ -30,6 +30,7 @@ fn each_event_becomes_a_weight() {
     };
     assert_near("page faults", under("page-faults", "touch_pages"), 40_000.0, 15.0);
     assert_eq!(under(TRACEPOINT, "ask_for_parent"), 20.0);
+    assert!(!warnings(&scratch, "out").contains(TRACEPOINT));
     assert!(under("context-switches", "ask_for_parent") >= 10.0);
     assert!(under("cpu", "touch_pages") > 0.0);
 }

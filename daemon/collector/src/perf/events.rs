@@ -309,6 +309,23 @@ impl Events {
         shares
     }
 
+    /// The counted events of which the kernel has dropped occurrences, given that it dropped some.
+    pub fn with_dropped_occurrences(&self) -> Vec<u16> {
+        let mut all = Vec::new();
+        let mut known = Vec::new();
+        for spec in &self.specs {
+            let Role::Counted { event, dense: true } = spec.role else { continue };
+            let mut readings =
+                self.cpus.iter().flat_map(|cpu| cpu.readings(|role| role == spec.role));
+            if readings.any(|reading| reading.lost > 0) {
+                known.push(event);
+            }
+            all.push(event);
+        }
+        // Before Linux 6.0, the kernel does not say.
+        if known.is_empty() { all } else { known }
+    }
+
     /// Losses that no record has followed, and so none has reported. For the end of a recording.
     pub fn unreported_loss(&self, lane: Lane) -> u64 {
         self.cpus.iter().map(|cpu| cpu.unreported_loss(lane)).sum()
