@@ -106,8 +106,7 @@ fn the_golden_file_of_unsampled_time_opens_whole() {
     let mut bytes = Vec::new();
     file::write(&profile, &mut bytes).unwrap();
     assert_eq!(file::read(&bytes).unwrap(), profile);
-    std::fs::write("/var/tmp/wt/time/app/profile/tests/golden/unsampled-time.smolder", bytes)
-        .unwrap();
+    assert_eq!(file::read(include_bytes!("golden/unsampled-time.smolder")).unwrap(), profile);
 }
 
 #[test]
