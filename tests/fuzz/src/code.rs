@@ -5,7 +5,9 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use smolder_symbols::{Binary, DebugSearch, ElfAddress, JitSymbols, Symbolizer, disassemble};
+use smolder_symbols::{
+    Binary, DebugSearch, ElfAddress, FrameKind, JitSymbols, Symbolizer, disassemble,
+};
 
 use super::made::Bytes;
 
@@ -21,7 +23,9 @@ pub fn name_and_unwind(bytes: &[u8]) {
         for offset in (0..section.size.min(64)).step_by(5) {
             let address = ElfAddress(section.address.0.wrapping_add(offset));
             symbolizer.lookup(address, &mut Vec::new());
-            binary.unwind_rule(address, || None);
+            for kind in [FrameKind::Interrupted, FrameKind::Calling] {
+                binary.unwind_rule(address, kind, || None);
+            }
             binary.follows_call(address);
             binary.frame_depth(address);
         }
