@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use gtk::gdk::RGBA;
 use gtk::graphene::Rect;
+use gtk::pango;
 use gtk::prelude::*;
-use gtk::{gsk, pango};
 
 use super::{Flamegraph, Flames, Frame, Node};
 use crate::widgets::{Shapes, colors, line};
@@ -16,21 +16,6 @@ use crate::widgets::{Shapes, colors, line};
 const MIN_LABELLED_WIDTH: f32 = 28.0;
 /// Labels that do not get shaped in this time follow in the next frame.
 const LABEL_BUDGET: Duration = Duration::from_millis(5);
-
-/// What has been worked out for the current layout.
-#[derive(Default)]
-pub struct Picture {
-    node: Option<gsk::RenderNode>,
-    /// The scroll position and darkness that `node` was painted for, if it is complete.
-    painted_for: Option<(f32, bool)>,
-    labels: HashMap<Node, pango::Layout>,
-}
-
-impl Picture {
-    pub fn invalidate(&mut self) {
-        self.painted_for = None;
-    }
-}
 
 impl Flamegraph {
     pub(super) fn draw(self: &Rc<Self>, snapshot: &gtk::Snapshot) {

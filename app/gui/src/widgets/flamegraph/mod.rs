@@ -3,6 +3,7 @@
 mod draw;
 mod input;
 mod layout;
+mod picture;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -45,7 +46,7 @@ pub struct Flamegraph {
     status: gtk::Label,
     flames: RefCell<Option<Rc<dyn Flames>>>,
     layout: RefCell<Layout>,
-    picture: RefCell<draw::Picture>,
+    picture: RefCell<picture::Picture>,
     row_height: f32,
     /// The root is at the top, not at the bottom.
     hanging: Cell<bool>,
@@ -185,7 +186,7 @@ impl Flamegraph {
     fn lay_out(&self) {
         let Some(flames) = self.flames() else { return };
         self.layout.replace(Layout::new(&*flames, self.zoom.get(), self.canvas.width() as f32));
-        self.picture.replace(draw::Picture::default());
+        self.picture.replace(picture::Picture::default());
         self.grow();
         let layout = self.layout.borrow();
         let found = self.cursor.get().and_then(|(_, frame)| layout.find(&*flames, frame.node));
