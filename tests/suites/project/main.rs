@@ -1,4 +1,5 @@
 //! The checks that keep the other tests honest.
 
 mod golden;
+mod modules;
 mod skips;
