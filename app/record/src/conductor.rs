@@ -154,8 +154,9 @@ impl Conductor {
         self.sources.iter_mut().for_each(|source| flush(source.as_mut()));
         tracing::debug!(milliseconds = (now() - end) / 1_000_000, "the sources have answered");
         if let Some(check) = &mut self.cpu_time {
-            let unsampled = check.conclude(&mut self.shared.lock());
-            self.board.update(|status| status.unsampled = unsampled);
+            let state = &mut *self.shared.lock();
+            check.compare(state);
+            check.explain(self.store.totals(state), state);
         }
         end
     }
@@ -177,6 +178,7 @@ impl Conductor {
         self.board.update(|status| {
             (status.phase, status.start, status.totals) = (self.phase, self.start, totals);
             status.end = (self.phase == Phase::Over).then_some(profile.end);
+            status.unsampled = self.cpu_time.as_ref().and_then(|check| check.unsampled(totals));
             status.warnings.clone_from(&profile.warnings);
         });
         totals.bytes

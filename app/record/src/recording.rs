@@ -39,7 +39,6 @@ pub struct Status {
     pub sampler: &'static str,
     /// The list only grows.
     pub warnings: Vec<String>,
-    /// As of the last snapshot, or the end.
     pub unsampled: Option<Unsampled>,
     pub(crate) start: Nanos,
     pub(crate) end: Option<Nanos>,

@@ -23,6 +23,8 @@ pub struct Totals {
     /// Records of the events that `--event` adds.
     pub events: u64,
     pub lost: u64,
+    /// Nanoseconds of CPU time that no sample stands for.
+    pub unsampled: u64,
     pub allocations: u64,
     pub bytes: u64,
 }
@@ -42,6 +44,7 @@ impl Totals {
         }
         Self {
             lost: self.lost.saturating_add(profile.lost(LossKind::Samples)),
+            unsampled: self.unsampled.saturating_add(profile.lost(LossKind::CpuTime)),
             allocations: profile
                 .heap
                 .iter()

@@ -62,7 +62,9 @@ fn children_that_run_without_the_library_are_named() {
     recorder.wait_for_output("obedient ran without Smolder's library");
     drop(recorder.take_stdin());
     recorder.finish().assert_success();
-    assert_eq!(profile(&scratch).warnings.len(), 2);
+    let warnings = profile(&scratch).warnings;
+    let children = warnings.iter().filter(|it| !it.contains("CPU time that has no samples"));
+    assert_eq!(children.count(), 2, "{warnings:?}");
 }
 
 #[test]

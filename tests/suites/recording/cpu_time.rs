@@ -108,6 +108,21 @@ fn a_setuid_child_is_sampled_with_privilege_and_named_as_the_cause_without() {
 }
 
 #[test]
+fn a_flight_recorder_tells_what_is_missing_from_the_time_that_it_kept() {
+    if !have_root() {
+        return;
+    }
+    let scratch = scratch_with_brief();
+    let record = ["record", "-o", FILE, "--keep-last", "2", "--duration", "4"];
+    let mut record = scratch.smolder_as(User::Nobody, &record);
+    let outcome = record.args(["./brief", "threads", "9000000"]).succeed();
+    let told = outcome.stderr.lines().find(|line| line.contains(CAVEAT)).unwrap();
+    let findings = scratch.view(FILE, "summary", &[])["findings"].to_string();
+    assert!(findings.contains(told.trim_start_matches("smolder: ")), "{told}\n{findings}");
+    assert!(sampled_and_missing(&scratch).1 < 3000.0);
+}
+
+#[test]
 fn time_before_a_delay_ends_is_not_missing() {
     if !have_root() {
         return;

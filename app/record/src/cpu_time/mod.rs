@@ -8,9 +8,11 @@ mod meter;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use smolder_profile::{Loss, LossKind, NOTABLE_UNSAMPLED_SHARE, Nanos, Profile};
+use rustix::time::{ClockId, clock_gettime};
+use smolder_profile::{Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos, Profile};
 use smolder_protocol::{Options, Target};
 
+use crate::Totals;
 use crate::state::{Shared, State, now};
 use meter::{Charged, Meter};
 
@@ -120,12 +122,12 @@ impl CpuTimeCheck {
         reading
     }
 
-    /// Call this before the sources are flushed, and [`conclude`](Self::conclude) after.
+    /// Call this before the sources are flushed, and [`compare`](Self::compare) after.
     pub fn take_reading(&mut self, shared: &Shared) {
-        let began = now();
+        let before = own_cpu_time();
         self.read();
         let time = now();
-        self.next_reading = time + (time - began) * READING_SPACING;
+        self.next_reading = time + (own_cpu_time() - before) * READING_SPACING;
         self.is_compared = false;
         let sampled = &mut shared.lock().sampled_time;
         sampled.last_reading = time;
@@ -148,7 +150,7 @@ impl CpuTimeCheck {
         }
     }
 
-    fn compare(&mut self, state: &mut State) {
+    pub fn compare(&mut self, state: &mut State) {
         self.is_compared = true;
         let SampledTime { total, last_reading, since_last_reading } = state.sampled_time;
         let charged = if self.kernel_only { self.charged.kernel } else { self.charged.total };
@@ -162,21 +164,22 @@ impl CpuTimeCheck {
         }
     }
 
+    /// What a recording with these totals lacks, if that is much.
+    pub fn unsampled(&self, totals: Totals) -> Option<Unsampled> {
+        let missing = totals.unsampled as f64;
+        let share = missing / (missing + totals.samples as f64 * self.period as f64);
+        (share > NOTABLE_UNSAMPLED_SHARE).then_some(Unsampled { time: missing as Nanos, share })
+    }
+
     /// Warns of the likely cause, if much is missing.
-    pub fn conclude(&mut self, state: &mut State) -> Option<Unsampled> {
-        self.compare(state);
-        let share =
-            self.missing as f64 / self.missing.saturating_add(state.sampled_time.total) as f64;
+    pub fn explain(&self, totals: Totals, state: &mut State) {
         tracing::debug!(
             charged = self.charged.total,
             sampled = state.sampled_time.total,
-            missing = self.missing,
-            "compared CPU time"
+            "CPU time"
         );
-        if self.missing == 0 || share <= NOTABLE_UNSAMPLED_SHARE {
-            return None;
-        }
-        let causes = self.likely_causes(state.builder.profile()).join(", and ");
+        let Some(unsampled) = self.unsampled(totals) else { return };
+        let causes = self.likely_causes(unsampled.time, state.builder.profile()).join(", and ");
         let advice = match self.method {
             Method::WholeCpus => "",
             Method::EachThread { .. } => " Record through Smolder's service or as root to get it.",
@@ -185,34 +188,36 @@ impl CpuTimeCheck {
         state
             .builder
             .warn(format!("The CPU time that has no samples was probably {causes}.{advice}"));
-        Some(Unsampled { time: self.missing, share })
     }
 
-    fn likely_causes(&self, profile: &Profile) -> Vec<&'static str> {
+    fn likely_causes(&self, missing: Nanos, profile: &Profile) -> Vec<&'static str> {
         let mut causes = Vec::new();
         let mut explained = 0;
-        // Each thread loses what it ran after its last sample.
+        // Each thread loses what it ran after its last sample: half a period, on average.
         let ended = profile.threads.iter().filter(|thread| thread.end.is_some()).count() as Nanos;
         let in_last_moments = match self.method {
             // An older daemon samples each thread, even with privilege.
-            Method::WholeCpus | Method::EachThread { .. } => ended * self.period,
-            Method::Timer => ended * self.period.max(TICK),
+            Method::WholeCpus | Method::EachThread { .. } => ended * self.period / 2,
+            Method::Timer => ended * self.period.max(TICK) / 2,
         };
         let in_last_moments = if self.has_processes { in_last_moments } else { 0 };
         let in_kernel = match self.method {
-            Method::EachThread { sees_kernel: false } => self.charged.kernel,
+            Method::EachThread { sees_kernel: false } => {
+                // A flight recorder holds only a part of what was missed.
+                (self.charged.kernel as f64 * missing as f64 / self.missing as f64) as Nanos
+            }
             _ => 0,
         };
         for (time, cause) in [
             (in_last_moments, "in threads and processes too short to be sampled"),
             (in_kernel, "in the kernel"),
         ] {
-            if time >= self.missing / 4 {
+            if time >= missing / 4 {
                 causes.push(cause);
                 explained += time;
             }
         }
-        if explained < self.missing / 2 {
+        if explained < missing / 2 {
             causes.push(match self.method {
                 Method::WholeCpus => {
                     "spent while the kernel throttled sampling or had interrupts off, or outside \
@@ -228,4 +233,9 @@ impl CpuTimeCheck {
         }
         causes
     }
+}
+
+fn own_cpu_time() -> Nanos {
+    let used = clock_gettime(ClockId::ThreadCPUTime);
+    used.tv_sec * NANOS_PER_SECOND + used.tv_nsec
 }
