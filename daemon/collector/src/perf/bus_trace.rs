@@ -17,7 +17,7 @@ use perf_event_open_sys::bindings::{
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
-    RecvFlags, SendFlags, Shutdown, SocketAddrUnix, SocketType, getpeername, recv, send, shutdown,
+    AddressFamily, RecvFlags, SendFlags, Shutdown, SocketType, getpeername, recv, send, shutdown,
     sockopt,
 };
 use smolder_protocol::Nanos;
@@ -41,8 +41,10 @@ impl BusTracer {
     /// The socket is a client's. Only one of a pair will do, so that the client cannot have a
     /// privileged process write to some service.
     pub fn start(socket: OwnedFd) -> Option<Self> {
-        let peer = SocketAddrUnix::try_from(getpeername(&socket).ok()??).ok()?;
-        if !peer.is_unnamed() || sockopt::socket_type(&socket) != Ok(SocketType::SEQPACKET) {
+        let peer = getpeername(&socket).ok()??;
+        let is_unnamed = peer.address_family() == AddressFamily::UNIX
+            && peer.addr_len() as usize == size_of::<libc::sa_family_t>();
+        if !is_unnamed || sockopt::socket_type(&socket) != Ok(SocketType::SEQPACKET) {
             return None;
         }
         let socket = Arc::new(socket);
