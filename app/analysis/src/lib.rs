@@ -39,7 +39,7 @@ pub use compare::{Basis, Change, ChangeBox, Comparison, FunctionChange};
 pub use error::{Cancel, Error};
 pub use figures::lost;
 pub use findings::{Finding, FindingKind, Page, losses};
-pub use flame::FlameBox;
+pub use flame::{FlameBox, FlameLayout, FlameTree, PlacedNode};
 pub use heap::HeapTrack;
 pub use labels::Label;
 pub use overhead::is_overhead;

@@ -1,5 +1,6 @@
 //! Numbers and sentences as people read them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -48,6 +49,18 @@ impl fmt::Display for Sentence {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.fill(self.template))
     }
+}
+
+/// Cuts the middle out of a name that is too long to repeat in every box of a graph.
+pub fn abridged(name: &str) -> Cow<'_, str> {
+    const HEAD_BYTES: usize = 750;
+    const TAIL_BYTES: usize = 250;
+    if name.len() <= HEAD_BYTES + TAIL_BYTES {
+        return name.into();
+    }
+    let head = &name[..name.floor_char_boundary(HEAD_BYTES)];
+    let tail = &name[name.ceil_char_boundary(name.len() - TAIL_BYTES)..];
+    format!("{head}…{tail}").into()
 }
 
 /// The decimal mark, and what goes between thousands.

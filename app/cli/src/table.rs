@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use smolder_analysis::text;
+use unicode_width::UnicodeWidthStr;
 
 use crate::terminal::{self, Style};
 
@@ -11,6 +12,8 @@ const GAP: &str = "  ";
 /// On a terminal, text that is not in the last column is cut to this.
 const INNER_TEXT_WIDTH: usize = 28;
 const NARROWEST_LAST_COLUMN: usize = 24;
+/// One enormous cell does not widen every other row to match.
+const WIDEST_PADDING: usize = 200;
 const BAR_WIDTH: usize = 10;
 
 /// A column and its heading.
@@ -50,7 +53,9 @@ impl Table {
         mut cells: impl FnMut(T) -> R,
     ) -> Self {
         let mut items = items.into_iter();
-        items.by_ref().take(limit).for_each(|item| self.row(cells(item)));
+        for item in items.by_ref().take(limit) {
+            self.row(cells(item));
+        }
         self.left_out += items.count();
         self
     }
@@ -68,9 +73,9 @@ impl Table {
             let mut line = String::new();
             for (column, cell) in row.iter().enumerate().filter(|(column, _)| widths[*column] > 0) {
                 let cell = terminal::shorten(cell, widths[column]);
-                let room =
-                    if column == last && !self.is_number[column] { 0 } else { widths[column] };
-                let padding = " ".repeat(room.saturating_sub(cell.chars().count()));
+                let is_padded = column != last || self.is_number[column];
+                let room = if is_padded { widths[column].min(WIDEST_PADDING) } else { 0 };
+                let padding = " ".repeat(room.saturating_sub(cell.width()));
                 line.extend(if self.is_number[column] {
                     [&*padding, &*cell, GAP]
                 } else {
@@ -90,7 +95,7 @@ impl Table {
 
     fn widths(&self) -> Vec<usize> {
         let width = |column: usize| {
-            let length = |row: &Vec<String>| row.get(column).map_or(0, |cell| cell.chars().count());
+            let length = |row: &Vec<String>| row.get(column).map_or(0, |cell| cell.width());
             let widest = self.rows[1..].iter().map(length).max().unwrap_or(0);
             if widest == 0 { 0 } else { widest.max(length(&self.rows[0])) }
         };
@@ -129,10 +134,10 @@ pub fn bar(share: f64) -> String {
 
 /// Lines of `key  value`, without headings.
 pub fn write_facts(out: &mut dyn Write, facts: &[(String, String)]) -> io::Result<()> {
-    let width =
-        facts.iter().map(|fact| fact.0.chars().count()).max().unwrap_or(0).min(INNER_TEXT_WIDTH);
+    let width = facts.iter().map(|fact| fact.0.width()).max().unwrap_or(0).min(INNER_TEXT_WIDTH);
     for (key, value) in facts {
-        let key = format!("{:width$}", terminal::safe(key));
+        let key = terminal::safe(key);
+        let key = format!("{key}{}", " ".repeat(width.saturating_sub(key.width())));
         writeln!(out, "{}{GAP}{}", Style::Dim.paint(&key), terminal::safe(value))?;
     }
     Ok(())

@@ -6,6 +6,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
 static STDOUT_CLOSED: AtomicBool = AtomicBool::new(false);
 
 /// Standard output that notes when its reader has gone, as `head` does.
@@ -60,13 +62,21 @@ pub fn safe(text: &str) -> Cow<'_, str> {
 
 /// Cuts the middle out of a long name, since both its ends tell something.
 pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
-    let length = text.chars().count();
-    if length <= width {
+    if text.width() <= width {
         return text.into();
     }
-    let tail = width / 3;
-    let head = text.chars().take(width.saturating_sub(tail + 1));
-    head.chain(['…']).chain(text.chars().skip(length - tail)).collect()
+    let tail: Vec<char> = fitting(text.chars().rev(), width / 3).collect();
+    let head = fitting(text.chars(), width.saturating_sub(width / 3 + 1));
+    head.chain(['…']).chain(tail.into_iter().rev()).collect()
+}
+
+/// As many characters as fit into `width` columns.
+fn fitting(characters: impl Iterator<Item = char>, width: usize) -> impl Iterator<Item = char> {
+    let mut used = 0;
+    characters.take_while(move |character| {
+        used += character.width().unwrap_or(0);
+        used <= width
+    })
 }
 
 /// The width of standard output, if that is a terminal.
@@ -82,15 +92,17 @@ pub fn width() -> Option<usize> {
 pub fn write_paragraph(out: &mut dyn Write, lead: &str, text: &str) -> io::Result<()> {
     const LONGEST_LINE: usize = 100;
     let limit = width().map_or(usize::MAX, |width| width.min(LONGEST_LINE));
-    let indent = lead.chars().count();
+    let indent = lead.width();
     let mut line = lead.to_owned();
+    let mut column = indent;
     for word in safe(text).split_inclusive(' ') {
-        let column = line.chars().count();
-        if column > indent && column + word.chars().count() > limit {
+        if column > indent && column + word.width() > limit {
             writeln!(out, "{}", line.trim_end())?;
             line = " ".repeat(indent);
+            column = indent;
         }
         line += word;
+        column += word.width();
     }
     writeln!(out, "{line}")
 }
@@ -137,7 +149,13 @@ pub fn progress(text: &str) {
 
 #[cfg(test)]
 mod tests {
-    use super::safe;
+    use super::{safe, shorten};
+
+    #[test]
+    fn names_are_shortened_by_their_width() {
+        assert_eq!(shorten("一二三四五六七八九十", 12), "一二三…九十");
+        assert_eq!(shorten("abcdefghijklm", 12), "abcdefg…jklm");
+    }
 
     #[test]
     fn control_characters_are_spelled_out() {

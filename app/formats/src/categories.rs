@@ -1,23 +1,32 @@
 //! The user's own categories.
 
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
 
 use smolder_analysis::Categories;
+
+use crate::input::decoded;
 
 /// The built-in categories, extended by `smolder/categories.conf` in the user's configuration
 /// directory. A file that cannot be used is left out, and the second value says why.
 pub fn user_categories() -> (Categories, Option<String>) {
     let Some(path) = path() else { return (Categories::built_in(), None) };
-    let problem = match std::fs::read(&path) {
+    let problem = match File::open(&path).and_then(read_text) {
         Err(error) if error.kind() == ErrorKind::NotFound => return (Categories::built_in(), None),
         Err(error) => error.to_string(),
-        Ok(bytes) => match Categories::built_in().extended(&String::from_utf8_lossy(&bytes)) {
+        Ok(text) => match Categories::built_in().extended(&text) {
             Ok(categories) => return (categories, None),
             Err(error) => error.to_string(),
         },
     };
     (Categories::built_in(), Some(format!("{} was ignored: {problem}", path.display())))
+}
+
+fn read_text(file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    decoded(file).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn path() -> Option<PathBuf> {

@@ -1,125 +1,74 @@
 //! The header of a D-Bus message in wire format.
 
 use smolder_profile::{Bus, BusMessage, BusMessageKind, Nanos, ProfileBuilder, Strings};
+use zbus::message::{self, PrimaryHeader, Type};
+use zbus::wire::serialized::{Context, Data};
+use zbus::wire::{Endian, ObjectPath, Variant};
 
-use crate::Endian;
-use crate::bytes::Cursor;
-
-/// In the order of their codes, which start at 1.
-const KINDS: [BusMessageKind; 4] = [
-    BusMessageKind::MethodCall,
-    BusMessageKind::MethodReturn,
-    BusMessageKind::Error,
-    BusMessageKind::Signal,
+const KINDS: [(BusMessageKind, Type); 4] = [
+    (BusMessageKind::MethodCall, Type::MethodCall),
+    (BusMessageKind::MethodReturn, Type::MethodReturn),
+    (BusMessageKind::Error, Type::Error),
+    (BusMessageKind::Signal, Type::Signal),
 ];
+/// The body starts at a multiple of this.
+const BODY_ALIGNMENT: usize = 8;
 
 /// Fields that the message lacks are empty or 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Header<'a> {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Header {
     pub kind: BusMessageKind,
     pub serial: u32,
     pub reply_serial: u32,
-    pub sender: &'a str,
-    pub destination: &'a str,
-    pub path: &'a str,
-    pub interface: &'a str,
-    pub member: &'a str,
-    pub error_name: &'a str,
-    pub signature: &'a str,
+    pub sender: String,
+    pub destination: String,
+    pub path: String,
+    pub interface: String,
+    pub member: String,
+    pub error_name: String,
+    pub signature: String,
     /// Of the whole message, as the header states it.
     pub size: u32,
     /// For `NameOwnerChanged`: the name and its new owner.
-    pub owner_change: Option<(&'a str, &'a str)>,
-}
-
-/// Reads values, each aligned to its size from the start of the message.
-struct Values<'a> {
-    cursor: Cursor<'a>,
-    message_size: usize,
-}
-
-impl<'a> Values<'a> {
-    fn position(&self) -> usize {
-        self.message_size - self.cursor.rest.len()
-    }
-
-    fn align(&mut self, size: usize) -> Option<&mut Cursor<'a>> {
-        self.cursor.skip(self.position().next_multiple_of(size) - self.position())
-    }
-
-    fn text(&mut self, length: usize) -> Option<&'a str> {
-        let text = str::from_utf8(self.cursor.take(length)?).ok()?;
-        self.cursor.skip(1).map(|_| text)
-    }
-
-    fn string(&mut self) -> Option<&'a str> {
-        let length = self.align(4)?.u32()?;
-        self.text(length as usize)
-    }
-
-    fn signature(&mut self) -> Option<&'a str> {
-        let length = self.cursor.u8()?;
-        self.text(length.into())
-    }
-
-    fn owner_change(&mut self) -> Option<(&'a str, &'a str)> {
-        self.align(8)?;
-        let (name, _old_owner) = (self.string()?, self.string()?);
-        Some((name, self.string()?))
-    }
+    pub owner_change: Option<(String, String)>,
 }
 
 /// The body may be missing. Gives `None` for a damaged header or an unknown type of message.
-pub fn parse_header(message: &[u8]) -> Option<Header<'_>> {
-    let endian = match message.first()? {
-        b'l' => Endian::Little,
-        b'B' => Endian::Big,
-        _ => return None,
+pub fn parse_header(message: &[u8]) -> Option<Header> {
+    let (primary, size) = PrimaryHeader::parse_with_len(message).ok()?;
+    let context = Context::new(primary.endian_sig().into(), 0);
+    let data = Data::new(message, context);
+    let (fields, header_size) = data.deserialize::<message::Header>().ok()?;
+    let mut header = Header {
+        kind: KINDS.iter().find(|kind| kind.1 == primary.msg_type())?.0,
+        serial: primary.serial_num().get(),
+        reply_serial: fields.reply_serial().map_or(0, u32::from),
+        sender: text(fields.sender()),
+        destination: text(fields.destination()),
+        path: text(fields.path()),
+        interface: text(fields.interface()),
+        member: text(fields.member()),
+        error_name: text(fields.error_name()),
+        signature: fields.signature().to_string_no_parens(),
+        size: size.try_into().ok()?,
+        owner_change: None,
     };
-    let mut cursor = Cursor::new(&message[1..], endian);
-    let kind = *KINDS.get(usize::from(cursor.u8()?).checked_sub(1)?)?;
-    let (body_size, serial, fields_size) = (cursor.skip(2)?.u32()?, cursor.u32()?, cursor.u32()?);
-    let fields_end = fields_size.checked_add(16)?;
-    let size = fields_end.checked_next_multiple_of(8)?.checked_add(body_size)?;
-    let mut header = Header { kind, serial, size, ..Header::default() };
-    let mut values = Values { cursor, message_size: message.len() };
-    while values.position() < fields_end as usize {
-        header.read_field(&mut values)?;
-    }
-    let about = (header.sender, header.member, header.signature);
-    if about == ("org.freedesktop.DBus", "NameOwnerChanged", "sss") {
-        header.owner_change = values.owner_change();
+    if header.sender == "org.freedesktop.DBus"
+        && header.member == "NameOwnerChanged"
+        && header.signature == "sss"
+    {
+        let body = message.get(header_size.next_multiple_of(BODY_ALIGNMENT)..).unwrap_or_default();
+        let change = Data::new(body, context).deserialize::<(String, String, String)>();
+        header.owner_change = change.ok().map(|((name, _, owner), _)| (name, owner));
     }
     Some(header)
 }
 
-impl<'a> Header<'a> {
-    /// The specification asks readers to pass over fields that they do not know.
-    fn read_field(&mut self, values: &mut Values<'a>) -> Option<()> {
-        let code = values.align(8)?.u8()?;
-        let (text, number) = match values.signature()? {
-            "s" | "o" => (values.string()?, 0),
-            "g" => (values.signature()?, 0),
-            "u" | "i" | "b" | "h" => ("", values.align(4)?.u32()?),
-            "y" => ("", values.cursor.u8()?.into()),
-            "n" | "q" => ("", values.align(2)?.u16()?.into()),
-            "x" | "t" | "d" => ("", values.align(8)?.u64()? as u32),
-            _ => return None,
-        };
-        match code {
-            1 => self.path = text,
-            2 => self.interface = text,
-            3 => self.member = text,
-            4 => self.error_name = text,
-            5 => self.reply_serial = number,
-            6 => self.destination = text,
-            7 => self.sender = text,
-            8 => self.signature = text,
-            _ => {}
-        }
-        Some(())
-    }
+fn text(field: Option<&impl ToString>) -> String {
+    field.map(ToString::to_string).unwrap_or_default()
+}
 
+impl Header {
     /// The row for a profile, with its text interned. The caller adds it.
     pub fn to_row(&self, time: Nanos, bus: Bus, builder: &mut ProfileBuilder) -> BusMessage {
         BusMessage {
@@ -128,44 +77,52 @@ impl<'a> Header<'a> {
             kind: self.kind,
             serial: self.serial,
             reply_serial: self.reply_serial,
-            sender: builder.string(self.sender),
-            destination: builder.string(self.destination),
-            path: builder.string(self.path),
-            interface: builder.string(self.interface),
-            member: builder.string(self.member),
-            error_name: builder.string(self.error_name),
-            signature: builder.string(self.signature),
+            sender: builder.string(&self.sender),
+            destination: builder.string(&self.destination),
+            path: builder.string(&self.path),
+            interface: builder.string(&self.interface),
+            member: builder.string(&self.member),
+            error_name: builder.string(&self.error_name),
+            signature: builder.string(&self.signature),
             size: self.size,
             ..BusMessage::default()
         }
     }
 }
 
-/// A valid message with the row's header. It has no body, and so no signature.
+/// A message with the row's header. It has no body, and so no signature.
+///
+/// zbus builds a reply only from its call, which a recording may lack, so the fields are listed here
+/// by the specification's codes.
 pub(crate) fn encode_header(row: &BusMessage, strings: &Strings) -> Vec<u8> {
-    let kind = KINDS.iter().position(|&kind| kind == row.kind).unwrap_or(0) as u8 + 1;
-    let mut bytes = [[b'l', kind, 0, 1], [0; 4], row.serial.to_le_bytes(), [0; 4]].concat();
-    let mut add = |code: u8, signature: u8, number: u32, text: &[&[u8]]| {
-        bytes.resize(bytes.len().next_multiple_of(8), 0);
-        bytes.extend([[code, 1, signature, 0], number.to_le_bytes()].concat());
-        bytes.extend(text.concat());
-    };
-    let texts = [row.path, row.interface, row.member, row.error_name, row.destination, row.sender];
-    for (code, text) in [1, 2, 3, 4, 6, 7].into_iter().zip(texts.map(|id| &strings[id])) {
-        if !text.is_empty() {
-            add(
-                code,
-                if code == 1 { b'o' } else { b's' },
-                text.len() as u32,
-                &[text.as_bytes(), &[0]],
-            );
+    const NO_FLAGS: u8 = 0;
+    const PROTOCOL_VERSION: u8 = 1;
+    const BODY_SIZE: u32 = 0;
+
+    let mut fields: Vec<(u8, Variant)> = Vec::new();
+    if let Ok(path) = ObjectPath::try_from(&strings[row.path]) {
+        fields.push((1, path.into()));
+    }
+    let texts = [
+        (2, row.interface),
+        (3, row.member),
+        (4, row.error_name),
+        (6, row.destination),
+        (7, row.sender),
+    ];
+    for (code, text) in texts {
+        if !strings[text].is_empty() {
+            fields.push((code, Variant::from(&strings[text])));
         }
     }
     if row.reply_serial != 0 {
-        add(5, b'u', row.reply_serial, &[]);
+        fields.push((5, row.reply_serial.into()));
     }
-    let fields_size = bytes.len() as u32 - 16;
-    bytes[12..16].copy_from_slice(&fields_size.to_le_bytes());
-    bytes.resize(bytes.len().next_multiple_of(8), 0);
+    let kind = KINDS.iter().find(|kind| kind.0 == row.kind).map_or(Type::MethodCall, |kind| kind.1);
+    let header = (b'l', kind, NO_FLAGS, PROTOCOL_VERSION, BODY_SIZE, row.serial, fields);
+    // Only a name with a NUL in it fails, and its message is then written as a damaged one.
+    let encoded = zbus::wire::to_bytes(Context::new(Endian::Little, 0), &header);
+    let mut bytes = encoded.map(|data| data.to_vec()).unwrap_or_default();
+    bytes.resize(bytes.len().next_multiple_of(BODY_ALIGNMENT), 0);
     bytes
 }

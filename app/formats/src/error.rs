@@ -4,7 +4,7 @@ use crate::limits;
 
 const FORMATS: &str = "Smolder reads its own .smolder files, Sysprof captures (.syscap), \
     perf.data, perf script text, pprof, folded stacks and gprof's gmon.out, \
-    plain or compressed with gzip, xz or zstd";
+    plain or compressed with gzip, xz or zstd. Text must be UTF-8, or UTF-16 with a byte-order mark";
 
 /// The messages leave out the file's name, which callers put in front.
 #[derive(Debug, thiserror::Error)]

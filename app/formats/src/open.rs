@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use smolder_profile::{Profile, ProfileBuilder, file};
 
 use crate::code::Code;
-use crate::input::{Compression, Input, Utf16, spool};
+use crate::input::{Compression, Input, decoded, has_mark, spool};
 use crate::progress::Stage;
-use crate::{Endian, Error, Progress, folded, gmon, limits, perf, perf_script, pprof, syscap};
+use crate::{Error, Progress, folded, gmon, limits, perf, perf_script, pprof, syscap};
 
 /// How much of an input decides its format.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -69,7 +69,7 @@ pub fn open_bytes(
 #[derive(Clone, Copy)]
 enum Content {
     Compressed(Compression),
-    Utf16(Endian),
+    MarkedText,
     Format(Format),
 }
 
@@ -97,7 +97,7 @@ fn recognise(head: &[u8]) -> Result<Content, Error> {
         _ if perf::is_perf_data(head) => Format::Perf,
         _ if gmon::is_gmon(head) => Format::Gmon,
         _ if pprof::legacy::is_legacy(head) => Format::LegacyPprof,
-        _ if let Some(endian) = Utf16::detect(head) => return Ok(Content::Utf16(endian)),
+        _ if has_mark(head) => return Ok(Content::MarkedText),
         _ if pprof::is_pprof(head) => Format::Pprof,
         _ if perf_script::is_perf_script(head) => Format::PerfScript,
         _ if folded::is_folded(head, head.len() as u64 == HEAD_BYTES) => Format::Folded,
@@ -113,9 +113,9 @@ fn open_input(mut input: Input, options: &OpenOptions, mut stage: Stage) -> Resu
         let unpacking = stage.part(0.0..0.5);
         input = match content {
             Content::Compressed(method) => decompress(&input, method, unpacking, &mut warnings)?,
-            Content::Utf16(endian) => {
-                let text = Utf16::new(input.stream(), endian);
-                match spool_recording(text, |size| unpacking.report(size * 2, input.size()))? {
+            Content::MarkedText => {
+                let text = decoded(input.stream());
+                match spool_recording(text, |size| unpacking.report(size, input.size()))? {
                     (_, Some(failure)) => return Err(failure.into()),
                     (text, None) => text,
                 }

@@ -22,7 +22,6 @@ fn ordinary_variants_read_the_same() {
         ("mark", marked.clone().into()),
         ("utf-16le", utf16(&marked, u16::to_le_bytes)),
         ("utf-16be", utf16(&marked, u16::to_be_bytes)),
-        ("unmarked utf-16", utf16(PLAIN, u16::to_le_bytes)),
         ("comments", format!("# samples: 6\n// a;b 4\n\n{PLAIN}\n\n").into()),
         ("tabs and spaces", "  main;grind\t3 \t\nmain;épeautre 𝄞   2  \nmain \t1\n".into()),
         ("fractions", "main;grind 2.5\nmain;grind 5e-1\nmain;épeautre 𝄞 2.0\nmain 1\n".into()),
@@ -34,6 +33,8 @@ fn ordinary_variants_read_the_same() {
         assert_eq!(lines, ["main 1", "main;grind 3", "main;épeautre 𝄞 2"], "{name}");
         assert!(!outcome.stderr.contains("Skipped"), "{name}: {}", outcome.stderr);
     }
+    scratch.write("unmarked", utf16(PLAIN, u16::to_le_bytes));
+    scratch.smolder(&["info", "unmarked"]).run().assert_error("UTF-16 with a byte-order mark");
 }
 
 #[test]

@@ -6,6 +6,9 @@ use crate::made::PERF_SCRIPT;
 use crate::perf_data::{FRAME_POINTERS, perf_report, record_split};
 use crate::*;
 
+/// Choices of fields to try on each recording.
+const ROUNDS: usize = 15;
+
 #[test]
 fn every_choice_of_fields_gives_perf_reports_counts() {
     for recording in [&["-g", "--sample-cpu"][..], &["--sample-cpu"]] {
@@ -34,6 +37,80 @@ fn every_choice_of_fields_gives_perf_reports_counts() {
             assert!(!scratch.info("text")["warnings"].to_string().contains("Skipped"), "{context}");
         }
     }
+}
+
+/// Samples by thread name and by function, as perf lists them with nothing else on the line.
+fn perf_counts(scratch: &Scratch, fields: &str) -> BTreeMap<String, f64> {
+    let mut perf = scratch.command("perf");
+    let mut counts = BTreeMap::new();
+    for line in perf.args(["script", "-G", "-F", fields]).succeed().stdout.lines() {
+        *counts.entry(line.trim().to_owned()).or_default() += 1.0;
+    }
+    counts
+}
+
+#[test]
+fn any_thread_names_with_any_fields_give_perfs_counts() {
+    if !have_program("perf") || !have_root() {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.compile("thread_names.c", &["-O1", "-fno-omit-frame-pointer", "-pthread"]);
+    let optional = ["tid", "pid", "cpu", "misc", "time", "period", "event", "addr", "phys_addr"];
+    let of_frames = ["sym", "dso", "insn", "insnlen", "iregs", "flags", "data_src"];
+    let mut random = fastrand::Rng::with_seed(1);
+    for chains in [&["-g"][..], &[]] {
+        let mut perf = scratch.command("perf");
+        perf.args("record -q -N -e cpu-clock:u -F 999 --sample-cpu -d --phys-data -I".split(' '));
+        perf.args(chains).arg("./thread_names").succeed();
+        let names = perf_counts(&scratch, "comm");
+        let functions = perf_counts(&scratch, "ip,sym");
+        let in_spin: f64 =
+            functions.iter().filter(|it| it.0.ends_with(" spin")).map(|it| it.1).sum();
+
+        for _ in 0..ROUNDS {
+            let mut fields = Vec::from_iter(optional.into_iter().filter(|_| random.bool()));
+            let has_names = fields.is_empty() || random.u8(..4) > 0;
+            fields.extend(has_names.then_some("comm"));
+            // Data addresses alone are no samples to anyone.
+            if random.u8(..5) > 0 || fields.iter().any(|it| it.ends_with("addr")) {
+                fields.push("ip");
+                fields.extend(of_frames.into_iter().filter(|_| random.bool()));
+            }
+            let mut perf = scratch.command("perf");
+            perf.args(["script", "--no-inline", "-F", &fields.join(",")]);
+            scratch.write("text", perf.succeed().stdout);
+
+            let context = format!("{chains:?} {}", fields.join(","));
+            let summary = scratch.view("text", "summary", &["--limit", "0"]);
+            assert_eq!(summary["total"], names.values().sum::<f64>(), "{context}");
+            assert_eq!(summary["warnings"].to_string(), "[]", "{context}");
+            if fields.contains(&"sym") {
+                assert_eq!(
+                    sums(&summary["functions"], "name", "self")["spin"],
+                    in_spin,
+                    "{context}"
+                );
+            }
+            if has_names {
+                assert_eq!(
+                    sums(&scratch.view("text", "threads", &[]), "name", "self"),
+                    names,
+                    "{context}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_name_with_a_line_break_keeps_its_samples_and_gets_a_warning() {
+    let scratch = Scratch::new();
+    let sample = |name: &str| format!("{name:>16}  4711   665.430266:      561b92b4e1a3 spin\n");
+    scratch.write("text", ["mill", "two\nlines", "mill"].map(sample).concat());
+    let info = scratch.info("text");
+    assert_eq!(info["samples"], 3);
+    assert_warns(&info, "line 2");
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! The differential flamegraph.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::noise::{Measured, Test};
 use super::{Change, Comparison, change};
-use crate::{CallTree, Direction, Label, NodeId, Split, View};
+use crate::{CallTree, Direction, FlameLayout, FlameTree, Label, NodeId, Split, View, text};
 
 /// A box is as wide as its cost in both recordings together, so that code which has gone shows too.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,11 +27,41 @@ struct Merged<'a> {
     name: Cow<'a, str>,
     nodes: [Vec<NodeId>; 2],
     cost: Measured,
+    parent: Option<u32>,
+    children: Option<Range<u32>>,
 }
 
 impl Merged<'_> {
     fn weight(&self) -> f64 {
         self.cost.weights[0] + self.cost.weights[1]
+    }
+}
+
+/// Both trees as one, whose nodes are made when they are first asked for.
+struct MergedTree<'a> {
+    comparison: &'a Comparison,
+    trees: &'a [CallTree; 2],
+    nodes: RefCell<Vec<Merged<'a>>>,
+}
+
+impl FlameTree for MergedTree<'_> {
+    fn weight(&self, node: u32) -> f64 {
+        self.nodes.borrow()[node as usize].weight()
+    }
+
+    fn parent(&self, node: u32) -> Option<u32> {
+        self.nodes.borrow()[node as usize].parent
+    }
+
+    fn children(&self, node: u32) -> Vec<u32> {
+        let mut nodes = self.nodes.borrow_mut();
+        if nodes[node as usize].children.is_none() {
+            let first = nodes.len() as u32;
+            let children = self.comparison.children(self.trees, &nodes[node as usize]);
+            nodes.extend(children.into_iter().map(|child| Merged { parent: Some(node), ..child }));
+            nodes[node as usize].children = Some(first..nodes.len() as u32);
+        }
+        nodes[node as usize].children.clone().unwrap_or_default().collect()
     }
 }
 
@@ -41,28 +73,25 @@ impl Comparison {
             name: "all".into(),
             nodes: [vec![NodeId::ROOT], vec![NodeId::ROOT]],
             cost: self.whole,
+            parent: None,
+            children: None,
         };
-        let full = root.weight();
-        let (mut boxes, mut costs) = (Vec::new(), Vec::new());
-        let mut pending = Vec::from_iter((full > 0.0).then_some((root, 0, 0.0)));
-        while let Some((parent, depth, left)) = pending.pop() {
-            let (siblings, mut next) = (pending.len(), left);
-            for child in self.children(&trees, &parent) {
-                let width = child.weight() / full;
-                if width < min_width || width <= 0.0 {
-                    break;
-                }
-                pending.push((child, depth + 1, next));
-                next += width;
-            }
-            pending[siblings..].reverse();
-            let (width, change) = (parent.weight() / full, Change::default());
-            boxes.push(ChangeBox { name: parent.name.into_owned(), depth, left, width, change });
-            costs.push(parent.cost);
-        }
+        let tree = MergedTree { comparison: self, trees: &trees, nodes: RefCell::new(vec![root]) };
+        let placed = FlameLayout::complete(&tree, 0, min_width).preorder();
+        let nodes = tree.nodes.into_inner();
+        let costs = Vec::from_iter(placed.iter().map(|(_, it)| nodes[it.node as usize].cost));
         let test = Test::new(&costs);
-        boxes.iter_mut().zip(&costs).for_each(|(it, cost)| it.change = change(cost, &test));
-        boxes
+        let boxes = placed.into_iter().map(|(row, placed)| {
+            let node = &nodes[placed.node as usize];
+            ChangeBox {
+                name: text::abridged(&node.name).into_owned(),
+                depth: row as u32,
+                left: placed.left,
+                width: placed.width,
+                change: change(&node.cost, &test),
+            }
+        });
+        boxes.collect()
     }
 
     /// Ids never match between recordings, and nor do the names of `old-build` and `new-build`.
@@ -96,7 +125,13 @@ impl Comparison {
                 };
                 let child = children.entry(name).or_insert_with_key(|name| {
                     let cost = Measured { weights: [0.0; 2], grains };
-                    Merged { name: name.clone(), nodes: Default::default(), cost }
+                    Merged {
+                        name: name.clone(),
+                        nodes: Default::default(),
+                        cost,
+                        parent: None,
+                        children: None,
+                    }
                 });
                 child.nodes[side].push(node.id);
                 child.cost.weights[side] += node.total * self.scales[side];

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use smolder_analysis::{CallTree, Direction, Label, Node, NodeId, text};
+use unicode_width::UnicodeWidthStr;
 
 use super::{Report, share_cell, weight_cell, weight_heading};
 use crate::json;
@@ -108,7 +109,7 @@ fn write_text(
         }
 
         let lines = format!("{guides}{branch}");
-        let used = NUMBERS_WIDTH + lines.chars().count() + note.chars().count();
+        let used = NUMBERS_WIDTH + lines.width() + note.width();
         let room = terminal::width().map_or(usize::MAX, |width| width.saturating_sub(used).max(30));
         writeln!(
             out,

@@ -110,7 +110,9 @@ impl<'a> Graph<'a> {
 fn tree_blocks(tree: &CallTree, zoom: NodeId, min_width: f64) -> Vec<Block> {
     let view = tree.view();
     let block = |FlameBox { node, left, width }| {
-        let (mut name, function) = (view.name(node.label).into_owned(), node.label.function());
+        let mut name = text::abridged(&view.name(node.label)).into_owned();
+        let function = node.label.function();
+        let library = function.map_or("", |function| view.library_name(function));
         // Neighbours of one category are told apart by a shade that each name keeps.
         let shade =
             f64::from(name.bytes().fold(0u8, |hash, byte| hash.wrapping_mul(31) ^ byte) % 5) / 20.0;
@@ -119,7 +121,7 @@ fn tree_blocks(tree: &CallTree, zoom: NodeId, min_width: f64) -> Vec<Block> {
         }
         Block {
             name,
-            library: function.map_or("", |function| view.library_name(function)).into(),
+            library: text::abridged(library).into(),
             depth: node.depth,
             left,
             width,

@@ -37,7 +37,7 @@ fn split_weight(line: &str) -> Option<(&str, f64)> {
 /// several frames. `is_partial` says that the file goes on after `head`.
 pub(crate) fn is_folded(head: &[u8], is_partial: bool) -> bool {
     let text = String::from_utf8_lossy(head);
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
+    let text = text.trim_end_matches('\0');
     if text.contains('\0') {
         return false;
     }

@@ -11,7 +11,7 @@ use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
 pub(crate) use reader::Reader;
-pub(crate) use text::{Lines, SkippedLines, Utf16};
+pub(crate) use text::{Lines, SkippedLines, decoded, has_mark};
 pub(crate) use unpack::{Compression, gunzip, spool};
 
 use crate::{Error, limits};

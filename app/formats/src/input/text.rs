@@ -1,13 +1,13 @@
-//! Text as people save it: any line ending, byte-order marks, UTF-16 and bad UTF-8.
+//! Text as people save it: any line ending, any encoding that has a byte-order mark, and bad UTF-8.
 
 use std::borrow::Cow;
-use std::io::{self, Read};
+use std::io::Read;
 
 use smolder_profile::ProfileBuilder;
 
 use super::{Input, Reader};
 use crate::progress::Stage;
-use crate::{Endian, Error, limits};
+use crate::{Error, limits};
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -52,8 +52,7 @@ impl<'a> Lines<'a> {
         let line = self.reader.take(length + ending)?.get(..length).unwrap_or_default();
         // Files that were joined end to end have marks on later lines too.
         let line = line.strip_prefix(UTF8_MARK).unwrap_or(line);
-        let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
-        Ok(Some(Line { text, number: self.number }))
+        Ok(Some(Line { text: String::from_utf8_lossy(line), number: self.number }))
     }
 }
 
@@ -85,60 +84,12 @@ impl SkippedLines {
     }
 }
 
-/// Reads UTF-16 as UTF-8.
-pub(crate) struct Utf16<R> {
-    source: R,
-    endian: Endian,
-    /// Read, but not yet decoded.
-    encoded: Vec<u8>,
-    decoded: io::Cursor<String>,
+/// Whether text starts with a byte-order mark.
+pub(crate) fn has_mark(head: &[u8]) -> bool {
+    encoding_rs::Encoding::for_bom(head).is_some()
 }
 
-impl Utf16<()> {
-    /// By the byte-order mark or, without one, by the zero half of each ASCII character.
-    pub fn detect(head: &[u8]) -> Option<Endian> {
-        let is_ascii = |byte: u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-        let units = &head.as_chunks::<2>().0[..(head.len() / 2).min(256)];
-        let mostly = |half: usize| {
-            let plain = units.iter().filter(|unit| is_ascii(unit[half]) && unit[1 - half] == 0);
-            units.len() >= 3 && plain.count() * 4 >= units.len() * 3
-        };
-        match head {
-            [0xff, 0xfe, ..] => Some(Endian::Little),
-            [0xfe, 0xff, ..] => Some(Endian::Big),
-            _ if mostly(0) => Some(Endian::Little),
-            _ if mostly(1) => Some(Endian::Big),
-            _ => None,
-        }
-    }
-}
-
-impl<R: Read> Utf16<R> {
-    pub fn new(source: R, endian: Endian) -> Self {
-        Self { source, endian, encoded: Vec::new(), decoded: io::Cursor::default() }
-    }
-
-    fn decode_more(&mut self) -> io::Result<()> {
-        const BATCH_BYTES: usize = 1 << 16;
-        let count = (&mut self.source).take(BATCH_BYTES as u64).read_to_end(&mut self.encoded)?;
-        let unit = |bytes: &[u8; 2]| match self.endian {
-            Endian::Little => u16::from_le_bytes(*bytes),
-            Endian::Big => u16::from_be_bytes(*bytes),
-        };
-        let mut units: Vec<u16> = self.encoded.as_chunks().0.iter().map(unit).collect();
-        // The second half of a surrogate pair may be in the next batch.
-        units.pop_if(|unit| count == BATCH_BYTES && (0xd800..0xdc00).contains(unit));
-        self.encoded.drain(..units.len() * 2);
-        self.decoded = io::Cursor::new(String::from_utf16_lossy(&units));
-        Ok(())
-    }
-}
-
-impl<R: Read> Read for Utf16<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.decoded.position() == self.decoded.get_ref().len() as u64 {
-            self.decode_more()?;
-        }
-        self.decoded.read(buffer)
-    }
+/// Reads text as UTF-8 without a mark, whichever encoding its mark names.
+pub(crate) fn decoded(source: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(source)
 }

@@ -5,7 +5,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
-use super::line::{FrameText, Heading, INLINED, Line, classify};
+use super::frame::{FrameText, INLINED, without_later_fields};
+use super::heading::{Fields, Heading};
+use super::line::{Line, classify};
 use crate::code::{demangled, describe_library, unnamed_location};
 use crate::input::{Input, Lines, SkippedLines};
 use crate::perf::events::{Events, is_clock};
@@ -27,7 +29,8 @@ const KERNEL: Range<u64> = 0xffff_0000_0000_0000..0xffff_ffff_ff60_0000;
 
 pub(crate) fn read(input: &Input, stage: Stage, builder: &mut ProfileBuilder) -> Result<(), Error> {
     builder.set_sampler("perf script");
-    let (mut lines, mut importer) = (Lines::new(input, stage), Importer::default());
+    let mut lines = Lines::new(input, stage);
+    let mut importer = Importer::default();
     while let Some(line) = lines.next()? {
         limits::check_memory(line.number, builder)?;
         importer.add(&line.text, line.number, builder)?;
@@ -37,6 +40,12 @@ pub(crate) fn read(input: &Input, stage: Stage, builder: &mut ProfileBuilder) ->
     }
     importer.finish_sample(builder);
     importer.skipped.warn("part of a sample", builder);
+    if let Some(line) = importer.irregular_line {
+        builder.warn(format!(
+            "The samples of one event have different fields, first at line {line}, \
+             so threads may be misnamed."
+        ));
+    }
     let (start, end) = importer.span.unwrap_or_default();
     builder.set_span(start, end);
     Ok(())
@@ -63,6 +72,13 @@ struct Importer {
     /// A line that is a heading only if frames follow it, and its number.
     doubtful: Option<(String, u64)>,
     skipped: SkippedLines,
+    /// The current sample's frames are indented by tabs, as perf prints a call chain.
+    is_in_chain: bool,
+    /// Those of the last sample.
+    usual_fields: Option<Fields>,
+    fields_of_events: FxHashMap<EventId, Fields>,
+    /// The first sample whose fields differ from those before it.
+    irregular_line: Option<u64>,
     span: Option<(Nanos, Nanos)>,
     kinds: Events,
     events: FxHashMap<StringId, EventId>,
@@ -77,52 +93,75 @@ struct Importer {
 
 impl Importer {
     fn add(&mut self, text: &str, number: u64, builder: &mut ProfileBuilder) -> Result<(), Error> {
-        match classify(text) {
+        let line = classify(text, self.usual_fields);
+        if self.ends_chain(text, &line) {
+            self.finish_sample(builder);
+            return Ok(());
+        }
+        match line {
             Line::Blank if self.entries.is_empty() => {}
             Line::Blank => self.finish_sample(builder),
             Line::Comment(comment) => add_detail(comment, builder),
             Line::Heading(heading) => {
                 self.finish_sample(builder);
-                if let Some((_, record)) = text.split_once("PERF_RECORD_") {
+                if let Some(record) = heading.record {
                     add_loss(&heading, record, builder);
-                } else if heading.is_unmistakable() {
-                    self.start_sample(&heading, builder);
-                    self.add_frame(heading.frame.unwrap_or_default(), builder);
+                } else if heading.is_certain {
+                    self.start_sample(&heading, number, builder);
+                    self.add_frame(
+                        without_later_fields(heading.frame.unwrap_or_default()),
+                        builder,
+                    );
                     self.frame_is_from_heading = !self.entries.is_empty();
                 } else {
                     self.doubtful = Some((text.to_owned(), number));
                 }
             }
+            // Without call chains or any field before the address, each line is a sample.
+            Line::Frame(_) if self.is_flat(text) && self.doubtful.is_none() => {
+                self.finish_sample(builder);
+                self.start_sample(&Heading::default(), number, builder);
+                let frame = Heading::parse(text, None).frame.unwrap_or(text.trim());
+                self.add_frame(without_later_fields(frame), builder);
+                self.frame_is_from_heading = true;
+            }
             Line::Frame(frame) => {
-                // Without call chains or any field before the address, each line is a sample.
-                if self.is_flat(text) {
-                    self.finish_sample(builder);
-                }
                 if self.current.is_none() {
-                    let doubtful = self.doubtful.take().unwrap_or_default().0;
-                    let heading = match classify(&doubtful) {
-                        Line::Heading(heading) => heading,
-                        _ => Heading::default(),
-                    };
-                    self.start_sample(&heading, builder);
+                    let (text, number) = self.doubtful.take().unwrap_or((String::new(), number));
+                    self.start_sample(&Heading::parse(&text, self.usual_fields), number, builder);
                 }
                 // Before a call chain, a heading ends in a data address, if anything.
-                if std::mem::take(&mut self.frame_is_from_heading) {
+                let starts_chain = text.starts_with('\t') && !self.is_in_chain;
+                if std::mem::take(&mut self.frame_is_from_heading) || starts_chain {
                     self.entries.clear();
                 }
                 limits::check_depth(self.entries.len() + 1)?;
                 self.add_frame(frame, builder);
+                self.is_in_chain = text.starts_with('\t');
             }
             Line::Source(source) => self.add_source(source, builder),
         }
         Ok(())
     }
 
+    /// The fields that follow a call chain, such as registers, fill the line that is otherwise blank.
+    fn ends_chain(&self, text: &str, line: &Line) -> bool {
+        let is_other = match line {
+            Line::Heading(heading) => {
+                !heading.is_certain
+                    || Some(heading.fields) != self.usual_fields && heading.time.is_none()
+            }
+            Line::Frame(_) => true,
+            _ => false,
+        };
+        self.is_in_chain && text.starts_with(' ') && is_other
+    }
+
     fn is_flat(&self, frame_line: &str) -> bool {
         !frame_line.starts_with('\t') && self.span.is_none() && self.latest_process.is_empty()
     }
 
-    fn start_sample(&mut self, heading: &Heading, builder: &mut ProfileBuilder) {
+    fn start_sample(&mut self, heading: &Heading, number: u64, builder: &mut ProfileBuilder) {
         let name = heading.event.unwrap_or("cpu-clock");
         let event =
             *self.events.entry(builder.string(name)).or_insert_with(|| match heading.event {
@@ -133,6 +172,10 @@ impl Importer {
                 }
                 None => builder.add_event("samples", EventKind::Cpu, Unit::Samples, None),
             });
+        self.usual_fields = Some(heading.fields);
+        if *self.fields_of_events.entry(event).or_insert(heading.fields) != heading.fields {
+            self.irregular_line.get_or_insert(number);
+        }
         if let Some(time) = heading.time {
             let (start, end) = self.span.unwrap_or((time, time));
             self.span = Some((start.min(time), end.max(time)));
@@ -149,7 +192,7 @@ impl Importer {
     }
 
     fn thread(&mut self, heading: &Heading, builder: &mut ProfileBuilder) -> ThreadId {
-        let (name, tid) = (builder.string(heading.comm), heading.tid.unwrap_or(0));
+        let (name, tid) = (builder.string(heading.name), heading.tid.unwrap_or(0));
         let pid = heading.pid.unwrap_or(tid);
         let latest = self.latest_process.get(&pid).copied();
         let process = match latest {
@@ -227,6 +270,7 @@ impl Importer {
         }
         builder.add_sample(event, sample);
         self.entries.clear();
+        self.is_in_chain = false;
     }
 }
 

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use prost::Message;
+use prost::encoding::{WireType, decode_key, decode_varint};
 use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
-use super::schema::{self, field, wire};
+use super::schema::{self, field};
 use crate::code::{Code, MappedFile, demangled};
 use crate::progress::Stage;
 use crate::{Error, limits};
@@ -26,30 +27,24 @@ struct Fields<'a> {
 }
 
 impl<'a> Iterator for Fields<'a> {
-    type Item = (u64, Value<'a>);
+    type Item = (u32, Value<'a>);
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut rest = self.rest;
-        let key = varint(&mut rest).filter(|key| key >> 3 != 0)?;
-        let value = match key & 7 {
-            wire::VARINT => Value::Number(varint(&mut rest)?),
-            wire::FIXED_64 => Value::Bytes(rest.split_off(..8)?),
-            wire::FIXED_32 => Value::Bytes(rest.split_off(..4)?),
-            wire::BYTES => {
-                let length = usize::try_from(varint(&mut rest)?).ok()?;
+        let (number, wire_type) = decode_key(&mut rest).ok()?;
+        let value = match wire_type {
+            WireType::Varint => Value::Number(decode_varint(&mut rest).ok()?),
+            WireType::SixtyFourBit => Value::Bytes(rest.split_off(..8)?),
+            WireType::ThirtyTwoBit => Value::Bytes(rest.split_off(..4)?),
+            WireType::LengthDelimited => {
+                let length = prost::decode_length_delimiter(&mut rest).ok()?;
                 Value::Bytes(rest.split_off(..length)?)
             }
-            _ => return None,
+            WireType::StartGroup | WireType::EndGroup => return None,
         };
         self.rest = rest;
-        Some((key >> 3, value))
+        Some((number, value))
     }
-}
-
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let length = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
-    let digits = bytes.split_off(..length)?.iter().rev();
-    Some(digits.fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)))
 }
 
 /// The format has no magic number, so this asks that its first fields have the types that they
@@ -94,7 +89,7 @@ struct Tables {
 }
 
 impl Tables {
-    fn add(&mut self, number: u64, value: Value, builder: &mut ProfileBuilder) -> Option<()> {
+    fn add(&mut self, number: u32, value: Value, builder: &mut ProfileBuilder) -> Option<()> {
         match (number, value) {
             (field::SAMPLE_TYPE, Value::Bytes(bytes)) => self.sample_types.push(decode(bytes)?),
             (field::MAPPING, Value::Bytes(bytes)) => {

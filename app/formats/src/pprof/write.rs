@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
 use flate2::write::GzEncoder;
-use prost::Message;
+use prost::{Message, encoding};
 use rustc_hash::FxHashMap;
 use smolder_analysis::{Cancel, Query, StackFrame, View, Weight};
 use smolder_profile::*;
 
-use super::schema::{self, field, wire};
+use super::schema::{self, field};
 use crate::code::KERNEL;
 use crate::export::date;
 
@@ -111,27 +111,16 @@ struct Writer<'a, W> {
 }
 
 impl<W: Write> Writer<'_, W> {
-    fn varint(&mut self, mut value: u64) -> io::Result<()> {
-        while value >= 0x80 {
-            self.output.write_all(&[value as u8 | 0x80])?;
-            value >>= 7;
-        }
-        self.output.write_all(&[value as u8])
+    fn number(&mut self, field: u32, value: u64) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        encoding::uint64::encode(field, &value, &mut bytes);
+        self.output.write_all(&bytes)
     }
 
-    fn number(&mut self, field: u64, value: u64) -> io::Result<()> {
-        self.varint(field << 3 | wire::VARINT)?;
-        self.varint(value)
-    }
-
-    fn bytes(&mut self, field: u64, bytes: &[u8]) -> io::Result<()> {
-        self.varint(field << 3 | wire::BYTES)?;
-        self.varint(bytes.len() as u64)?;
-        self.output.write_all(bytes)
-    }
-
-    fn message(&mut self, field: u64, message: &impl Message) -> io::Result<()> {
-        self.bytes(field, &message.encode_to_vec())
+    fn message(&mut self, field: u32, message: &impl Message) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        encoding::message::encode(field, message, &mut bytes);
+        self.output.write_all(&bytes)
     }
 
     fn string(&mut self, text: &str) -> io::Result<u64> {
@@ -139,11 +128,15 @@ impl<W: Write> Writer<'_, W> {
             return Ok(index);
         }
         let index = self.strings.len() as u64;
-        self.strings.insert(text.into(), index);
-        self.bytes(field::STRING, text.as_bytes()).map(|()| index)
+        let text = text.to_owned();
+        let mut bytes = Vec::new();
+        encoding::string::encode(field::STRING, &text, &mut bytes);
+        self.output.write_all(&bytes)?;
+        self.strings.insert(text, index);
+        Ok(index)
     }
 
-    fn value_type(&mut self, field: u64, kind: &str, unit: &str) -> io::Result<()> {
+    fn value_type(&mut self, field: u32, kind: &str, unit: &str) -> io::Result<()> {
         let row = schema::ValueType { kind: self.string(kind)?, unit: self.string(unit)? };
         self.message(field, &row)
     }

@@ -123,7 +123,8 @@ fn add_bus_message(time: Nanos, bus: Bus, message: &[u8], builder: &mut ProfileB
     let row = header.to_row(time, bus, builder);
     builder.add_bus_message(row);
     if let Some((name, owner)) = header.owner_change {
-        let (name, owner) = (builder.string(name), builder.string(owner));
+        let name = builder.string(&name);
+        let owner = builder.string(&owner);
         builder.add_bus_name(BusName { time, bus, name, owner, pid: 0 });
     }
 }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use gtk::gdk::RGBA;
-use smolder_analysis::{CallTree, Matches, Node, NodeId};
+use smolder_analysis::{CallTree, FlameTree, Matches, Node, NodeId};
 
 use super::code;
 use crate::i18n::{gettext, gettext_f};
@@ -34,19 +34,21 @@ impl TreeFlames {
     }
 }
 
-impl Flames for TreeFlames {
+impl FlameTree for TreeFlames {
     fn weight(&self, node: u32) -> f64 {
-        self.node(node).total
+        self.tree.weight(node)
     }
 
     fn parent(&self, node: u32) -> Option<u32> {
-        self.node(node).parent.map(|parent| parent.0)
+        self.tree.parent(node)
     }
 
-    fn children(&self, node: u32) -> Box<dyn Iterator<Item = u32> + '_> {
-        Box::new(self.tree.children(NodeId(node)).into_iter().map(|child| child.id.0))
+    fn children(&self, node: u32) -> Vec<u32> {
+        FlameTree::children(&*self.tree, node)
     }
+}
 
+impl Flames for TreeFlames {
     fn label(&self, node: u32) -> String {
         code::label_name(self.tree.view(), self.node(node).label)
     }

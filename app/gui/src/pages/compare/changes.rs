@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use gtk::gdk::RGBA;
-use smolder_analysis::{Change, ChangeBox, Comparison, Direction};
+use smolder_analysis::{Change, ChangeBox, Comparison, Direction, FlameTree};
 
 use crate::i18n::{gettext, gettext_f};
 use crate::widgets::colors;
@@ -39,7 +39,7 @@ impl ChangeFlames {
     }
 }
 
-impl Flames for ChangeFlames {
+impl FlameTree for ChangeFlames {
     fn weight(&self, node: u32) -> f64 {
         self.boxes[node as usize].width
     }
@@ -48,10 +48,12 @@ impl Flames for ChangeFlames {
         (node != ROOT).then(|| self.parents[node as usize])
     }
 
-    fn children(&self, node: u32) -> Box<dyn Iterator<Item = u32> + '_> {
-        Box::new(self.children[node as usize].iter().copied())
+    fn children(&self, node: u32) -> Vec<u32> {
+        self.children[node as usize].clone()
     }
+}
 
+impl Flames for ChangeFlames {
     fn label(&self, node: u32) -> String {
         if node == ROOT { gettext("Everything") } else { self.boxes[node as usize].name.clone() }
     }

@@ -9,11 +9,11 @@ use gtk::graphene::Rect;
 use gtk::pango;
 use gtk::prelude::*;
 
-use super::{Flamegraph, Flames, Frame, Node};
+use super::{Flamegraph, Flames, Node, PlacedNode};
 use crate::widgets::{Shapes, colors, line};
 
 /// Narrower frames get no label.
-const MIN_LABELLED_WIDTH: f32 = 28.0;
+const MIN_LABELLED_WIDTH: f64 = 28.0;
 /// Labels that do not get shaped in this time follow in the next frame.
 const LABEL_BUDGET: Duration = Duration::from_millis(5);
 
@@ -70,19 +70,22 @@ impl Flamegraph {
                 }
                 let label = labels.entry(frame.node).or_insert_with(|| {
                     shaped_any = true;
-                    line(&self.canvas, &flames.label(frame.node), 0.88, frame.width - 8.0)
+                    line(&self.canvas, &flames.label(frame.node), 0.88, frame.width as f32 - 8.0)
                 });
                 let ink = ink_on(fill, dark, opacity);
                 row_snapshot.text(label, bounds.x() + 4.0, bounds.center().y(), ink);
             }
             // A node for each row lets the renderer skip the rows that the cursor did not touch.
-            row_snapshot.to_node().inspect(|node| snapshot.append_node(node));
+            if let Some(node) = row_snapshot.to_node() {
+                snapshot.append_node(node);
+            }
         }
         complete
     }
 
-    fn bounds(&self, top: f32, frame: Frame) -> Rect {
-        let (left, right) = (frame.x.round(), (frame.x + frame.width).round());
+    fn bounds(&self, top: f32, frame: PlacedNode) -> Rect {
+        let left = frame.left.round() as f32;
+        let right = (frame.left + frame.width).round() as f32;
         let gap = if right - left > 2.0 { 1.0 } else { 0.0 };
         Rect::new(left, top, right - left - gap, self.row_height - 1.0)
     }

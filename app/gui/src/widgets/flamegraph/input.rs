@@ -6,7 +6,7 @@ use gtk::gdk::{self, Key};
 use gtk::glib::{self, Propagation, clone};
 use gtk::prelude::*;
 
-use super::{Flamegraph, Frame, Node, ROOT, path_to};
+use super::{Flamegraph, Node, PlacedNode, ROOT};
 use crate::i18n::gettext;
 use crate::text::{abridged, printable};
 use crate::widgets::{add_shortcut, copy, menu_item, show_menu};
@@ -33,7 +33,7 @@ impl Flamegraph {
             if used { Propagation::Stop } else { Propagation::Proceed }
         });
         self.canvas.add_controller(keys);
-        let at_cursor = |run: fn(&Rc<Self>, usize, Frame)| {
+        let at_cursor = |run: fn(&Rc<Self>, usize, PlacedNode)| {
             let graph = Rc::downgrade(self);
             move || {
                 let Some(graph) = graph.upgrade() else { return };
@@ -43,7 +43,7 @@ impl Flamegraph {
         let copy_stack = at_cursor(|graph, _, frame| graph.copy_stack(frame.node));
         add_shortcut(&self.canvas, "<Control>c", copy_stack);
         let menu = at_cursor(|graph, row, frame| {
-            graph.show_menu(frame.node, (frame.x.into(), graph.top_of(row).into()));
+            graph.show_menu(frame.node, (frame.left.into(), graph.top_of(row).into()));
         });
         add_shortcut(&self.canvas, "Menu|<Shift>F10", menu);
     }
@@ -114,24 +114,24 @@ impl Flamegraph {
     fn step(&self, key: Key, outwards: Key) {
         let target = {
             let layout = self.layout.borrow();
-            let beside = |row: usize, frame: Frame, offset: isize| {
+            let beside = |row: usize, frame: PlacedNode, offset: isize| {
                 let index = layout.rows[row].iter().position(|other| *other == frame)?;
                 Some((row, *layout.rows[row].get(index.checked_add_signed(offset)?)?))
             };
-            let over = |row: usize, x: f32| Some((row, layout.at(row, x + 0.5)?));
+            let over = |row: usize, x: f64| Some((row, layout.at(row, x + 0.5)?));
             match (self.cursor.get(), key) {
                 (None, _) => over(layout.zoom_row, 0.0),
                 (Some((row, frame)), Key::Left) => beside(row, frame, -1),
                 (Some((row, frame)), Key::Right) => beside(row, frame, 1),
                 (Some((row, frame)), _) if key == outwards => {
                     let frames = layout.rows.get(row + 1).into_iter().flatten();
-                    let span = frame.x - 0.01..frame.x + frame.width - 0.5;
-                    let callees = frames.filter(|callee| span.contains(&callee.x));
+                    let span = frame.left - 0.01..frame.left + frame.width - 0.5;
+                    let callees = frames.filter(|callee| span.contains(&callee.left));
                     callees
                         .max_by(|a, b| a.width.total_cmp(&b.width))
                         .map(|&widest| (row + 1, widest))
                 }
-                (Some((row, frame)), _) => row.checked_sub(1).and_then(|row| over(row, frame.x)),
+                (Some((row, frame)), _) => row.checked_sub(1).and_then(|row| over(row, frame.left)),
             }
         };
         let Some((row, _)) = target else { return };
@@ -151,12 +151,14 @@ impl Flamegraph {
     }
 
     fn copy_stack(&self, node: Node) {
-        self.flames().inspect(|flames| copy(&self.root, &stack_text(&**flames, node)));
+        if let Some(flames) = self.flames() {
+            copy(&self.root, &stack_text(&*flames, node));
+        }
     }
 }
 
 /// One frame on each line, from `node` back to the root.
 fn stack_text(flames: &dyn super::Flames, node: Node) -> String {
-    let path = path_to(flames, node);
+    let path = flames.path_to(node);
     path.iter().skip(1).rev().map(|&node| flames.label(node) + "\n").collect()
 }

@@ -2,7 +2,6 @@
 
 mod draw;
 mod input;
-mod layout;
 mod picture;
 
 use std::cell::{Cell, RefCell};
@@ -12,7 +11,7 @@ use std::time::{Duration, Instant};
 use gtk::glib::clone;
 use gtk::prelude::*;
 use gtk::{gdk, glib};
-use layout::{Frame, Layout, path_to};
+use smolder_analysis::{FlameLayout, FlameTree, PlacedNode};
 
 use super::{Canvas, Menu};
 
@@ -20,16 +19,13 @@ use super::{Canvas, Menu};
 pub type Node = u32;
 pub const ROOT: Node = 0;
 
+/// In pixels. Narrower frames are left out, with everything that they call.
+const NARROWEST_FRAME: f64 = 1.0;
 /// A graph that takes longer to lay out grows over several frames.
 const LAYOUT_BUDGET: Duration = Duration::from_millis(4);
 
 /// What a flamegraph shows. All text is plain.
-pub trait Flames {
-    fn weight(&self, node: Node) -> f64;
-    /// `None` for the [`ROOT`].
-    fn parent(&self, node: Node) -> Option<Node>;
-    /// From left to right.
-    fn children(&self, node: Node) -> Box<dyn Iterator<Item = Node> + '_>;
+pub trait Flames: FlameTree {
     fn label(&self, node: Node) -> String;
     /// The frame's fill. The label is black or white, whichever reads better on it.
     fn color(&self, node: Node, dark: bool) -> gdk::RGBA;
@@ -45,14 +41,14 @@ pub struct Flamegraph {
     scrollbar: gtk::Scrollbar,
     status: gtk::Label,
     flames: RefCell<Option<Rc<dyn Flames>>>,
-    layout: RefCell<Layout>,
+    layout: RefCell<FlameLayout>,
     picture: RefCell<picture::Picture>,
     row_height: f32,
     /// The root is at the top, not at the bottom.
     hanging: Cell<bool>,
     zoom: Cell<Node>,
     /// The frame under the pointer or the keyboard's cursor, with its row.
-    cursor: Cell<Option<(usize, Frame)>>,
+    cursor: Cell<Option<(usize, PlacedNode)>>,
     selected: Handler,
     menu: Handler<Menu>,
 }
@@ -67,9 +63,10 @@ impl Flamegraph {
         let status = super::label("", &["status-line", "numeric"]);
         status.set_ellipsize(gtk::pango::EllipsizeMode::Middle);
         // A label in an overlay can change without the whole window being measured again.
-        let status_bar = gtk::Overlay::builder().child(&super::label("", &["status-line"])).build();
+        let spacer = super::label("", &["status-line"]);
+        spacer.set_opacity(0.0);
+        let status_bar = gtk::Overlay::builder().child(&spacer).build();
         status_bar.add_overlay(&status);
-        status_bar.child().inspect(|strut| strut.set_opacity(0.0));
         let root = super::column(0, &[&super::row(0, &[&canvas, &scrollbar]), &status_bar]);
         root.add_css_class("view");
         let text_height = canvas.pango_context().metrics(None, None).height() / gtk::pango::SCALE;
@@ -116,9 +113,10 @@ impl Flamegraph {
     pub fn set_flames(&self, flames: Rc<dyn Flames>) {
         let mut zoom = ROOT;
         if let Some(before) = self.flames.replace(Some(flames.clone())) {
-            for step in path_to(&*before, self.zoom.get()).into_iter().skip(1) {
+            for step in before.path_to(self.zoom.get()).into_iter().skip(1) {
                 let label = before.label(step);
-                let same = flames.children(zoom).find(|&child| flames.label(child) == label);
+                let same =
+                    flames.children(zoom).into_iter().find(|&child| flames.label(child) == label);
                 let Some(same) = same else { break };
                 zoom = same;
             }
@@ -178,30 +176,35 @@ impl Flamegraph {
     fn in_next_frame(self: &Rc<Self>, run: fn(&Self)) {
         let graph = Rc::downgrade(self);
         self.canvas.add_tick_callback(move |_, _| {
-            graph.upgrade().inspect(|graph| run(graph));
+            if let Some(graph) = graph.upgrade() {
+                run(&graph);
+            }
             glib::ControlFlow::Break
         });
     }
 
     fn lay_out(&self) {
         let Some(flames) = self.flames() else { return };
-        self.layout.replace(Layout::new(&*flames, self.zoom.get(), self.canvas.width() as f32));
+        let width = f64::from(self.canvas.width());
+        self.layout.replace(FlameLayout::new(&*flames, self.zoom.get(), width, NARROWEST_FRAME));
         self.picture.replace(picture::Picture::default());
         self.grow();
         let layout = self.layout.borrow();
         let found = self.cursor.get().and_then(|(_, frame)| layout.find(&*flames, frame.node));
-        self.cursor.set(found.map(|(row, index)| (row, layout.rows[row][index])));
+        self.cursor.set(found);
     }
 
     /// Lays out what fits in one frame's budget. Drawing asks for more while any is left.
     fn grow(&self) {
-        let (Some(flames), start) = (self.flames(), crate::timings::Start::now()) else { return };
+        let Some(flames) = self.flames() else { return };
+        let start = crate::timings::Start::now();
         let in_sight = self.scrolled() + self.canvas.height() as f32;
         let growing = self.layout.borrow().growing_row();
         if growing.is_some_and(|row| row as f32 * self.row_height < in_sight) {
             self.picture.borrow_mut().invalidate();
         }
-        self.layout.borrow_mut().grow(&*flames, Instant::now() + LAYOUT_BUDGET);
+        let deadline = Instant::now() + LAYOUT_BUDGET;
+        self.layout.borrow_mut().grow(&*flames, || Instant::now() < deadline);
         self.canvas.queue_draw();
         start.note("flamegraph-layout");
     }
@@ -236,13 +239,13 @@ impl Flamegraph {
         if self.hanging.get() { distance } else { from_bottom }
     }
 
-    fn frame_at(&self, x: f32, y: f32) -> Option<(usize, Frame)> {
+    fn frame_at(&self, x: f32, y: f32) -> Option<(usize, PlacedNode)> {
         let distance = if self.hanging.get() { y } else { self.canvas.height() as f32 - y };
         let row = ((distance + self.scrolled()) / self.row_height) as usize;
-        Some((row, self.layout.borrow().at(row, x)?))
+        Some((row, self.layout.borrow().at(row, x.into())?))
     }
 
-    fn move_cursor(&self, cursor: Option<(usize, Frame)>) {
+    fn move_cursor(&self, cursor: Option<(usize, PlacedNode)>) {
         if self.cursor.replace(cursor) != cursor {
             self.show_status();
             self.canvas.queue_draw();
@@ -251,7 +254,7 @@ impl Flamegraph {
 
     fn show_status(&self) {
         let text = match self.flames().zip(self.cursor.get()) {
-            Some((flames, (_, Frame { node, .. }))) => {
+            Some((flames, (_, PlacedNode { node, .. }))) => {
                 let label = crate::text::abridged(&flames.label(node));
                 format!("{label}  ·  {}", flames.describe(node))
             }
