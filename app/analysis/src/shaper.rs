@@ -1,5 +1,6 @@
 //! Decides which frames a shape keeps.
 
+use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
 use crate::{Error, Shape};
@@ -77,11 +78,15 @@ impl Shaper {
 /// Where a function recurs, its outer frame stays, but takes the inner one's place in the code.
 fn collapse(frames: Vec<StackFrame>) -> Vec<StackFrame> {
     let mut kept: Vec<StackFrame> = Vec::new();
+    let mut positions = FxHashMap::<FunctionId, usize>::default();
     for mut frame in frames {
-        if let Some(outer) = kept.iter().position(|it| it.frame.function == frame.frame.function) {
+        if let Some(&outer) = positions.get(&frame.frame.function) {
             frame.inlined = kept[outer].inlined;
-            kept.truncate(outer);
+            for dropped in kept.drain(outer..) {
+                positions.remove(&dropped.frame.function);
+            }
         }
+        positions.insert(frame.frame.function, kept.len());
         kept.push(frame);
     }
     kept

@@ -170,13 +170,12 @@ fn write_tables(out: &mut dyn Write, view: &View, unnamed: &[Unnamed]) -> io::Re
         table.rows(profile.events.iter(), usize::MAX, cells).write(out)?;
     }
 
-    let mut sections: Vec<&str> = profile.details.iter().map(|detail| &*detail.section).collect();
-    sections.sort_unstable();
-    sections.dedup();
-    for section in sections {
-        terminal::write_heading(out, section)?;
-        let details = profile.details.iter().filter(|detail| detail.section == section);
-        write_facts(out, &Vec::from_iter(details.map(|it| (it.key.clone(), it.value.clone()))))?;
+    let mut details = Vec::from_iter(&profile.details);
+    details.sort_by_key(|detail| &detail.section);
+    for section in details.chunk_by(|a, b| a.section == b.section) {
+        terminal::write_heading(out, &section[0].section)?;
+        let facts = section.iter().map(|detail| (detail.key.clone(), detail.value.clone()));
+        write_facts(out, &Vec::from_iter(facts))?;
     }
 
     if !unnamed.is_empty() {

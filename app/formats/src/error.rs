@@ -29,8 +29,16 @@ pub enum Error {
     BadBinary { path: std::path::PathBuf, cause: String },
     #[error("{what} is larger than the limit of {}", limits::describe(*.limit))]
     TooLarge { what: &'static str, limit: u64 },
-    #[error("a stack is deeper than the limit of {} frames", limits::STACK_DEPTH)]
-    TooDeep,
+    #[error("a stack is deeper than the limit of {limit} frames, inlined ones included")]
+    TooDeep { limit: usize },
+    #[error("the file has more than the limit of {} events", limits::EVENTS)]
+    TooManyEvents,
+    #[error(
+        "{what} would take more than the limit of {} times the file's size; \
+         if it is compressed and you trust it, decompress it first",
+        limits::EXPANSION_RATIO
+    )]
+    DescribesTooMuch { what: &'static str },
     #[error(
         "the compressed data expands past the limit of {} times its size; \
          if you trust the file, decompress it first",

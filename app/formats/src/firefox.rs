@@ -9,20 +9,26 @@ use fxprof_processed_profile::{
     StackHandle, StaticSchemaMarker, StaticSchemaMarkerField, StringHandle, ThreadHandle,
     Timestamp,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_analysis::{View, Weight};
 use smolder_profile::*;
 
+use crate::export::bounded::{self, Bounded};
 use crate::export::{WholeSamples, date};
+
+/// What the writer holds in memory, in its tables and their indices.
+const BYTES_PER_NODE: u64 = 128;
+const COPIES_OF_A_NAME: u64 = 2;
 
 /// Writes the JSON that <https://profiler.firefox.com> loads.
 pub fn write(view: &View, output: impl Write) -> io::Result<()> {
+    bounded::check_stacks(view.profile(), view.stacks())?;
     let samples = WholeSamples::new(view);
     let mut writer = Writer::new(view, samples.interval);
-    writer.add_samples(&samples);
+    writer.add_samples(&samples)?;
     writer.add_marks_and_logs();
     writer.add_counters();
-    let mut output = BufWriter::new(output);
+    let mut output = BufWriter::new(Bounded::new(view.profile(), output));
     serde_json::to_writer(&mut output, &writer.output)?;
     output.flush()
 }
@@ -36,6 +42,11 @@ struct Writer<'a> {
     by_pid: FxHashMap<i32, Vec<ProcessId>>,
     threads: FxHashMap<ThreadId, ThreadHandle>,
     stacks: FxHashMap<(ThreadId, StackId), Option<StackHandle>>,
+    /// The format gives each thread its own copy of every frame and name that it uses.
+    nodes: FxHashSet<(ThreadHandle, StackHandle)>,
+    names: FxHashSet<(ThreadHandle, FunctionId)>,
+    name_bytes: u64,
+    name_handles: FxHashMap<FunctionId, StringHandle>,
 }
 
 impl<'a> Writer<'a> {
@@ -56,15 +67,18 @@ impl<'a> Writer<'a> {
         for (id, process) in view.profile().processes.entries() {
             by_pid.entry(process.pid).or_default().push(id);
         }
-        let (processes, threads, stacks) = Default::default();
         Self {
             view,
             output,
             categories: categories.into_iter().collect(),
-            processes,
+            processes: FxHashMap::default(),
             by_pid,
-            threads,
-            stacks,
+            threads: FxHashMap::default(),
+            stacks: FxHashMap::default(),
+            nodes: FxHashSet::default(),
+            names: FxHashSet::default(),
+            name_bytes: 0,
+            name_handles: FxHashMap::default(),
         }
     }
 
@@ -126,27 +140,41 @@ impl<'a> Writer<'a> {
         self.view.frames(stack).iter().fold(None, |parent, shaped| {
             let function = profile.functions[shaped.frame.function];
             let category = self.categories.get(&function.kind).unwrap_or(&CategoryHandle::OTHER);
+            let name = &profile.strings[function.name];
+            if self.names.insert((thread, shaped.frame.function)) {
+                self.name_bytes += name.len() as u64;
+            }
+            let handle = self.name_handles.entry(shaped.frame.function);
             let info = FrameInfo {
-                frame: fx::Frame::Label(self.output.intern_string(&profile.strings[function.name])),
+                frame: fx::Frame::Label(*handle.or_insert_with(|| self.output.intern_string(name))),
                 category_pair: (*category).into(),
                 flags: FrameFlags::empty(),
             };
             let frame = self.output.intern_frame(thread, info);
-            Some(self.output.intern_stack(thread, parent, frame))
+            let node = self.output.intern_stack(thread, parent, frame);
+            self.nodes.insert((thread, node));
+            Some(node)
         })
     }
 
-    fn add_samples(&mut self, samples: &WholeSamples) {
+    fn add_samples(&mut self, samples: &WholeSamples) -> io::Result<()> {
+        let limit = bounded::memory_limit(self.view.profile());
         let cpu_time = if self.view.query().weight == Weight::Cpu { samples.interval } else { 0 };
         for (sample, count) in samples.iter() {
-            let (thread, key) = (self.thread(sample.thread), (sample.thread, sample.stack));
+            let thread = self.thread(sample.thread);
+            let key = (sample.thread, sample.stack);
             let stack =
                 self.stacks.get(&key).copied().unwrap_or_else(|| self.stack(thread, sample.stack));
             self.stacks.insert(key, stack);
+            bounded::check(
+                self.nodes.len() as u64 * BYTES_PER_NODE + self.name_bytes * COPIES_OF_A_NAME,
+                limit,
+            )?;
             let cpu_delta = CpuDelta::from_nanos((cpu_time as u64).saturating_mul(count.into()));
             let time = self.timestamp(Some(sample.time));
             self.output.add_sample(thread, time, stack, cpu_delta, count as i32);
         }
+        Ok(())
     }
 
     fn add_marks_and_logs(&mut self) {

@@ -8,7 +8,7 @@ use smolder_profile::*;
 use smolder_symbols::{Binary, DebugSearch, ElfAddress, Symbolizer, build_id_to_hex};
 
 use crate::bytes::Cursor;
-
+use crate::limits::Budget;
 use crate::{Endian, Error, OpenOptions};
 
 const MAGIC: &[u8] = b"gmon";
@@ -30,6 +30,7 @@ pub(crate) fn is_gmon(head: &[u8]) -> bool {
 pub(crate) fn read(
     bytes: &[u8],
     options: &OpenOptions,
+    budget: Budget,
     builder: &mut ProfileBuilder,
 ) -> Result<(), Error> {
     let path = options.binary.as_deref().ok_or(Error::NeedsBinary)?;
@@ -40,11 +41,12 @@ pub(crate) fn read(
     let records = records.ok_or_else(|| Error::damaged("gmon.out", "it ends inside its header"))?;
 
     builder.set_sampler("gprof");
-    let mut importer = Importer::new(Arc::new(binary), path, options, builder);
+    let mut importer = Importer::new(Arc::new(binary), path, options, budget, builder);
     let mut cursor = Cursor::new(records, endian);
     while !cursor.rest.is_empty() {
         let position = bytes.len() - cursor.rest.len();
         if importer.add_record(&mut cursor).is_none() {
+            budget.check_memory(0, importer.builder)?;
             importer.builder.warn(format!(
                 "The file is truncated or damaged at byte {position}; what comes before was read."
             ));
@@ -60,6 +62,7 @@ pub(crate) fn read(
 
 struct Importer<'a> {
     builder: &'a mut ProfileBuilder,
+    budget: Budget,
     binary: Arc<Binary>,
     symbolizer: Symbolizer,
     name: String,
@@ -76,6 +79,7 @@ impl<'a> Importer<'a> {
         binary: Arc<Binary>,
         path: &Path,
         options: &OpenOptions,
+        budget: Budget,
         builder: &'a mut ProfileBuilder,
     ) -> Self {
         let name = builder.string(&path.file_name().unwrap_or_default().to_string_lossy());
@@ -91,6 +95,7 @@ impl<'a> Importer<'a> {
             library: builder.add_library(row),
             thread: builder.add_thread(Thread { process, name, ..Thread::default() }),
             builder,
+            budget,
             binary,
             event: None,
             locations: FxHashMap::default(),
@@ -134,6 +139,7 @@ impl<'a> Importer<'a> {
         let step_of = |bin: u32| low / STEP_BYTES + (steps_per_bin * f64::from(bin)) as u64;
         for bin in 0..bins {
             let count = cursor.u16()?;
+            self.budget.check_memory(bin.into(), self.builder).ok()?;
             if count > 0 {
                 self.add_bin(event, step_of(bin)..step_of(bin + 1), count);
             }

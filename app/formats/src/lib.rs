@@ -27,5 +27,6 @@ pub mod syscap;
 pub use bytes::Endian;
 pub use categories::user_categories;
 pub use error::Error;
+pub use export::bounded::Bounded;
 pub use open::{OpenOptions, open, open_bytes, open_file, open_stdin};
 pub use progress::Progress;

@@ -11,6 +11,7 @@ use smolder_profile::{Profile, ProfileBuilder, file};
 
 use crate::code::Code;
 use crate::input::{Compression, Input, decoded, has_mark, spool};
+use crate::limits::Budget;
 use crate::progress::Stage;
 use crate::{Error, Progress, folded, gmon, limits, perf, perf_script, pprof, syscap};
 
@@ -18,6 +19,9 @@ use crate::{Error, Progress, folded, gmon, limits, perf, perf_script, pprof, sys
 const HEAD_BYTES: u64 = 64 << 10;
 /// Compression and text encoding. pprof files are gzipped already, and get compressed again.
 const MAX_LAYERS: usize = 4;
+
+/// A `.smolder` file is compressed already, so compressing it again gains little.
+const MAX_OWN_COMPRESSION: u64 = 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {
@@ -107,12 +111,16 @@ fn recognise(head: &[u8]) -> Result<Content, Error> {
 }
 
 fn open_input(mut input: Input, options: &OpenOptions, mut stage: Stage) -> Result<Profile, Error> {
-    let (written, mut warnings) = (input.written(), Vec::new());
+    let written = input.written();
+    let budget = Budget { file_bytes: input.size() };
+    let mut warnings = Vec::new();
     for _ in 0..=MAX_LAYERS {
         let content = recognise(&input.section(0, HEAD_BYTES)?)?;
         let unpacking = stage.part(0.0..0.5);
         input = match content {
-            Content::Compressed(method) => decompress(&input, method, unpacking, &mut warnings)?,
+            Content::Compressed(method) => {
+                decompress(&input, method, budget, unpacking, &mut warnings)?
+            }
             Content::MarkedText => {
                 let text = decoded(input.stream());
                 match spool_recording(text, |size| unpacking.report(size, input.size()))? {
@@ -122,7 +130,10 @@ fn open_input(mut input: Input, options: &OpenOptions, mut stage: Stage) -> Resu
             }
             Content::Format(format) => {
                 let mut profile =
-                    read(format, &input, options, Code::new(options, written), stage)?;
+                    read(format, &input, options, Code::new(options, written), budget, stage)?;
+                let is_own = matches!(format, Format::Smolder);
+                let max_depth = if is_own { limits::OWN_STACK_DEPTH } else { limits::STACK_DEPTH };
+                budget.check_profile(&profile, max_depth)?;
                 profile.warnings.splice(0..0, warnings);
                 stage.report(1, 1)?;
                 return Ok(profile);
@@ -138,23 +149,28 @@ fn read(
     input: &Input,
     options: &OpenOptions,
     mut code: Code,
+    budget: Budget,
     stage: Stage,
 ) -> Result<Profile, Error> {
     let mut builder = ProfileBuilder::new();
     match format {
         Format::Smolder => {
+            // Its reader's own limits follow the size that it sees.
+            if input.size() / MAX_OWN_COMPRESSION > budget.file_bytes {
+                return Err(Error::DescribesTooMuch { what: "its tables" });
+            }
             let go_on = |done| stage.report(done as u64, input.size()).is_ok();
             let outcome = file::read_with_progress(&input.whole()?, go_on);
             stage.report(1, 1)?;
             return Ok(outcome?);
         }
-        Format::Syscap => syscap::read(input, &mut code, stage, &mut builder)?,
-        Format::Perf => perf::read(input, &mut code, stage, &mut builder)?,
-        Format::Gmon => gmon::read(&input.whole()?, options, &mut builder)?,
-        Format::Pprof => pprof::read(&input.whole()?, &mut code, stage, &mut builder)?,
+        Format::Syscap => syscap::read(input, &mut code, budget, stage, &mut builder)?,
+        Format::Perf => perf::read(input, &mut code, budget, stage, &mut builder)?,
+        Format::Gmon => gmon::read(&input.whole()?, options, budget, &mut builder)?,
+        Format::Pprof => pprof::read(&input.whole()?, &mut code, budget, stage, &mut builder)?,
         Format::LegacyPprof => pprof::legacy::read(&input.whole()?, &mut code, &mut builder)?,
-        Format::PerfScript => perf_script::read(input, stage, &mut builder)?,
-        Format::Folded => folded::read(input, stage, &mut builder)?,
+        Format::PerfScript => perf_script::read(input, budget, stage, &mut builder)?,
+        Format::Folded => folded::read(input, budget, stage, &mut builder)?,
     }
     code.finish(&mut builder);
     Ok(builder.finish())
@@ -163,13 +179,15 @@ fn read(
 fn decompress(
     input: &Input,
     method: Compression,
+    budget: Budget,
     stage: Stage,
     warnings: &mut Vec<String>,
 ) -> Result<Input<'static>, Error> {
     let consumed = Cell::new(0);
     let (unpacked, failure) =
         spool_recording(method.decoder(input.stream(), &consumed)?, |size| {
-            limits::check_expansion(consumed.get(), size)?;
+            // What has been consumed so far gives the quicker refusal.
+            Budget { file_bytes: consumed.get().min(budget.file_bytes) }.check_unpacked(size)?;
             stage.report(consumed.get(), input.size())
         })?;
     match failure {

@@ -82,5 +82,7 @@ pub struct CallCount {
 
 /// What to call code that no symbol covers, such as `libfoo.so+0x1a40`.
 pub fn offset_name(library: &str, address: u64) -> String {
+    // A library's name is a file's, so only a damaged recording has a longer one to copy each time.
+    let library = &library[..library.floor_char_boundary(255)];
     if library.is_empty() { format!("{address:#x}") } else { format!("{library}+{address:#x}") }
 }

@@ -1,5 +1,6 @@
 //! End-to-end tests: other tools' files, in and out.
 
+mod amplification;
 mod bad_input;
 mod corpus;
 mod firefox;

@@ -14,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use smolder_analysis::{Analysis, Cancel, Code, Query, Share, Topic, View, text};
+use smolder_formats::Bounded;
 use smolder_formats::listing::PathMapping;
 use smolder_profile::{Profile, Unit};
 
@@ -202,7 +203,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Kind::Wakeups => activity::scheduler::write_wakeups,
         Kind::Logs => activity::logs::write,
     };
-    let mut out = terminal::stdout();
+    let mut out = Bounded::new(analysis.profile(), terminal::stdout());
     write(&Report { args, analysis, query }, &mut out)?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)

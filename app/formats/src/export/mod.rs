@@ -1,5 +1,6 @@
 //! What the writers have in common.
 
+pub(crate) mod bounded;
 pub(crate) mod date;
 
 use smolder_analysis::{SampleList, SelectedSample, View};

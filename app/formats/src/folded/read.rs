@@ -3,6 +3,7 @@ use smolder_profile::*;
 
 use super::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 use crate::input::{Input, Lines, SkippedLines};
+use crate::limits::Budget;
 use crate::progress::Stage;
 use crate::{Error, limits};
 
@@ -60,7 +61,12 @@ pub(crate) fn is_folded(head: &[u8], is_partial: bool) -> bool {
     }
 }
 
-pub(crate) fn read(input: &Input, stage: Stage, builder: &mut ProfileBuilder) -> Result<(), Error> {
+pub(crate) fn read(
+    input: &Input,
+    budget: Budget,
+    stage: Stage,
+    builder: &mut ProfileBuilder,
+) -> Result<(), Error> {
     builder.set_sampler("folded");
     let event = builder.add_event("samples", EventKind::Cpu, Unit::Samples, None);
     let process = builder.add_process(Process::default());
@@ -69,7 +75,7 @@ pub(crate) fn read(input: &Input, stage: Stage, builder: &mut ProfileBuilder) ->
     let mut stacks = Stacks::default();
     let mut all_end_in_two_numbers = true;
     while let Some(line) = lines.next()? {
-        limits::check_memory(line.number, builder)?;
+        budget.check_memory(line.number, builder)?;
         match classify(&line.text) {
             Line::Comment => {}
             Line::Invalid => skipped.add(line.number),

@@ -5,12 +5,14 @@ use smolder_analysis::{Label, View};
 use smolder_profile::{CodeKind, Unit};
 
 use super::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
+use crate::export::bounded::{self, Bounded};
 
 const UNKNOWN: &str = "[unknown]";
 
 /// Writes a line for each path of the view's tree that has weight of its own.
 pub fn write(view: &View, output: impl Write) -> io::Result<()> {
-    let mut output = BufWriter::new(output);
+    bounded::check_stacks(view.profile(), view.stacks())?;
+    let mut output = BufWriter::new(Bounded::new(view.profile(), output));
     let mut frames = FxHashMap::default();
     // Most readers take only whole numbers, and parts of a microsecond say nothing.
     let precision = if view.unit() == Unit::Microseconds { 1.0 } else { 1e9 };

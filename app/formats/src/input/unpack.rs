@@ -7,6 +7,7 @@ use std::io::{self, Read, Write};
 use tempfile::{SpooledData, SpooledTempFile};
 
 use super::Input;
+use crate::limits::Budget;
 use crate::{Error, limits};
 
 /// Larger inputs move to an unnamed temporary file.
@@ -107,9 +108,9 @@ pub(crate) fn spool(
 }
 
 /// Unpacks a file that is embedded in another, as far as it is intact.
-pub(crate) fn gunzip(packed: &[u8]) -> Result<Vec<u8>, Error> {
+pub(crate) fn gunzip(packed: &[u8], budget: Budget) -> Result<Vec<u8>, Error> {
     let (input, _) = spool(flate2::read::MultiGzDecoder::new(packed), |_, size| {
-        limits::check_expansion(packed.len() as u64, size)?;
+        budget.check_unpacked(size)?;
         limits::check_size("an embedded file", size, limits::IN_MEMORY_BYTES)
     })?;
     Ok(input.whole()?.into_owned())

@@ -18,9 +18,9 @@ use super::wire::constants::*;
 use super::wire::{
     CpuMode, EventRecord, Mmap2FileId, MmapRecord, RawData, RawEventRecord, RecordType,
 };
+use crate::Error;
 use crate::bytes::{self, Cursor};
 use crate::code::{Code, MappedFile};
-use crate::{Error, limits};
 
 /// On a record of lost samples: a filter dropped them on purpose.
 const MISC_FILTERED: u16 = 1 << 15;
@@ -84,7 +84,7 @@ impl<'a> Importer<'a> {
             _ => self.add_other(header, record, body),
         };
         self.damaged += u64::from(outcome.is_none());
-        limits::check_memory(self.records, self.builder)
+        Ok(())
     }
 
     #[inline]

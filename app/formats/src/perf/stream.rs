@@ -12,8 +12,9 @@ use super::wire::{RawData, RawEventRecord, RecordType};
 use crate::bytes::Cursor;
 use crate::code::Code;
 use crate::input::{Input, Reader};
+use crate::limits::Budget;
 use crate::progress::Stage;
-use crate::{Endian, Error, limits};
+use crate::{Endian, Error};
 
 const RECORD_HEADER_BYTES: usize = 8;
 const SUMMARY: &[u8] = b"[ perf record:";
@@ -21,6 +22,7 @@ const SUMMARY: &[u8] = b"[ perf record:";
 pub(crate) fn read(
     input: &Input,
     code: &mut Code,
+    budget: Budget,
     stage: Stage,
     builder: &mut ProfileBuilder,
 ) -> Result<(), Error> {
@@ -28,7 +30,8 @@ pub(crate) fn read(
     let mut reader = Reader::new(input, header.data.start, stage);
     let end = header.data.end.min(input.size());
     let importer = Importer::new(code, builder);
-    let mut stream = Stream { header, queue: Queue::default(), importer, unpacker: None };
+    let mut stream =
+        Stream { header, queue: Queue::default(), importer, unpacker: None, budget, records: 0 };
     let mut damaged_at = None;
     while reader.position() < end && damaged_at.is_none() {
         let position = reader.position();
@@ -55,6 +58,8 @@ struct Stream<'a> {
     queue: Queue,
     importer: Importer<'a>,
     unpacker: Option<Unpacker>,
+    budget: Budget,
+    records: u64,
 }
 
 /// All the compressed records form one zstd stream, and a record can span several of them.
@@ -62,7 +67,6 @@ struct Unpacker {
     decoder: Decoder<'static>,
     scratch: Vec<u8>,
     pending: Vec<u8>,
-    packed: u64,
     unpacked: u64,
 }
 
@@ -101,20 +105,19 @@ impl Stream<'_> {
     fn unpack(&mut self, mut packed: &[u8]) -> Result<bool, Error> {
         let mut unpacker = match self.unpacker.take() {
             Some(unpacker) => unpacker,
-            None => {
-                let (pending, packed, unpacked) = Default::default();
-                let (decoder, scratch) = (Decoder::new()?, vec![0; 256 << 10]);
-                Unpacker { decoder, scratch, pending, packed, unpacked }
-            }
+            None => Unpacker {
+                decoder: Decoder::new()?,
+                scratch: vec![0; 256 << 10],
+                pending: Vec::new(),
+                unpacked: 0,
+            },
         };
-        unpacker.packed += packed.len() as u64;
-        let (decoder, scratch, pending) =
-            (&mut unpacker.decoder, &mut unpacker.scratch, &mut unpacker.pending);
+        let Unpacker { decoder, scratch, pending, unpacked } = &mut unpacker;
         loop {
             let Ok(status) = decoder.run_on_buffers(packed, scratch) else { return Ok(false) };
             packed = &packed[status.bytes_read..];
-            unpacker.unpacked += status.bytes_written as u64;
-            limits::check_expansion(unpacker.packed, unpacker.unpacked)?;
+            *unpacked += status.bytes_written as u64;
+            self.budget.check_unpacked(*unpacked)?;
             pending.extend_from_slice(&scratch[..status.bytes_written]);
             let mut rest = &pending[..];
             while rest.len() >= RECORD_HEADER_BYTES {
@@ -165,7 +168,11 @@ impl Stream<'_> {
     }
 
     fn finish_round(&mut self) -> Result<(), Error> {
-        self.queue.finish_round(|record, body| self.importer.add(&self.header, record, body))
+        self.queue.finish_round(|record, body| {
+            self.importer.add(&self.header, record, body)?;
+            self.records += 1;
+            self.budget.check_memory(self.records, self.importer.builder)
+        })
     }
 
     fn finish(mut self, damaged_at: Option<u64>) -> Result<(), Error> {

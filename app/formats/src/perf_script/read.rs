@@ -10,6 +10,7 @@ use super::heading::{Fields, Heading};
 use super::line::{Line, classify};
 use crate::code::{demangled, describe_library, unnamed_location};
 use crate::input::{Input, Lines, SkippedLines};
+use crate::limits::Budget;
 use crate::perf::events::{Events, is_clock};
 use crate::progress::Stage;
 use crate::{Error, limits};
@@ -27,12 +28,17 @@ const DETAILS: [(&str, &str, &str); 7] = [
 /// On 64-bit machines, up to the `[vsyscall]` page.
 const KERNEL: Range<u64> = 0xffff_0000_0000_0000..0xffff_ffff_ff60_0000;
 
-pub(crate) fn read(input: &Input, stage: Stage, builder: &mut ProfileBuilder) -> Result<(), Error> {
+pub(crate) fn read(
+    input: &Input,
+    budget: Budget,
+    stage: Stage,
+    builder: &mut ProfileBuilder,
+) -> Result<(), Error> {
     builder.set_sampler("perf script");
     let mut lines = Lines::new(input, stage);
     let mut importer = Importer::default();
     while let Some(line) = lines.next()? {
-        limits::check_memory(line.number, builder)?;
+        budget.check_memory(line.number, builder)?;
         importer.add(&line.text, line.number, builder)?;
     }
     if !lines.ends_with_break() {

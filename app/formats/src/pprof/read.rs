@@ -5,14 +5,17 @@ use std::borrow::Cow;
 use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 use rustc_hash::FxHashMap;
+use smolder_analysis::text::abridged;
 use smolder_profile::*;
 
 use super::schema::{self, field};
 use crate::code::{Code, MappedFile, demangled};
+use crate::limits::Budget;
 use crate::progress::Stage;
 use crate::{Error, limits};
 
 const MAX_SAMPLE_TYPES: usize = 1024;
+const MAX_ID_DIGITS: usize = 20;
 /// How mappings, locations and functions begin.
 const ID_KEY: u8 = 1 << 3;
 
@@ -123,7 +126,8 @@ impl Tables {
     fn add_events(&self, builder: &mut ProfileBuilder) -> Vec<EventId> {
         let names = |row: &schema::ValueType| {
             let kind = Some(self.text(row.kind, builder)).filter(|kind| !kind.is_empty());
-            (kind.unwrap_or("unknown").to_owned(), self.text(row.unit, builder).to_owned())
+            let [kind, unit] = [kind.unwrap_or("unknown"), self.text(row.unit, builder)];
+            (abridged(kind).into_owned(), abridged(unit).into_owned())
         };
         let types: Vec<_> = self.sample_types.iter().map(names).collect();
         let default = types.iter().position(|row| row.0 == self.text(self.default_type, builder));
@@ -143,20 +147,27 @@ fn decode<M: Message + Default>(bytes: &[u8]) -> Option<M> {
 pub(crate) fn read(
     bytes: &[u8],
     code: &mut Code,
+    budget: Budget,
     stage: Stage,
     builder: &mut ProfileBuilder,
 ) -> Result<(), Error> {
     builder.set_sampler("pprof");
     let tables = read_tables(bytes, stage.part(0.0..0.3), builder)?;
     let events = tables.add_events(builder);
-    let (locations, tasks) = Default::default();
-    let mut importer = Importer { tables, events, code, locations, tasks };
+    let mut importer = Importer {
+        tables,
+        events,
+        code,
+        locations: FxHashMap::default(),
+        functions: FxHashMap::default(),
+        tasks: FxHashMap::default(),
+    };
     let mut fields = Fields { rest: bytes };
     let mut count = 0;
     while let Some(field) = fields.next() {
         let (field::SAMPLE, Value::Bytes(sample)) = field else { continue };
         count += 1;
-        limits::check_memory(count, builder)?;
+        budget.check_memory(count, builder)?;
         stage
             .part(0.3..1.0)
             .report((bytes.len() - fields.rest.len()) as u64, bytes.len() as u64)?;
@@ -215,11 +226,15 @@ struct Task {
     thread: StringId,
 }
 
+/// By name as the file has it, so that each is demangled once.
+type Functions = FxHashMap<(StringId, Option<LibraryId>), FunctionId>;
+
 struct Importer<'a> {
     tables: Tables,
     events: Vec<EventId>,
     code: &'a mut Code,
     locations: FxHashMap<u64, LocationId>,
+    functions: Functions,
     /// With the thread's fields cleared, the key of a process, which leads to its first thread.
     tasks: FxHashMap<(Task, bool), ThreadId>,
 }
@@ -266,7 +281,8 @@ impl Importer<'_> {
             _ => {
                 let library = file.map(|file| self.code.library(file, builder));
                 let lines = row.lines.iter().rev();
-                let frames = lines.filter_map(|line| frame(tables, line, library, builder));
+                let frames = lines
+                    .filter_map(|line| frame(tables, line, library, &mut self.functions, builder));
                 let frames: Vec<_> = frames.collect();
                 let location =
                     builder.add_location(library, if frames.is_empty() { row.address } else { 0 });
@@ -283,7 +299,9 @@ impl Importer<'_> {
         let mut task = Task::default();
         for label in labels {
             let text = self.tables.string(label.text);
-            let number = || builder.profile().strings[text].parse().unwrap_or(label.number as i32);
+            let digits =
+                Some(&builder.profile().strings[text]).filter(|it| it.len() <= MAX_ID_DIGITS);
+            let number = || digits.and_then(|it| it.parse().ok()).unwrap_or(label.number as i32);
             match self.tables.text(label.key, builder) {
                 "pid" | "process.pid" | "process_id" => task.pid = number(),
                 "tid" | "thread.id" | "thread_id" => task.tid = number(),
@@ -318,17 +336,27 @@ fn frame(
     tables: &Tables,
     line: &schema::Line,
     library: Option<LibraryId>,
+    functions: &mut Functions,
     builder: &mut ProfileBuilder,
 ) -> Option<Frame> {
     let row = tables.functions.get(&line.function)?;
     let names = [row.name, row.system_name].map(|index| tables.string(index));
-    let mut name = names.into_iter().find(|&name| name != StringId::EMPTY)?;
+    let name = names.into_iter().find(|&name| name != StringId::EMPTY)?;
+    let function =
+        *functions.entry((name, library)).or_insert_with(|| add_function(name, library, builder));
+    Some(Frame { function, file: tables.string(row.file), line: line.line.try_into().unwrap_or(0) })
+}
+
+fn add_function(
+    mut name: StringId,
+    library: Option<LibraryId>,
+    builder: &mut ProfileBuilder,
+) -> FunctionId {
     let mut kind = library.map(|id| builder.profile().libraries[id].kind).unwrap_or_default();
     match &builder.profile().strings[name] {
         TRUNCATED => kind = CodeKind::Truncated,
         text if let Cow::Owned(plain) = demangled(text) => name = builder.string(&plain),
         _ => {}
     }
-    let function = builder.function(Function { name, library, kind, ..Function::default() });
-    Some(Frame { function, file: tables.string(row.file), line: line.line.try_into().unwrap_or(0) })
+    builder.function(Function { name, library, kind, ..Function::default() })
 }

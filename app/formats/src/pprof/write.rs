@@ -10,8 +10,9 @@ use smolder_analysis::{Cancel, Query, StackFrame, View, Weight};
 use smolder_profile::*;
 
 use super::schema::{self, field};
+use crate::Bounded;
 use crate::code::KERNEL;
-use crate::export::date;
+use crate::export::{bounded, date};
 
 /// One sample type.
 struct Column {
@@ -26,29 +27,42 @@ struct Column {
 /// and labelled with `process`, `pid`, `thread`, `tid` and `cgroup`.
 pub fn write(view: &View, output: impl Write) -> io::Result<()> {
     let columns = columns(view)?;
-    let output = BufWriter::new(GzEncoder::new(output, flate2::Compression::default()));
-    let (strings, mappings, functions, locations) = Default::default();
-    let mut writer = Writer { view, output, strings, mappings, functions, locations };
+    let stacks = columns.iter().flat_map(|column| column.view.stacks());
+    bounded::check_stacks(view.profile(), stacks)?;
+    let packer = GzEncoder::new(output, flate2::Compression::default());
+    let output = BufWriter::new(Bounded::new(view.profile(), packer));
+    let mut writer = Writer {
+        view,
+        output,
+        strings: FxHashMap::default(),
+        mappings: FxHashMap::default(),
+        functions: FxHashMap::default(),
+        locations: FxHashMap::default(),
+    };
     writer.string("")?;
     writer.header(&columns)?;
     if let Some(program) = main_program(view) {
         writer.mapping(program)?;
     }
 
-    let mut rows = BTreeMap::new();
+    // Each row lists only the columns that it has, since a file can have many events.
+    let mut rows = BTreeMap::<_, Vec<(usize, f64)>>::new();
     for (index, column) in columns.iter().enumerate() {
         for stack in column.view.stacks() {
-            let values = rows.entry((stack.thread, stack.stack));
-            values.or_insert_with(|| vec![0.0; columns.len()])[index] +=
-                stack.weight * column.scale;
+            let cells = rows.entry((stack.thread, stack.stack)).or_default();
+            cells.push((index, stack.weight * column.scale));
         }
     }
-    for ((thread, stack), values) in rows {
-        let values = values.iter().map(|value| value.round() as i64).collect();
-        let (locations, labels) = (writer.stack(stack)?, writer.labels(thread)?);
+    for ((thread, stack), cells) in rows {
+        let mut values = vec![0; columns.len()];
+        for (index, value) in cells {
+            values[index] = value.round() as i64;
+        }
+        let locations = writer.stack(stack)?;
+        let labels = writer.labels(thread)?;
         writer.message(field::SAMPLE, &schema::Sample { locations, values, labels })?;
     }
-    writer.output.into_inner()?.finish()?.flush()
+    writer.output.into_inner()?.into_inner().finish()?.flush()
 }
 
 /// pprof takes the first mapping for the profiled program.

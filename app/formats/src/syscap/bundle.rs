@@ -58,7 +58,7 @@ impl Bundle {
     }
 
     fn text(&self, offset: u32) -> Cow<'_, str> {
-        const MAX_NAME_BYTES: usize = 1 << 16;
+        const MAX_NAME_BYTES: usize = 1 << 14;
         let rest = self.bytes.get(offset as usize..).filter(|_| offset != 0).unwrap_or_default();
         bytes::text(&rest[..rest.len().min(MAX_NAME_BYTES)])
     }

@@ -5,19 +5,21 @@ use smolder_symbols::KernelSymbols;
 
 use super::bundle::{self, Bundle};
 use super::capture::Capture;
+use super::first_pass::{FirstPass, KALLSYMS, scheduled_cpu};
 use super::merge::EVENT as SCRIPT_EVENT;
 use super::names::{Names, is_in_jitmap};
 use super::stacks::Stacks;
-use super::survey::{KALLSYMS, Survey, scheduled_cpu};
 use super::{Addresses, Body, Frame};
+use crate::Error;
 use crate::code::Code;
 use crate::input::Input;
+use crate::limits::Budget;
 use crate::progress::Stage;
-use crate::{Error, limits};
 
 pub(crate) fn read(
     input: &Input,
     code: &mut Code,
+    budget: Budget,
     stage: Stage,
     builder: &mut ProfileBuilder,
 ) -> Result<(), Error> {
@@ -25,28 +27,28 @@ pub(crate) fn read(
     builder.set_sampler("sysprof");
     builder.add_detail("Recording", "Date", &capture.date);
 
-    let mut survey = Survey::default();
-    capture.walk(stage.part(0.0..0.2), |frame| survey.add(&frame, builder))?.warn(builder);
-    set_span(&capture, &survey, builder);
-    survey.histories.settle(builder);
+    let mut first_pass = FirstPass::default();
+    capture.walk(stage.part(0.0..0.2), |frame| first_pass.add(&frame, builder))?.warn(builder);
+    set_span(&capture, &first_pass, builder);
+    first_pass.histories.settle(builder);
 
-    let bundle = survey.take_file(bundle::PATH)?;
+    let bundle = first_pass.take_file(bundle::PATH, budget)?;
     let bundle = bundle.map(|(bytes, compressed)| Bundle::new(bytes, capture.endian, compressed));
     let names = Names {
         bundle: bundle.unwrap_or_default(),
-        kernel: KernelSymbols::parse(survey.take_file(KALLSYMS)?.unwrap_or_default().0),
-        jit_names: survey.jit_names,
+        kernel: KernelSymbols::parse(first_pass.take_file(KALLSYMS, budget)?.unwrap_or_default().0),
+        jit_names: first_pass.jit_names,
         code,
     };
     let mut frames = 0;
     let samples = builder.add_event("samples", EventKind::Cpu, Unit::Samples, None);
-    let stacks = Stacks::new(survey.histories, names);
+    let stacks = Stacks::new(first_pass.histories, names);
     let mut importer =
         Importer { builder, stacks, samples, scripts: None, traces: None, runs: Vec::new() };
     capture.walk(stage.part(0.2..1.0), |frame| {
         importer.add(&frame);
         frames += 1;
-        limits::check_memory(frames, importer.builder)
+        budget.check_memory(frames, importer.builder)
     })?;
     importer.add_runs();
     Ok(())
@@ -54,14 +56,14 @@ pub(crate) fn read(
 
 /// The header's times are missing from unfinished captures, and wrong in some merged ones. Marks
 /// can be stamped long before the start, so only stacks move it.
-fn set_span(capture: &Capture, survey: &Survey, builder: &mut ProfileBuilder) {
-    let spans = || [survey.sampled, survey.others].into_iter().flatten();
+fn set_span(capture: &Capture, first_pass: &FirstPass, builder: &mut ProfileBuilder) {
+    let spans = || [first_pass.sampled, first_pass.others].into_iter().flatten();
     let latest = spans().map(|(_, last)| last).max().unwrap_or(capture.start);
     let start = match capture.start {
         start if (1..=latest).contains(&start) => start,
         _ => spans().next().map_or(latest, |(first, _)| first),
     };
-    let (first, last) = survey.sampled.unwrap_or((start, start));
+    let (first, last) = first_pass.sampled.unwrap_or((start, start));
     let end = if capture.end > start { capture.end.max(last) } else { latest };
     builder.set_span(start.min(first), end);
 }

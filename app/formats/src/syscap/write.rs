@@ -17,6 +17,7 @@ use super::names::JITMAP_BASE;
 use super::stacks::KERNEL_MARKER;
 use super::tasks::{MAX_COMM_BYTES, program_name};
 use super::{bundle, write_activity};
+use crate::export::bounded::{self, Bounded};
 use crate::export::{WholeSamples, date};
 
 const USER_MARKER: i64 = -512;
@@ -26,6 +27,8 @@ const KERNEL_BASE: u64 = 0xffff_8000_0000_0000;
 const ADDRESS_STEP: u64 = 16;
 /// Current Sysprof drops a stack of more than 1,024 words.
 const MAX_WORDS: usize = 1020;
+/// Each can take 16 kB.
+const MAX_CACHED_STACKS: usize = 4096;
 /// Above the kernel's pids. Sysprof shows no names under pid 0.
 const FIRST_MADE_UP_PID: i32 = 1 << 23;
 
@@ -37,7 +40,12 @@ pub fn write(view: &View, output: impl Write) -> io::Result<()> {
 
 /// Writes several recordings that share a clock as one capture.
 pub fn write_merged(views: &[View], output: impl Write) -> io::Result<()> {
+    for view in views {
+        bounded::check_stacks(view.profile(), view.stacks())?;
+    }
     let profiles = views.iter().map(View::profile);
+    let Some(largest) = profiles.clone().max_by_key(|it| it.byte_size()) else { return Ok(()) };
+    let output = Bounded::new(largest, output);
     let Some(first) = profiles.min_by_key(|profile| profile.start) else { return Ok(()) };
     let (date, end) = (date::format(date::started(first)), views.iter().map(end_time).max());
     let end = end.unwrap_or_default();
@@ -210,6 +218,9 @@ impl<W: Write> Writer<'_, W> {
 
     /// Notes the names that a stack needs, and returns its number of words.
     fn prepare(&mut self, pid: i32, stack: StackId) -> u16 {
+        if self.stacks.len() == MAX_CACHED_STACKS && !self.stacks.contains_key(&stack) {
+            self.stacks.clear();
+        }
         let words =
             self.stacks.entry(stack).or_insert_with(|| words(self.view, stack, self.offset));
         if self.named.insert((pid, stack)) {

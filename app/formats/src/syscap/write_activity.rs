@@ -7,8 +7,8 @@ use smolder_profile::*;
 
 use super::activity::LOST_SAMPLES;
 use super::encode::Encoder;
+use super::first_pass::SCHEDULER_GROUP;
 use super::frame::{LOG_LEVELS, code};
-use super::survey::SCHEDULER_GROUP;
 use crate::dbus;
 
 const MAX_MESSAGE_BYTES: usize = 65_492;

@@ -4,7 +4,8 @@ use std::io::Write;
 
 use serde_json::json;
 use smolder_analysis::activity::Cause;
-use smolder_analysis::{Scope, text};
+use smolder_analysis::{Scope, is_overhead, text};
+use smolder_profile::ProcessId;
 
 use super::{Report, count_cell, duration_cells, milliseconds, with_durations};
 use crate::table::Column::{Number, Text};
@@ -35,10 +36,10 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
         ["Running", "Runs", "Migrations", "Queued", "Median", "p99", "Max", "TID"].map(Number);
     let columns = [&numbers[..], &[Text("Thread"), Text("Process")]].concat();
     let table = Table::new(&columns).rows(schedules, report.limit(), |row| {
-        let (thread, process) = (&profile.threads[row.thread], profile.process_of(row.thread));
+        let thread = &profile.threads[row.thread];
         let runs =
             [text::duration(row.running), count_cell(row.delays.count), count_cell(row.migrations)];
-        let names = [thread.name, process.name].map(|it| profile.strings[it].to_owned());
+        let names = [profile.strings[thread.name].to_owned(), process_cell(report, thread.process)];
         runs.into_iter()
             .chain(duration_cells(row.delays))
             .chain([thread.tid.to_string()])
@@ -79,11 +80,17 @@ pub fn write_wakeups(report: &Report, out: &mut dyn Write) -> anyhow::Result<()>
             count_cell(row.wakeups),
             format!("{:.1}", row.per_second),
             process.pid.to_string(),
-            profile.strings[process.name].into(),
+            process_cell(report, row.process),
             activity.describe_causes(&row, NAMED_CAUSES),
         ]
     });
     Ok(table.write(out)?)
+}
+
+fn process_cell(report: &Report, process: ProcessId) -> String {
+    let profile = report.profile();
+    let name = &profile.strings[profile.processes[process].name];
+    if is_overhead(profile, process) { format!("{name} [overhead]") } else { name.into() }
 }
 
 fn scope(report: &Report) -> Scope {

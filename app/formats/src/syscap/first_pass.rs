@@ -7,6 +7,7 @@ use super::activity::Activity;
 use super::tasks::Histories;
 use super::{Body, Frame, bundle};
 use crate::input::gunzip;
+use crate::limits::Budget;
 use crate::{Error, limits};
 
 pub(super) const KALLSYMS: &str = "/proc/kallsyms";
@@ -26,7 +27,7 @@ const DETAILS: [(&str, &str, &str); 9] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct FirstPass {
     pub histories: Histories,
     pub jit_names: FxHashMap<u64, StringId>,
     /// The earliest and the latest time of anything with a stack.
@@ -43,7 +44,7 @@ struct EmbeddedFile {
     is_complete: bool,
 }
 
-impl Survey {
+impl FirstPass {
     #[inline]
     pub fn add(&mut self, frame: &Frame, builder: &mut ProfileBuilder) -> Result<(), Error> {
         if let Body::Sample { .. } | Body::Allocation { .. } | Body::Trace { .. } = frame.body {
@@ -90,11 +91,15 @@ impl Survey {
     }
 
     /// A complete embedded file, and whether it was compressed.
-    pub fn take_file(&mut self, path: &str) -> Result<Option<(Vec<u8>, bool)>, Error> {
+    pub fn take_file(
+        &mut self,
+        path: &str,
+        budget: Budget,
+    ) -> Result<Option<(Vec<u8>, bool)>, Error> {
         let mut take = |path: &str| self.files.remove(path).filter(|file| file.is_complete);
         Ok(match (take(path), take(&format!("{path}.gz"))) {
             (Some(plain), _) => Some((plain.bytes, false)),
-            (None, Some(packed)) => Some((gunzip(&packed.bytes)?, true)),
+            (None, Some(packed)) => Some((gunzip(&packed.bytes, budget)?, true)),
             (None, None) => None,
         })
     }
