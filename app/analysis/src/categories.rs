@@ -102,7 +102,8 @@ impl Categories {
         }
         let id = section.ok_or("a [Category] line must come first")?;
         let (key, value) = line.split_once('=').ok_or("expected `key = value`")?;
-        let (value, category) = (value.trim().trim_matches('"'), &mut self.categories[id.index()]);
+        let value = value.trim().trim_matches('"');
+        let category = &mut self.categories[id.index()];
         let rules = value.split_whitespace().map(|pattern| (pattern.to_owned(), id));
         match key.trim() {
             "functions" => self.functions.extend(rules),

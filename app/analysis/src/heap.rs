@@ -96,10 +96,12 @@ pub(crate) fn samples(profile: &Profile, weight: Weight) -> Samples {
 
 /// How many allocations a view of [`Weight::Allocated`] holds, and how many of their bytes were never freed.
 pub(crate) fn count_and_leaked(allocated: &View) -> (f64, f64) {
-    let (profile, kept) = (allocated.profile(), allocated.sites_where(|_| true));
+    let profile = allocated.profile();
+    let kept = allocated.sites_where(|_| true);
     let sites = allocated.series.parts.iter().flat_map(|part| &part.site_of_sample);
     let allocations = profile.heap.iter().zip(freed_by(profile)).filter(|it| !it.0.is_free());
-    let (mut count, mut leaked) = (0.0, 0.0);
+    let mut count = 0.0;
+    let mut leaked = 0.0;
     for ((event, freed_by), &site) in allocations.zip(sites) {
         if kept[site as usize] && allocated.scope().contains(event.time) {
             count += f64::from(event.count);

@@ -107,7 +107,8 @@ impl View {
     /// A label for other programs. Processes and threads carry their id where the shape tells them
     /// apart.
     pub fn plain_name(&self, label: Label) -> Cow<'_, str> {
-        let (profile, shape) = (self.profile(), &self.query().shape);
+        let profile = self.profile();
+        let shape = &self.query().shape;
         let (name, id, split) = match label {
             Label::All => return "all".into(),
             Label::Function(function) => return profile.function_name(function).into(),

@@ -41,7 +41,8 @@ impl SampleList {
 
     pub fn get(&self, row: usize) -> SelectedSample {
         let (part, index) = self.rows[row];
-        let (part, index) = (&self.view.series.parts[part as usize], index as usize);
+        let part = &self.view.series.parts[part as usize];
+        let index = index as usize;
         let samples = part.samples(self.view.profile());
         let weight = part.weight(samples, index, self.view.scope());
         SelectedSample { event: part.event(), sample: Sample { weight, ..samples.get(index) } }
@@ -54,7 +55,8 @@ impl SampleList {
 
 impl View {
     pub fn samples(&self) -> SampleList {
-        let (profile, parts) = (self.profile(), &self.series.parts);
+        let profile = self.profile();
+        let parts = &self.series.parts;
         let kept = self.sites_where(|_| true);
         let mut rows = Vec::new();
         for (number, part) in parts.iter().enumerate() {

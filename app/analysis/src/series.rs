@@ -112,8 +112,14 @@ impl Series {
 
 impl Part {
     fn new(rows: Rows, noise: Noise) -> Self {
-        let (ignores_weights, longest_wait, site_of_sample) = Default::default();
-        Self { rows, ignores_weights, scale: 1.0, noise, longest_wait, site_of_sample }
+        Self {
+            rows,
+            ignores_weights: Default::default(),
+            scale: 1.0,
+            noise,
+            longest_wait: Default::default(),
+            site_of_sample: Default::default(),
+        }
     }
 
     fn of_event(profile: &Profile, id: EventId, event: &Event, weight: Weight) -> Self {

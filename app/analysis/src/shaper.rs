@@ -96,7 +96,8 @@ fn collapse(frames: Vec<StackFrame>) -> Vec<StackFrame> {
 pub(crate) fn is_system(profile: &Profile, function: &Function) -> bool {
     let in_system_library = |id: LibraryId| {
         let library = &profile.libraries[id];
-        let (name, path) = (&profile.strings[library.name], &profile.strings[library.path]);
+        let name = &profile.strings[library.name];
+        let path = &profile.strings[library.path];
         let in_system_directory = path.starts_with("/lib") || path.starts_with("/usr/lib");
         name == "[vdso]" || (in_system_directory && path.contains(".so"))
     };

@@ -89,7 +89,8 @@ impl Lane {
         }
         self.waits.sort_by_key(|knot| knot.time);
         for index in 1..self.waits.len() {
-            let (before, knot) = (self.waits[index - 1], &mut self.waits[index]);
+            let before = self.waits[index - 1];
+            let knot = &mut self.waits[index];
             knot.waiting += before.waiting;
             knot.sum = before.sum_at(knot.time);
         }

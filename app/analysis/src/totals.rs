@@ -186,7 +186,8 @@ impl View {
     /// Call counts have no time or stack, so they hold only where nothing was filtered out.
     fn calls(&self, key: impl Fn(&CallCount) -> Option<FunctionId>) -> FxHashMap<FunctionId, u64> {
         let mut calls = FxHashMap::<FunctionId, u64>::default();
-        let (query, shaper) = (self.query(), &self.paths.shaper);
+        let query = self.query();
+        let shaper = &self.paths.shaper;
         if query.selection != Default::default()
             || !query.shape.focus.is_empty()
             || shaper.has_root()

@@ -68,7 +68,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         !(is_stdin(&args.before) && is_stdin(&args.after)),
         "only one recording can come from standard input"
     );
-    let (before, after) = (open(&args, &args.before)?, open(&args, &args.after)?);
+    let before = open(&args, &args.before)?;
+    let after = open(&args, &args.after)?;
     // A mistyped filter must not pass a check, but to leak nothing twice is a fair result.
     let may_be_empty = matches!(before.query().weight, Weight::Leaked | Weight::Temporary);
     ensure!(
@@ -103,7 +104,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn open(args: &Args, path: &Path) -> anyhow::Result<View> {
-    let (analysis, name) = (input::open(path, &args.binaries)?, input::name(path));
+    let analysis = input::open(path, &args.binaries)?;
+    let name = input::name(path);
     let query = args.filters.query(&analysis).context(name.clone())?;
     let view = analysis.view(&query, &Cancel::new())?;
     let is_blank = analysis.profile().sample_count() == 0 && analysis.profile().heap.is_empty();

@@ -20,11 +20,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (mut out, mut rows, mut written) = (terminal::stdout(), Vec::new(), Ok(()));
-    examine(!args.no_prompt, &AtomicBool::new(false), |check| match args.json {
-        true => rows.push(to_json(&check)),
-        false if written.is_ok() => written = write_check(&mut out, &check),
-        false => {}
+    let mut out = terminal::stdout();
+    let mut rows = Vec::new();
+    let mut written = Ok(());
+    examine(!args.no_prompt, &AtomicBool::new(false), |check| {
+        if args.json {
+            rows.push(to_json(&check));
+        } else if written.is_ok() {
+            written = write_check(&mut out, &check);
+        }
     });
     written?;
     if args.json {

@@ -169,7 +169,8 @@ impl Filters {
         if self.from.is_none() && self.to.is_none() {
             return Ok(None);
         }
-        let (from, to) = (self.from.unwrap_or(0.0), self.to.unwrap_or(f64::INFINITY));
+        let from = self.from.unwrap_or(0.0);
+        let to = self.to.unwrap_or(f64::INFINITY);
         ensure!(from <= to, "--from {from} is after --to {to}");
         let length = profile.seconds(profile.end);
         if length == 0.0 {

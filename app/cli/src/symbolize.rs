@@ -83,7 +83,8 @@ fn load(args: &Args) -> anyhow::Result<Profile> {
     }
     const REMEDY: &str = "add -o OUT to write a new file";
     ensure!(fs::metadata(&args.file)?.is_file(), "it is not a regular file; {REMEDY}");
-    let (mut input, mut bytes) = (File::open(&args.file)?, Vec::new());
+    let mut input = File::open(&args.file)?;
+    let mut bytes = Vec::new();
     (&input).take(64).read_to_end(&mut bytes)?;
     ensure!(file::is_smolder(&bytes), "it is not a .smolder file; {REMEDY}");
     input.read_to_end(&mut bytes)?;

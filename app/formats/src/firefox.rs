@@ -99,7 +99,8 @@ impl<'a> Writer<'a> {
             "" => "All",
             name => name,
         };
-        let (pid, start) = (row.pid as u32, self.timestamp(row.start));
+        let pid = row.pid as u32;
+        let start = self.timestamp(row.start);
         let process = self.output.add_process(name, pid, start);
         let main_thread = self.output.add_thread(process, pid, start, true);
         if row.end.is_some() {
@@ -178,7 +179,8 @@ impl<'a> Writer<'a> {
     }
 
     fn add_marks_and_logs(&mut self) {
-        let (profile, scope) = (self.view.profile(), self.view.scope());
+        let profile = self.view.profile();
+        let scope = self.view.scope();
         let name = |text: StringId| &profile.strings[text];
         let marks = profile.marks.iter().map(|mark| {
             (
@@ -211,7 +213,8 @@ impl<'a> Writer<'a> {
 
     /// The format stores each point as the change from the one before.
     fn add_counters(&mut self) {
-        let (profile, scope) = (self.view.profile(), self.view.scope());
+        let profile = self.view.profile();
+        let scope = self.view.scope();
         for counter in profile.counters.iter().filter(|it| it.pid == 0 || scope.has_pid(it.pid)) {
             let mut points =
                 counter.points.iter().filter(|point| scope.contains(point.time)).peekable();
@@ -220,8 +223,8 @@ impl<'a> Writer<'a> {
             let [name, category, description] =
                 [counter.name, counter.category, counter.description]
                     .map(|id| &profile.strings[id]);
-            let (handle, mut last) =
-                (self.output.add_counter(process, name, category, description), 0.0);
+            let handle = self.output.add_counter(process, name, category, description);
+            let mut last = 0.0;
             for point in points {
                 let time = self.timestamp(Some(point.time));
                 self.output.add_counter_sample(handle, time, point.value - last, 1);
@@ -237,7 +240,8 @@ struct Marker {
 }
 
 const fn text_field(key: &'static str, label: &'static str) -> StaticSchemaMarkerField {
-    let (format, flags) = (MarkerFieldFormat::String, MarkerFieldFlags::SEARCHABLE);
+    let format = MarkerFieldFormat::String;
+    let flags = MarkerFieldFlags::SEARCHABLE;
     StaticSchemaMarkerField { key, label, format, flags }
 }
 

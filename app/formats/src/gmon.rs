@@ -109,9 +109,11 @@ impl<'a> Importer<'a> {
         match cursor.u8()? {
             HISTOGRAM => self.add_histogram(cursor),
             CALL_ARC => {
-                let (from, to) = (cursor.word(is_64_bit)?, cursor.word(is_64_bit)?);
+                let from = cursor.word(is_64_bit)?;
+                let to = cursor.word(is_64_bit)?;
                 let count = u64::from(cursor.u32()?);
-                let (caller, callee) = (self.function(from), self.function(to));
+                let caller = self.function(from);
+                let callee = self.function(to);
                 let is_named = !self.builder.profile().functions[caller].unnamed;
                 *self.calls.entry((is_named.then_some(caller), callee)).or_default() += count;
                 Some(())
@@ -126,8 +128,10 @@ impl<'a> Importer<'a> {
 
     fn add_histogram(&mut self, cursor: &mut Cursor) -> Option<()> {
         let is_64_bit = self.binary.is_64_bit();
-        let (low, high) = (cursor.word(is_64_bit)?, cursor.word(is_64_bit)?);
-        let (bins, hertz) = (cursor.u32()?, cursor.u32()?);
+        let low = cursor.word(is_64_bit)?;
+        let high = cursor.word(is_64_bit)?;
+        let bins = cursor.u32()?;
+        let hertz = cursor.u32()?;
         let period = (cursor.text_field(15)? == "seconds" && hertz > 0)
             .then(|| NANOS_PER_SECOND / Nanos::from(hertz));
         cursor.skip(1)?;
@@ -168,7 +172,8 @@ impl<'a> Importer<'a> {
         for point in 0..points {
             let step = steps.start.saturating_add(width / points * point);
             let address = step.saturating_mul(STEP_BYTES) | (STEP_BYTES - 1);
-            let (function, location) = (self.function(address), self.location(address));
+            let function = self.function(address);
+            let location = self.location(address);
             match shares.last_mut() {
                 Some(last) if last.0 == function => last.2 += 1.0,
                 _ => shares.push((function, location, 1.0)),
@@ -198,7 +203,8 @@ impl<'a> Importer<'a> {
                     break;
                 }
             }
-            let (library, unnamed) = (Some(self.library), found.is_empty());
+            let library = Some(self.library);
+            let unnamed = found.is_empty();
             let start = self.symbolizer.function_start(ElfAddress(address));
             let (name, identity) = match found.first() {
                 Some(frame) => (frame.name.to_string(), frame.identity),

@@ -65,17 +65,17 @@ impl Budget {
     }
 
     /// What a finished profile comes to once its inlined frames and its names are spelled out.
-    pub fn check_profile(self, profile: &Profile, max_depth: usize) -> Result<(), Error> {
+    pub fn check_profile(self, profile: &Profile, is_own: bool) -> Result<(), Error> {
         if profile.events.len() > EVENTS {
             return Err(Error::TooManyEvents);
         }
         self.check_content("its names", referenced_text(profile))?;
 
-        let inlining = profile.locations.ids().map(|id| profile.frames(id).len());
-        let most_inlined = inlining.max().unwrap_or(0) as u64;
-        if most_inlined * profile.stacks.len() as u64 <= max_depth as u64 {
+        // Importers have checked the depth without inlined frames, which saves a pass here.
+        if !is_own && profile.locations.ids().all(|id| profile.frames(id).len() == 1) {
             return Ok(());
         }
+        let max_depth = if is_own { OWN_STACK_DEPTH } else { STACK_DEPTH };
         let depths = stack_depths(profile);
         if depths.iter().any(|&depth| depth as usize > max_depth) {
             return Err(Error::TooDeep { limit: max_depth });

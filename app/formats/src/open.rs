@@ -131,9 +131,7 @@ fn open_input(mut input: Input, options: &OpenOptions, mut stage: Stage) -> Resu
             Content::Format(format) => {
                 let mut profile =
                     read(format, &input, options, Code::new(options, written), budget, stage)?;
-                let is_own = matches!(format, Format::Smolder);
-                let max_depth = if is_own { limits::OWN_STACK_DEPTH } else { limits::STACK_DEPTH };
-                budget.check_profile(&profile, max_depth)?;
+                budget.check_profile(&profile, matches!(format, Format::Smolder))?;
                 profile.warnings.splice(0..0, warnings);
                 stage.report(1, 1)?;
                 return Ok(profile);

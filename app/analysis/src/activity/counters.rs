@@ -47,7 +47,10 @@ impl Activity {
     pub fn counter_summary(&self, scope: &Scope, counter: CounterId) -> Option<CounterSummary> {
         let mut values = self.counter_points(scope, counter).map(|point| point.value);
         let first = values.next()?;
-        let (mut extent, mut points, mut mean, mut last) = (Extent::of(first), 1, first, first);
+        let mut extent = Extent::of(first);
+        let mut points = 1;
+        let mut mean = first;
+        let mut last = first;
         for value in values {
             points += 1;
             mean += value / points as f64 - mean / points as f64;

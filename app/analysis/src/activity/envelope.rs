@@ -82,7 +82,8 @@ impl Envelope {
 
 /// The two ends that cover no whole entry of the next level, and the entries covered there.
 fn split(range: Range<usize>) -> ([Range<usize>; 2], Range<usize>) {
-    let (first, end) = (range.start.div_ceil(FAN), range.end / FAN);
+    let first = range.start.div_ceil(FAN);
+    let end = range.end / FAN;
     if first >= end {
         return ([range, 0..0], 0..0);
     }
@@ -99,7 +100,8 @@ fn joined(extents: &[Extent]) -> Option<Extent> {
 
 /// The line's height at `time`, which lies before `points[next]` or on it.
 fn value_between(points: &[CounterPoint], next: usize, time: Nanos) -> Option<f64> {
-    let (before, after) = (points.get(next.checked_sub(1)?)?, points.get(next)?);
+    let before = points.get(next.checked_sub(1)?)?;
+    let after = points.get(next)?;
     let share =
         time.saturating_sub(before.time) as f64 / after.time.saturating_sub(before.time) as f64;
     Some(before.value * (1.0 - share) + after.value * share)

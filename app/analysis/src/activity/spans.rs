@@ -113,7 +113,8 @@ impl Lane {
 
     fn block(&self, spans: Range<usize>) -> Block {
         let before = spans.start.checked_sub(1).map(|index| self.totals[index]).unwrap_or_default();
-        let (start, last) = (self.starts[spans.start], self.totals[spans.end - 1]);
+        let start = self.starts[spans.start];
+        let last = self.totals[spans.end - 1];
         let busy = last.busy.wrapping_sub(before.busy);
         Block {
             start,

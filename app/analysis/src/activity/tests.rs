@@ -29,7 +29,8 @@ fn add_thread(
 }
 
 fn add_name(builder: &mut ProfileBuilder, time: Nanos, name: &str, owner: &str, pid: i32) {
-    let (name, owner) = (builder.string(name), builder.string(owner));
+    let name = builder.string(name);
+    let owner = builder.string(owner);
     builder.add_bus_name(BusName { time, bus: Bus::Session, name, owner, pid });
 }
 
@@ -116,11 +117,14 @@ fn only_frames_can_be_late_and_early_marks_find_their_program() {
             (210, 20, "layout"),
             (300, 17, "frameclock cycle"),
         ] {
-            let (time, duration, name) = (time * MS, duration * MS, builder.string(name));
+            let time = time * MS;
+            let duration = duration * MS;
+            let name = builder.string(name);
             builder.add_mark(Mark { time, duration, pid: 10, name, ..Mark::default() });
         }
     });
-    let (activity, marks) = (analysis.activity(), &analysis.profile().marks);
+    let activity = analysis.activity();
+    let marks = &analysis.profile().marks;
     let all = activity.marks(&everything, "");
     assert_eq!(activity.frames(&all), Frames { count: 3, late: vec![2, 4] });
     activity.set_frame_budget(20 * MS);
@@ -136,13 +140,14 @@ fn only_frames_can_be_late_and_early_marks_find_their_program() {
 #[test]
 fn the_scheduler_is_summed_within_the_selection() {
     let (analysis, everything) = analyse(|builder| {
-        let (worker, boss) =
-            (add_thread(builder, 10, "worker", None), add_thread(builder, 20, "boss", None));
+        let worker = add_thread(builder, 10, "worker", None);
+        let boss = add_thread(builder, 20, "boss", None);
         let timer = Waker::Interrupt(builder.string("timer"));
         for (time, cpu, delay, waker) in
             [(100, 0, 1, timer), (500, 1, 9, Waker::Thread(boss)), (1500, 1, 2, timer)]
         {
-            let (time, delay) = (time * MS, delay * MS);
+            let time = time * MS;
+            let delay = delay * MS;
             builder.add_run(Run { time, duration: 100 * MS, cpu, thread: worker, delay });
             builder.add_wakeup(Wakeup {
                 count: 1,

@@ -26,7 +26,8 @@ impl Activity {
         for &item in marks {
             let mark = &self.profile.marks[item as usize];
             // One that began before the recording would lie above all that came early in it.
-            let (end, flagged) = (mark_end(mark), self.is_late_frame(mark));
+            let end = mark_end(mark);
+            let flagged = self.is_late_frame(mark);
             let start = if mark.time < self.profile.start { end } else { mark.time };
             sets.entry(key(mark)).or_default().push(Span { start, end, item, flagged });
         }
@@ -38,10 +39,12 @@ impl Activity {
     /// Lanes of calls, each lasting until its reply and flagged if that is an error, then one of
     /// signals if there are any.
     pub fn bus_lanes(&self, scope: &Scope) -> Vec<Lane> {
-        let (mut calls, mut signals) = (Vec::new(), Vec::new());
+        let mut calls = Vec::new();
+        let mut signals = Vec::new();
         for item in self.messages(scope, "") {
             let delivery = self.delivery(item);
-            let (start, flagged) = (delivery.message.time, delivery.error().is_some());
+            let start = delivery.message.time;
+            let flagged = delivery.error().is_some();
             let span =
                 Span { start, end: delivery.span().map_or(start, |span| span.end), item, flagged };
             match delivery.message.kind {

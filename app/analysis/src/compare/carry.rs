@@ -45,7 +45,8 @@ fn selection(selection: &Selection, from: &Profile, to: &Profile) -> Selection {
         to.threads.ids().filter(|&id| names.contains(&&to.strings[thread_name(to, id)])).collect()
     });
 
-    let (mut time, mut marks) = (selection.time.clone(), None);
+    let mut time = selection.time.clone();
+    let mut marks = None;
     match selection.marks {
         Some(Marks::One(_)) => time = Some(Scope::new(from, selection).ranges().to_vec()),
         Some(Marks::Named(name)) => {

@@ -97,7 +97,8 @@ impl Comparison {
     /// Ids never match between recordings, and nor do the names of `old-build` and `new-build`.
     fn views_to_merge(&self) -> [View; 2] {
         let [before, after] = self.views.each_ref().map(|view| {
-            let (profile, processes) = (view.profile(), view.processes(Split::ByName).into_iter());
+            let profile = view.profile();
+            let processes = view.processes(Split::ByName).into_iter();
             processes
                 .map(|row| &profile.strings[profile.processes[row.key].name])
                 .collect::<FxHashSet<_>>()

@@ -96,7 +96,8 @@ impl Comparison {
                 views[side].costs(names.names.len(), |id| Some(names.of_function[side][id]))
             })
         };
-        let (weights, variances) = (costs(views), costs(variances.each_ref()));
+        let weights = costs(views);
+        let variances = costs(variances.each_ref());
         let measure_each = |pick: fn(&Cost) -> f64| {
             let both =
                 |costs: &[Vec<Cost>; 2], name: usize| [0, 1].map(|side| pick(&costs[side][name]));
@@ -104,12 +105,13 @@ impl Comparison {
                 |name| measure(scales, whole.grains, both(&weights, name), both(&variances, name));
             (0..names.names.len()).map(each).collect::<Vec<_>>()
         };
-        let (selves, totals) =
-            (measure_each(|cost| cost.self_weight), measure_each(|cost| cost.total));
+        let selves = measure_each(|cost| cost.self_weight);
+        let totals = measure_each(|cost| cost.total);
 
         let test = Test::new(selves.iter().chain(&totals).chain([&whole]));
         let functions = function_changes(views, &names, &selves, &totals, &test);
-        let (views, total) = (views.map(View::clone), change(&whole, &test));
+        let views = views.map(View::clone);
+        let total = change(&whole, &test);
         Ok(Self { views, basis, unit, scales, names, whole, totals, total, functions })
     }
 

@@ -23,7 +23,8 @@ impl Names {
         });
         let unchanged = &before & &after;
 
-        let (mut names, mut indices) = (Vec::new(), FxHashMap::default());
+        let mut names = Vec::new();
+        let mut indices = FxHashMap::default();
         let of_function = profiles.map(|profile| {
             let index = |function| {
                 *indices.entry(stable_name(profile, function, &unchanged)).or_insert_with_key(

@@ -15,7 +15,8 @@ const MOST_OF_A_KIND: usize = 3;
 const OWN_INTERFACES: &str = "org.smolder.";
 
 pub(super) fn findings(view: &View) -> Vec<Finding> {
-    let (activity, scope) = (view.analysis().activity(), view.scope());
+    let activity = view.analysis().activity();
+    let scope = view.scope();
     let mut findings = Vec::from_iter(late_frames(view));
 
     let mut methods = activity.method_summaries(&activity.messages(scope, ""));
@@ -89,7 +90,8 @@ fn see_samples(finding: Finding, view: &View, selection: Option<Selection>, page
 }
 
 fn top_waker(view: &View, woken: &WakeupSummary) -> Option<Finding> {
-    let (profile, cause) = (view.profile(), woken.causes.first()?.0);
+    let profile = view.profile();
+    let cause = woken.causes.first()?.0;
     let process = &profile.processes[woken.process];
     let statement = if cause == Cause::Process(woken.process) {
         N_(

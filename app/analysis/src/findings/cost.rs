@@ -10,14 +10,15 @@ use crate::{Code, Direction, FunctionRow, N_, Node, Sentence, Share, View};
 
 const HOT_PATH_SHARE: f64 = 0.2;
 /// A path that holds this much but spreads it thinly over its callees says nothing.
-const TRUNK_SHARE: f64 = 0.8;
+const COMMON_PREFIX_SHARE: f64 = 0.8;
 const HOT_FUNCTION_SHARE: f64 = 0.1;
 const DOMINANT_SHARE: f64 = 0.4;
 const NOTABLE_CALLER_SHARE: f64 = 0.1;
 const CALLERS_SHOWN: usize = 3;
 
 pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
-    let (path, functions) = (hot_path(evidence.view), evidence.view.functions());
+    let path = hot_path(evidence.view);
+    let functions = evidence.view.functions();
     let findings = [
         describe(evidence, &path, &functions),
         hot_function(evidence, path.last(), &functions),
@@ -34,7 +35,10 @@ fn hot_path(view: &View) -> Vec<Node> {
     let end = path.last().map(|node| node.label);
     path.truncate(path.iter().position(|node| Some(node.label) == end).map_or(0, |at| at + 1));
     match path.last() {
-        Some(end) if view.share(end.total) < TRUNK_SHARE || end.self_weight >= end.total / 2.0 => {
+        Some(end)
+            if view.share(end.total) < COMMON_PREFIX_SHARE
+                || end.self_weight >= end.total / 2.0 =>
+        {
             path
         }
         _ => Vec::new(),
@@ -125,7 +129,8 @@ fn hot_function(
 }
 
 fn dominant_library(evidence: &Evidence) -> Option<Finding> {
-    let (view, profile) = (evidence.view, evidence.view.profile());
+    let view = evidence.view;
+    let profile = evidence.view.profile();
     // That a program's time is in the program is no news.
     let is_shared = |id: LibraryId| {
         let library = &profile.libraries[id];
@@ -135,7 +140,7 @@ fn dominant_library(evidence: &Evidence) -> Option<Finding> {
     let library = top.key.filter(|_| view.share(top.self_weight) >= DOMINANT_SHARE)?;
 
     let samples = evidence.samples * view.share(top.self_weight);
-    let callers = entrances(view, library).into_iter().take(CALLERS_SHOWN);
+    let callers = outside_callers(view, library).into_iter().take(CALLERS_SHOWN);
     let callers =
         callers.map(|(caller, weight)| (caller, Share::new(weight / top.self_weight, samples)));
     let mut callers = callers.filter(|(_, part)| part.value >= NOTABLE_CALLER_SHARE);
@@ -159,8 +164,9 @@ fn dominant_library(evidence: &Evidence) -> Option<Finding> {
 }
 
 /// The weight that ends in a library, by the function outside it that made the call.
-fn entrances(view: &View, library: LibraryId) -> Vec<(FunctionId, f64)> {
-    let (profile, functions) = (view.profile(), &view.profile().functions);
+fn outside_callers(view: &View, library: LibraryId) -> Vec<(FunctionId, f64)> {
+    let profile = view.profile();
+    let functions = &view.profile().functions;
     let is_inside = |function: FunctionId| functions[function].library == Some(library);
     // The C library's wrappers around system calls would explain nothing.
     let is_kernel = profile.libraries[library].kind == CodeKind::Kernel;

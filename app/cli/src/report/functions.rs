@@ -77,15 +77,16 @@ pub(super) fn table(view: &View, rows: &[FunctionRow], order: Order, limit: usiz
 }
 
 pub(super) fn write_callers(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (code, view) = (report.subject()?, report.view()?);
+    let code = report.subject()?;
+    let view = report.view()?;
     let [callers, callees] = view.callers_and_callees(&code)?;
     let functions = code.functions(view.profile())?;
     let own = view.functions().into_iter().filter(|row| functions[row.function]);
     let own = own.fold(0.0, |own, row| own + row.self_weight);
     let mut focused = report.query.clone();
     focused.shape.focus.push(code.clone());
-    let (name, total) =
-        (code.name(view.profile()), report.analysis.view(&focused, &Cancel::new())?.total());
+    let name = code.name(view.profile());
+    let total = report.analysis.view(&focused, &Cancel::new())?.total();
 
     if report.args.json {
         let rows = |rows: &[Neighbor]| {
@@ -94,7 +95,8 @@ pub(super) fn write_callers(report: &Report, out: &mut dyn Write) -> anyhow::Res
             };
             Vec::from_iter(rows.iter().take(report.limit()).map(row))
         };
-        let (own, total) = (json::number(own), json::number(total));
+        let own = json::number(own);
+        let total = json::number(total);
         let answer = json!({"name": name, "self": own, "total": total, "callers": rows(&callers), "callees": rows(&callees)});
         return Ok(json::write(out, &answer)?);
     }

@@ -167,7 +167,8 @@ fn write_listings(
 }
 
 pub(super) fn write_instructions(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (code, view) = (report.subject()?, report.view()?);
+    let code = report.subject()?;
+    let view = report.view()?;
     let routines = routines(&view, &code, &report.args.binaries.options(), &Cancel::new())?;
     routines
         .iter()
@@ -185,8 +186,8 @@ pub(super) fn write_instructions(report: &Report, out: &mut dyn Write) -> anyhow
         return Ok(json::write_rows(out, rows.take(report.limit()))?);
     }
     for (number, routine) in routines.iter().enumerate() {
-        let (name, library) =
-            (view.profile().function_name(routine.function), view.library_name(routine.function));
+        let name = view.profile().function_name(routine.function);
+        let library = view.library_name(routine.function);
         write_title(out, number, &format!("{name} in {library}"))?;
         let table = Table::new(&[
             Number("Total"),
@@ -203,7 +204,8 @@ pub(super) fn write_instructions(report: &Report, out: &mut dyn Write) -> anyhow
             } else {
                 place
             };
-            let (total, own) = (share_cell(&view, row.total), share_cell(&view, row.self_weight));
+            let total = share_cell(&view, row.total);
+            let own = share_cell(&view, row.self_weight);
             [total, own, new_place, format!("{:#x}", row.address), row.text.clone()]
         });
         table.write(out)?;

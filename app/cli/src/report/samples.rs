@@ -31,8 +31,10 @@ fn event_name(view: &View, selected: SelectedSample) -> &str {
 }
 
 fn to_json(view: &View, selected: SelectedSample) -> Value {
-    let (profile, sample) = (view.profile(), selected.sample);
-    let (thread, process) = (&profile.threads[sample.thread], profile.process_of(sample.thread));
+    let profile = view.profile();
+    let sample = selected.sample;
+    let thread = &profile.threads[sample.thread];
+    let process = profile.process_of(sample.thread);
     let frames =
         view.frames(sample.stack).into_iter().map(|StackFrame { frame, inlined, .. }| {
             json!({
@@ -57,8 +59,10 @@ fn to_json(view: &View, selected: SelectedSample) -> Value {
 }
 
 fn write_text(out: &mut dyn Write, view: &View, selected: SelectedSample) -> io::Result<()> {
-    let (profile, sample) = (view.profile(), selected.sample);
-    let (thread, process) = (&profile.threads[sample.thread], profile.process_of(sample.thread));
+    let profile = view.profile();
+    let sample = selected.sample;
+    let thread = &profile.threads[sample.thread];
+    let process = profile.process_of(sample.thread);
     let mut heading = format!("{:.6} s", profile.seconds(sample.time));
     if process.pid != 0 {
         heading += &format!("  {} {}/{}", &profile.strings[process.name], process.pid, thread.tid);

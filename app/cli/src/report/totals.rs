@@ -15,25 +15,29 @@ use crate::table::{Table, bar};
 const UNKNOWN: &str = "[unknown]";
 
 pub(super) fn write_libraries(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (view, profile) = (report.view()?, report.profile());
+    let view = report.view()?;
+    let profile = report.profile();
     let rows = view.libraries().into_iter().map(|row| {
         let library = row.key.map(|id| profile.libraries[id]).unwrap_or_default();
         let name = row.key.map_or(UNKNOWN, |_| &profile.strings[library.name]);
-        let (path, build_id) = (&profile.strings[library.path], &profile.strings[library.build_id]);
+        let path = &profile.strings[library.path];
+        let build_id = &profile.strings[library.build_id];
         row.with_key(json!({"name": name, "path": path, "build_id": build_id}))
     });
     write(report, &view, out, rows, &[(Text("Library"), "name"), (Text("Path"), "path")])
 }
 
 pub(super) fn write_categories(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (view, categories) = (report.view()?, report.analysis.categories());
+    let view = report.view()?;
+    let categories = report.analysis.categories();
     let rows = view.categories().into_iter();
     let rows = rows.map(|row| row.with_key(json!({"name": categories.get(row.key).name})));
     write(report, &view, out, rows, &[(Text("Category"), "name")])
 }
 
 pub(super) fn write_processes(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (view, profile) = (report.view()?, report.profile());
+    let view = report.view()?;
+    let profile = report.profile();
     let alive = report.analysis.activity().process_summaries(view.scope(), "");
     let mut rows = view.processes(Split::ById);
     if report.args.idle {
@@ -77,10 +81,13 @@ fn cpu_times(view: &View) -> HashMap<ProcessId, f64> {
 }
 
 pub(super) fn write_threads(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (view, profile) = (report.view()?, report.profile());
+    let view = report.view()?;
+    let profile = report.profile();
     let rows = view.threads().into_iter().map(|row| {
-        let (thread, process) = (&profile.threads[row.key], profile.process_of(row.key));
-        let (name, process_name) = (&profile.strings[thread.name], &profile.strings[process.name]);
+        let thread = &profile.threads[row.key];
+let process = profile.process_of(row.key);
+        let name = &profile.strings[thread.name];
+let process_name = &profile.strings[process.name];
         let overhead = is_overhead(profile, thread.process);
         row.with_key(
             json!({"tid": thread.tid, "name": name, "pid": process.pid, "process": process_name, "overhead": overhead}),

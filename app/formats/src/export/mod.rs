@@ -26,7 +26,8 @@ pub(crate) struct WholeSamples {
 
 impl WholeSamples {
     pub fn new(view: &View) -> Self {
-        let (samples, profile) = (view.samples(), view.profile());
+        let samples = view.samples();
+        let profile = view.profile();
         let made_up_start = (profile.duration() == 0).then_some(profile.start);
         let total: f64 = samples.iter().map(|it| it.sample.weight.max(0.0)).sum();
         let is_count =
@@ -45,7 +46,8 @@ impl WholeSamples {
     /// Each sample with how many whole ones it makes.
     pub fn iter(&self) -> impl Iterator<Item = (Sample, u32)> {
         // What rounding leaves over goes to the next sample, so that totals hold.
-        let (mut owed, mut made) = (0.0, 0);
+        let mut owed = 0.0;
+        let mut made = 0;
         self.samples.iter().filter_map(move |SelectedSample { mut sample, .. }| {
             owed += sample.weight.max(0.0) / self.quantum;
             let count = owed.round() as u32;

@@ -72,7 +72,8 @@ impl<'a> Graph<'a> {
                 let block = |it: ChangeBox| {
                     let ChangeBox { name, depth, left, width, change } = it;
                     let color = change_color(change.strength());
-                    let (library, cost) = (String::new(), Cost::Changed(change));
+                    let library = String::new();
+                    let cost = Cost::Changed(change);
                     Block { name, library, depth, left, width, color, cost }
                 };
                 comparison.flame(direction, min_width).into_iter().map(block).collect()

@@ -70,7 +70,8 @@ pub fn write_svg(graph: &Graph, output: impl Write) -> io::Result<()> {
 
 /// Gives each entry of the legend a position.
 fn place(legend: Vec<(&str, Color)>, top: f64) -> Vec<(&str, Color, f64, f64)> {
-    let (mut x, mut y) = (MARGIN, top);
+    let mut x = MARGIN;
+    let mut y = top;
     let position = |(name, color): (_, _)| {
         let width = 32.0 + CHARACTER * str::chars(name).count() as f64;
         if x + width > WIDTH {
@@ -83,7 +84,8 @@ fn place(legend: Vec<(&str, Color)>, top: f64) -> Vec<(&str, Color, f64, f64)> {
 }
 
 fn write_block(out: &mut impl Write, graph: &Graph, block: &Block, y: f64) -> io::Result<()> {
-    let (x, width) = (MARGIN + block.left * GRAPH_WIDTH, block.width * GRAPH_WIDTH);
+    let x = MARGIN + block.left * GRAPH_WIDTH;
+    let width = block.width * GRAPH_WIDTH;
     let drawn_width = if width > 3.0 { width - 1.0 } else { width };
     write!(
         out,

@@ -44,7 +44,9 @@ pub(crate) fn is_folded(head: &[u8], is_partial: bool) -> bool {
     }
     let mut lines = text.split(['\n', '\r']);
     let unfinished = if is_partial { lines.next_back().unwrap_or_default() } else { "" };
-    let (mut stacks, mut nested, mut invalid) = (0, 0, 0);
+    let mut stacks = 0;
+    let mut nested = 0;
+    let mut invalid = 0;
     for line in lines.map(classify) {
         match line {
             Line::Comment => {}
@@ -71,7 +73,8 @@ pub(crate) fn read(
     let event = builder.add_event("samples", EventKind::Cpu, Unit::Samples, None);
     let process = builder.add_process(Process::default());
     let thread = builder.add_thread(Thread { process, ..Thread::default() });
-    let (mut lines, mut skipped) = (Lines::new(input, stage), SkippedLines::default());
+    let mut lines = Lines::new(input, stage);
+    let mut skipped = SkippedLines::default();
     let mut stacks = Stacks::default();
     let mut all_end_in_two_numbers = true;
     while let Some(line) = lines.next()? {
@@ -108,7 +111,8 @@ struct Stacks {
 
 impl Stacks {
     fn intern(&mut self, frames: &str, builder: &mut ProfileBuilder) -> Result<StackId, Error> {
-        let (mut callers, mut leaf) = (StackId::EMPTY, None);
+        let mut callers = StackId::EMPTY;
+        let mut leaf = None;
         for (index, frame) in split_frames(frames).enumerate() {
             limits::check_depth(index + 1)?;
             leaf = match (leaf, frame.strip_suffix(INLINED_SUFFIX)) {

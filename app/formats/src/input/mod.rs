@@ -45,7 +45,8 @@ impl Input<'_> {
         let wanted = self.size().saturating_sub(offset).min(buffer.len() as u64) as usize;
         let mut filled = 0;
         while filled < wanted {
-            let (target, from) = (&mut buffer[filled..wanted], offset + filled as u64);
+            let target = &mut buffer[filled..wanted];
+            let from = offset + filled as u64;
             filled += match self {
                 Self::File { file, .. } => match file.read_at(target, from) {
                     Ok(0) => break,

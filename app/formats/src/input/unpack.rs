@@ -84,7 +84,8 @@ pub(crate) fn spool(
 ) -> Result<(Input<'static>, Option<io::Error>), Error> {
     const PIECE_BYTES: u64 = 1 << 20;
     let mut spool = SpooledTempFile::new(SPOOL_IN_MEMORY_BYTES);
-    let (mut piece, mut size) = (Vec::new(), 0);
+    let mut piece = Vec::new();
+    let mut size = 0;
     let failure = loop {
         piece.clear();
         let outcome = (&mut source).take(PIECE_BYTES).read_to_end(&mut piece);

@@ -26,7 +26,8 @@ pub struct PathMapping {
 impl PathMapping {
     /// The mapping under which `recorded` is `found`, and its neighbours are found too.
     pub fn between(recorded: &Path, found: &Path) -> Self {
-        let (mut old, mut new) = (recorded.to_owned(), found.to_owned());
+        let mut old = recorded.to_owned();
+        let mut new = found.to_owned();
         while old.file_name().is_some() && old.file_name() == new.file_name() {
             old.pop();
             new.pop();
@@ -99,7 +100,8 @@ impl<'a> Sources<'a> {
     }
 
     pub fn file(&mut self, frame: Frame) -> &SourceFile {
-        let (profile, mappings) = (self.profile, self.mappings);
+        let profile = self.profile;
+        let mappings = self.mappings;
         self.files.entry(frame.file).or_insert_with(|| {
             let recorded = Path::new(&profile.strings[frame.file]);
             let candidates =

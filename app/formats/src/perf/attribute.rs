@@ -53,9 +53,14 @@ impl Attribute {
         let mut bytes = stored.get(..size.min(KNOWN_BYTES))?.to_vec();
         bytes.resize(KNOWN_BYTES, 0);
         let mut cursor = Cursor::new(&bytes, endian);
-        let (kind, config, rate) = (cursor.u32()?, cursor.skip(4)?.u64()?, cursor.u64()?);
-        let (sample_format, read_format, flags) = (cursor.u64()?, cursor.u64()?, cursor.u64()?);
-        let (branch_format, sample_regs_user) = (cursor.skip(24)?.u64()?, cursor.u64()?);
+        let kind = cursor.u32()?;
+        let config = cursor.skip(4)?.u64()?;
+        let rate = cursor.u64()?;
+        let sample_format = cursor.u64()?;
+        let read_format = cursor.u64()?;
+        let flags = cursor.u64()?;
+        let branch_format = cursor.skip(24)?.u64()?;
+        let sample_regs_user = cursor.u64()?;
         // Big-endian compilers lay out bit fields from the top.
         let (flags, endianness) = match endian {
             Endian::Little => (flags, Endianness::LittleEndian),

@@ -52,7 +52,8 @@ pub(super) struct Header {
 }
 
 fn section(cursor: &mut Cursor) -> Option<Range<u64>> {
-    let (offset, size) = (cursor.u64()?, cursor.u64()?);
+    let offset = cursor.u64()?;
+    let size = cursor.u64()?;
     Some(offset..offset.saturating_add(size))
 }
 
@@ -66,10 +67,16 @@ impl Header {
         let bytes = input.section(0, FILE_HEADER_BYTES)?;
         let is_big = bytes.starts_with(b"2");
         let endian = if is_big { Endian::Big } else { Endian::Little };
-        let (attributes, by_id, build_ids, details, is_unfinished) = Default::default();
         let data = PIPE_HEADER_BYTES..u64::MAX;
-        let mut header =
-            Self { endian, attributes, by_id, build_ids, details, data, is_unfinished };
+        let mut header = Self {
+            endian,
+            attributes: Default::default(),
+            by_id: Default::default(),
+            build_ids: Default::default(),
+            details: Default::default(),
+            data,
+            is_unfinished: false,
+        };
         let mut cursor = Cursor::new(&bytes[8..], endian);
         if cursor.u64() != Some(PIPE_HEADER_BYTES) {
             header.read_sections(input, cursor)?;
@@ -156,7 +163,8 @@ impl Header {
         if self.attributes.len() >= MAX_EVENTS || ids.len() / 8 > MAX_IDS - self.by_id.len() {
             return Err(Error::damaged(FORMAT, "it has an impossible number of events"));
         }
-        let (mut ids, index) = (Cursor::new(ids, self.endian), self.attributes.len());
+        let mut ids = Cursor::new(ids, self.endian);
+        let index = self.attributes.len();
         self.by_id.extend(std::iter::from_fn(|| Some((ids.u64()?, index))));
         self.attributes.push(attribute);
         Ok(())
@@ -180,11 +188,13 @@ impl Header {
         let mut cursor = Cursor::new(bytes, self.endian);
         match feature {
             Feature::BUILD_ID => loop {
-                let (misc, size) = (cursor.skip(4)?.u16()?, cursor.u16()?);
+                let misc = cursor.skip(4)?.u16()?;
+                let size = cursor.u16()?;
                 self.add_build_id(misc, cursor.take(usize::from(size).checked_sub(8)?)?);
             },
             Feature::EVENT_DESC => {
-                let (count, attribute_size) = (cursor.u32()?, cursor.u32()?);
+                let count = cursor.u32()?;
+                let attribute_size = cursor.u32()?;
                 for index in 0..count as usize {
                     let ids = cursor.skip(attribute_size as usize)?.u32()?;
                     self.rename(index, &string(&mut cursor)?);

@@ -98,7 +98,8 @@ impl Kernel {
                 is_this_machine(header) && says("osrelease", header.detail("Kernel"));
             return is_this_boot.then(running).flatten().filter(|&(_, shift)| shift == 0);
         };
-        let (notes, wanted) = (fs::read("/sys/kernel/notes"), build_id_from_hex(build_id)?);
+        let notes = fs::read("/sys/kernel/notes");
+        let wanted = build_id_from_hex(build_id)?;
         let is_running =
             wanted.len() >= 8 && notes.is_ok_and(|n| memmem::find(&n, &wanted).is_some());
         let cached = || {

@@ -55,7 +55,8 @@ pub(super) struct RawSample<'a> {
 impl<'a> RawSample<'a> {
     #[inline]
     pub fn parse(body: &'a [u8], attribute: &Attribute, endian: Endian) -> Option<Self> {
-        let (layout, cursor) = (&attribute.layout, &mut Cursor::new(body, endian));
+        let layout = &attribute.layout;
+        let cursor = &mut Cursor::new(body, endian);
         let has = |field| layout.sample_format.contains(field);
         let size_of = |fields| (layout.sample_format & fields).bits().count_ones() as usize * 8;
         let mut sample = Self::default();
@@ -95,7 +96,8 @@ impl<'a> RawSample<'a> {
             cursor.skip(size as usize)?;
         }
         if has(SampleFormat::BRANCH_STACK) {
-            let (count, format) = (cursor.u64()?, layout.branch_sample_format);
+            let count = cursor.u64()?;
+            let format = layout.branch_sample_format;
             cursor.skip(if format.contains(BranchSampleFormat::HW_INDEX) { 8 } else { 0 })?;
             let branches = words(cursor, count.checked_mul(3)?)?;
             self.calls = format.contains(BranchSampleFormat::CALL_STACK).then_some(branches);

@@ -49,7 +49,9 @@ pub(crate) fn read(
 /// A record's type, its flags and its whole size.
 fn record_header(bytes: &[u8], endian: Endian) -> Option<(RecordType, u16, usize)> {
     let mut cursor = Cursor::new(bytes, endian);
-    let (kind, misc, size) = (RecordType(cursor.u32()?), cursor.u16()?, cursor.u16()?.into());
+    let kind = RecordType(cursor.u32()?);
+    let misc = cursor.u16()?;
+    let size = cursor.u16()?.into();
     (size >= RECORD_HEADER_BYTES).then_some((kind, misc, size))
 }
 

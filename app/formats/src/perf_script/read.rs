@@ -198,7 +198,8 @@ impl Importer {
     }
 
     fn thread(&mut self, heading: &Heading, builder: &mut ProfileBuilder) -> ThreadId {
-        let (name, tid) = (builder.string(heading.name), heading.tid.unwrap_or(0));
+        let name = builder.string(heading.name);
+        let tid = heading.tid.unwrap_or(0);
         let pid = heading.pid.unwrap_or(tid);
         let latest = self.latest_process.get(&pid).copied();
         let process = match latest {
@@ -239,7 +240,8 @@ impl Importer {
             *self.libraries.entry(file.to_owned()).or_insert_with(|| {
                 let (name, kind) = describe_library(file);
                 let kind = if in_kernel { CodeKind::Kernel } else { kind };
-                let (name, path) = (builder.string(&name), builder.string(file));
+                let name = builder.string(&name);
+                let path = builder.string(file);
                 builder.add_library(Library { name, path, kind, ..Library::default() })
             })
         });

@@ -186,7 +186,8 @@ pub(crate) fn read(
 }
 
 fn read_tables(bytes: &[u8], stage: Stage, builder: &mut ProfileBuilder) -> Result<Tables, Error> {
-    let (mut tables, mut fields) = (Tables::default(), Fields { rest: bytes });
+    let mut tables = Tables::default();
+    let mut fields = Fields { rest: bytes };
     let mut duration = 0;
     while let Some((number, value)) = fields.next() {
         stage.report((bytes.len() - fields.rest.len()) as u64, bytes.len() as u64)?;
@@ -268,7 +269,8 @@ impl Importer<'_> {
         let row = row.unwrap_or_default();
         let mapping = tables.mappings.get(&row.mapping).filter(|mapping| mapping.file != 0);
         let file = mapping.map(|mapping| {
-            let (path, build_id) = (tables.string(mapping.file), tables.string(mapping.build_id));
+            let path = tables.string(mapping.file);
+            let build_id = tables.string(mapping.build_id);
             MappedFile { path, build_id, inode: 0 }
         });
         let offset =

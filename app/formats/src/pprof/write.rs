@@ -74,7 +74,8 @@ fn main_program(view: &View) -> Option<LibraryId> {
 }
 
 fn columns(chosen: &View) -> io::Result<Vec<Column>> {
-    let (profile, mut columns) = (chosen.profile(), Vec::<Column>::new());
+    let profile = chosen.profile();
+    let mut columns = Vec::<Column>::new();
     let mut weights = Weight::available(profile);
     if !weights.contains(&chosen.query().weight) {
         weights.push(chosen.query().weight);
@@ -178,7 +179,8 @@ impl<W: Write> Writer<'_, W> {
     /// Pyroscope and Parca aggregate by labels that are text, so ids are text too.
     fn labels(&mut self, thread: ThreadId) -> io::Result<Vec<schema::Label>> {
         let profile = self.view.profile();
-        let (thread, process) = (profile.threads[thread], profile.process_of(thread));
+        let process = profile.process_of(thread);
+        let thread = profile.threads[thread];
         let [pid, tid] = [process.pid, thread.tid]
             .map(|id| if id == 0 { String::new() } else { id.to_string() });
         let [process, thread, cgroup] =

@@ -39,14 +39,16 @@ impl Activity {
     }
 
     pub fn add(&mut self, writer: u64, frame: &Frame, builder: &mut ProfileBuilder) {
-        let (time, pid) = (frame.time, frame.pid.max(0));
+        let time = frame.time;
+        let pid = frame.pid.max(0);
         match &frame.body {
             Body::Mark { duration, group, name, message } => {
                 let [group, name, message] = [group, name, message].map(|s| builder.string(s));
                 builder.add_mark(Mark { time, duration: *duration, pid, group, name, message });
             }
             Body::Log { severity, domain, message } => {
-                let (domain, message) = (builder.string(domain), builder.string(message));
+                let domain = builder.string(domain);
+                let message = builder.string(message);
                 builder.add_log(Log { time, pid, severity: *severity, domain, message });
             }
             Body::CounterDefinitions(definitions) => {

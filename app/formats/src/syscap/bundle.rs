@@ -33,8 +33,11 @@ impl Bundle {
     pub fn new(bytes: Vec<u8>, endian: Endian, was_compressed: bool) -> Self {
         let mut cursor = Cursor::new(&bytes, endian);
         let records = std::iter::from_fn(|| {
-            let (begin, end, pid) = (cursor.u64()?, cursor.u64()?, cursor.i32()?);
-            let (name, tag) = (cursor.u32()?, cursor.u32()?);
+            let begin = cursor.u64()?;
+            let end = cursor.u64()?;
+            let pid = cursor.i32()?;
+            let name = cursor.u32()?;
+            let tag = cursor.u32()?;
             cursor.skip(4)?;
             (name != 0).then_some(Record { pid, begin, end, name, tag })
         });
@@ -69,7 +72,9 @@ impl Bundle {
 pub(super) fn encode(mut symbols: Vec<(i32, u64, &str, &str)>) -> Vec<u8> {
     symbols.sort_unstable();
     let text_start = (symbols.len() + 1) * RECORD_BYTES;
-    let (mut bytes, mut texts, mut offsets) = (Vec::new(), vec![0], FxHashMap::default());
+    let mut bytes = Vec::new();
+    let mut texts = vec![0];
+    let mut offsets = FxHashMap::default();
     for (pid, address, name, tag) in symbols {
         let [name_at, tag_at] = [name, tag].map(|text| {
             *offsets.entry(text).or_insert_with(|| {

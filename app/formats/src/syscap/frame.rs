@@ -174,10 +174,14 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn parse(bytes: &'a [u8], endian: Endian) -> Option<Self> {
         let mut cursor = Cursor::new(bytes.get(2..frame_length(bytes, endian)?)?, endian);
-        let (cpu, pid, time, code) = (cursor.i16()?, cursor.i32()?, cursor.i64()?, cursor.u8()?);
+        let cpu = cursor.i16()?;
+        let pid = cursor.i32()?;
+        let time = cursor.i64()?;
+        let code = cursor.u8()?;
         let cursor = cursor.skip(7)?;
         let body = if code == code::SAMPLE {
-            let (count, tid) = (cursor.u16()?, cursor.skip(2)?.i32()?);
+            let count = cursor.u16()?;
+            let tid = cursor.skip(2)?.i32()?;
             Body::Sample { tid, stack: Addresses::read(cursor, count)? }
         } else {
             parse_body(code, cursor)?
@@ -189,11 +193,15 @@ impl<'a> Frame<'a> {
 fn parse_body<'a>(code: u8, cursor: &mut Cursor<'a>) -> Option<Body<'a>> {
     Some(match code {
         code::TRACE => {
-            let (count, entering, tid) = (cursor.u16()?, flag(cursor)?, cursor.skip(1)?.i32()?);
+            let count = cursor.u16()?;
+            let entering = flag(cursor)?;
+            let tid = cursor.skip(1)?.i32()?;
             Body::Trace { tid, entering, stack: Addresses::read(cursor, count)? }
         }
         code::ALLOCATION => {
-            let (address, size, tid) = (cursor.u64()?, cursor.i64()?, cursor.i32()?);
+            let address = cursor.u64()?;
+            let size = cursor.i64()?;
+            let tid = cursor.i32()?;
             let count = cursor.u16()?;
             Body::Allocation { tid, address, size, stack: Addresses::read(cursor.skip(2)?, count)? }
         }
@@ -206,7 +214,8 @@ fn parse_body<'a>(code: u8, cursor: &mut Cursor<'a>) -> Option<Body<'a>> {
             Body::Jitmap(names.collect::<Option<_>>()?)
         }
         code::COUNTER_DEFINITIONS => {
-            let (count, cursor) = (cursor.u16()?, cursor.skip(6)?);
+            let count = cursor.u16()?;
+            let cursor = cursor.skip(6)?;
             let definitions = (0..count).map(|_| parse_counter_definition(cursor));
             Body::CounterDefinitions(definitions.collect::<Option<_>>()?)
         }
@@ -225,12 +234,14 @@ fn parse_body<'a>(code: u8, cursor: &mut Cursor<'a>) -> Option<Body<'a>> {
             Body::Log { severity, domain: cursor.skip(6)?.text_field(32)?, message: cursor.text() }
         }
         code::FILE_CHUNK => {
-            let (is_last, size) = (flag(cursor)?, cursor.skip(1)?.u16()?);
+            let is_last = flag(cursor)?;
+            let size = cursor.skip(1)?.u16()?;
             let path = cursor.text_field(256)?;
             Body::FileChunk { path, is_last, data: cursor.take(size.into())? }
         }
         code::BUS_MESSAGE => {
-            let (bits, size) = (cursor.u16()?, cursor.u16()?);
+            let bits = cursor.u16()?;
+            let size = cursor.u16()?;
             let bus = match if cursor.endian == Endian::Little { bits & 3 } else { bits >> 14 } {
                 1 => Bus::System,
                 2 => Bus::Session,
@@ -250,8 +261,12 @@ fn flag(cursor: &mut Cursor) -> Option<bool> {
 }
 
 fn parse_map<'a>(cursor: &mut Cursor<'a>) -> Option<Map<'a>> {
-    let (start, end, file_offset) = (cursor.u64()?, cursor.u64()?, cursor.u64()?);
-    let (inode, path, extra) = (cursor.u64()?, cursor.text(), cursor.text());
+    let start = cursor.u64()?;
+    let end = cursor.u64()?;
+    let file_offset = cursor.u64()?;
+    let inode = cursor.u64()?;
+    let path = cursor.text();
+    let extra = cursor.text();
     // Older writers leave stale bytes after the path.
     let is_hex = |id: &&str| id.len() >= 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let build_id = extra.strip_prefix('@').filter(is_hex).unwrap_or_default().to_lowercase();
@@ -259,8 +274,10 @@ fn parse_map<'a>(cursor: &mut Cursor<'a>) -> Option<Map<'a>> {
 }
 
 fn parse_counter_definition<'a>(cursor: &mut Cursor<'a>) -> Option<CounterDefinition<'a>> {
-    let (category, name) = (cursor.text_field(32)?, cursor.text_field(32)?);
-    let (description, bits) = (cursor.text_field(52)?, cursor.u32()?);
+    let category = cursor.text_field(32)?;
+    let name = cursor.text_field(32)?;
+    let description = cursor.text_field(52)?;
+    let bits = cursor.u32()?;
     let (id, kind) = match cursor.skip(8)?.endian {
         Endian::Little => (bits & 0xff_ffff, bits >> 24),
         Endian::Big => (bits >> 8, bits & 0xff),
@@ -269,12 +286,14 @@ fn parse_counter_definition<'a>(cursor: &mut Cursor<'a>) -> Option<CounterDefini
 }
 
 fn parse_counter_values(cursor: &mut Cursor) -> Option<Vec<(u32, u64)>> {
-    let (groups, cursor) = (cursor.u16()?, cursor.skip(6)?);
+    let groups = cursor.u16()?;
+    let cursor = cursor.skip(6)?;
     let mut values = Vec::new();
     for _ in 0..groups {
         let mut ids = Cursor::new(cursor.take(8 * 4)?, cursor.endian);
         for _ in 0..8 {
-            let (id, bits) = (ids.u32()?, cursor.u64()?);
+            let id = ids.u32()?;
+            let bits = cursor.u64()?;
             if id != 0 {
                 values.push((id, bits));
             }

@@ -125,7 +125,8 @@ impl Merger {
 }
 
 fn name_location(location: LocationId, name: &str, builder: &mut ProfileBuilder) {
-    let (name, kind) = (builder.string(name), CodeKind::Jit);
+    let name = builder.string(name);
+    let kind = CodeKind::Jit;
     let function = builder.function(Function { name, kind, ..Function::default() });
     builder.name_location(location, &[smolder_profile::Frame { function, ..Default::default() }]);
 }

@@ -121,7 +121,8 @@ impl Importer<'_> {
     #[inline]
     fn add_sample(&mut self, event: EventId, frame: &Frame, tid: i32, stack: Addresses) {
         let (thread, stack) = self.stacks.intern(frame, tid, stack, self.builder);
-        let (time, cpu) = (frame.time, u16::try_from(frame.cpu).unwrap_or(UNKNOWN_CPU));
+        let time = frame.time;
+        let cpu = u16::try_from(frame.cpu).unwrap_or(UNKNOWN_CPU);
         self.builder.add_sample(event, Sample { time, thread, stack, cpu, weight: 1.0 });
     }
 

@@ -24,7 +24,7 @@ struct Space {
 }
 
 /// A thread, and the last stack that was built for it.
-struct Trail {
+struct LastStack {
     epoch: Epoch,
     thread: ThreadId,
     /// An index into [`Stacks::spaces`].
@@ -38,7 +38,7 @@ pub(super) struct Stacks<'a> {
     pub histories: Histories,
     names: Names<'a>,
     /// By pid and tid.
-    trails: FxHashMap<(i32, i32), Trail>,
+    last_stacks: FxHashMap<(i32, i32), LastStack>,
     spaces: Vec<Space>,
     /// By an epoch's pid and start.
     space_of: FxHashMap<(i32, Nanos), usize>,
@@ -49,8 +49,16 @@ pub(super) struct Stacks<'a> {
 
 impl<'a> Stacks<'a> {
     pub fn new(histories: Histories, names: Names<'a>) -> Self {
-        let (trails, spaces, space_of, whole_stack_bytes, truncated, decoded) = Default::default();
-        Self { histories, names, trails, spaces, space_of, whole_stack_bytes, truncated, decoded }
+        Self {
+            histories,
+            names,
+            last_stacks: Default::default(),
+            spaces: Default::default(),
+            space_of: Default::default(),
+            whole_stack_bytes: Default::default(),
+            truncated: Default::default(),
+            decoded: Default::default(),
+        }
     }
 
     #[inline]
@@ -62,26 +70,26 @@ impl<'a> Stacks<'a> {
         builder: &mut ProfileBuilder,
     ) -> (ThreadId, StackId) {
         let is_current =
-            |trail: &&mut Trail| (trail.epoch.start..trail.epoch.end).contains(&frame.time);
-        let trail = match self.trails.get_mut(&(frame.pid, tid)).filter(is_current) {
-            Some(trail) => trail,
+            |last: &&mut LastStack| (last.epoch.start..last.epoch.end).contains(&frame.time);
+        let last = match self.last_stacks.get_mut(&(frame.pid, tid)).filter(is_current) {
+            Some(last) => last,
             None => {
-                let trail = self.start_trail(frame, tid, builder);
-                self.trails.entry((frame.pid, tid)).insert_entry(trail).into_mut()
+                let last = self.first_stack(frame, tid, builder);
+                self.last_stacks.entry((frame.pid, tid)).insert_entry(last).into_mut()
             }
         };
-        let space = &mut self.spaces[trail.space];
+        let space = &mut self.spaces[last.space];
         if let Some(&stack) = space.whole_stacks.get(words.bytes()) {
-            return (trail.thread, stack);
+            return (last.thread, stack);
         }
 
         decode(words, &mut self.decoded);
-        let shared = self.decoded.iter().zip(&trail.addresses).take_while(|(a, b)| a == b).count();
-        std::mem::swap(&mut self.decoded, &mut trail.addresses);
-        trail.stacks.truncate(shared);
-        let mut stack = trail.stacks.last().copied().unwrap_or(StackId::EMPTY);
-        for &address in &trail.addresses[shared..] {
-            let locate = || self.names.locate(&self.histories, trail.epoch, address, builder);
+        let shared = self.decoded.iter().zip(&last.addresses).take_while(|(a, b)| a == b).count();
+        std::mem::swap(&mut self.decoded, &mut last.addresses);
+        last.stacks.truncate(shared);
+        let mut stack = last.stacks.last().copied().unwrap_or(StackId::EMPTY);
+        for &address in &last.addresses[shared..] {
+            let locate = || self.names.locate(&self.histories, last.epoch, address, builder);
             let is_root = stack == StackId::EMPTY || Some(stack) == self.truncated;
             stack = match *space.locations[address.role()]
                 .entry(address.value)
@@ -97,24 +105,24 @@ impl<'a> Stacks<'a> {
                     builder.stack(stack, unknown)
                 }
             };
-            trail.stacks.push(stack);
+            last.stacks.push(stack);
         }
 
         if self.whole_stack_bytes < WHOLE_STACK_BYTES {
             self.whole_stack_bytes += words.bytes().len();
             space.whole_stacks.insert(words.bytes().into(), stack);
         }
-        (trail.thread, stack)
+        (last.thread, stack)
     }
 
-    fn start_trail(&mut self, frame: &Frame, tid: i32, builder: &mut ProfileBuilder) -> Trail {
+    fn first_stack(&mut self, frame: &Frame, tid: i32, builder: &mut ProfileBuilder) -> LastStack {
         let epoch = self.histories.epoch(frame.pid, frame.time, builder);
         let thread = self.histories.thread(epoch, tid, builder);
         let space = *self.space_of.entry((epoch.pid, epoch.start)).or_insert_with(|| {
             self.spaces.push(Space::default());
             self.spaces.len() - 1
         });
-        Trail { epoch, thread, space, addresses: Vec::new(), stacks: Vec::new() }
+        LastStack { epoch, thread, space, addresses: Vec::new(), stacks: Vec::new() }
     }
 }
 
@@ -122,7 +130,8 @@ impl<'a> Stacks<'a> {
 #[inline]
 fn decode(words: Addresses, addresses: &mut Vec<Address>) {
     addresses.clear();
-    let (mut in_kernel, mut is_caller) = (false, false);
+    let mut in_kernel = false;
+    let mut is_caller = false;
     for value in words.iter() {
         if is_context_marker(value) {
             in_kernel =

@@ -62,7 +62,8 @@ impl Histories {
     pub fn add(&mut self, frame: &Frame, builder: &mut ProfileBuilder) {
         let (pid, change) = match &frame.body {
             Body::Map(map) => {
-                let (path, build_id) = (builder.string(&map.path), builder.string(&map.build_id));
+                let path = builder.string(&map.path);
+                let build_id = builder.string(&map.build_id);
                 let &super::Map { start, end, file_offset, inode, .. } = map;
                 let file = MappedFile { path, build_id, inode };
                 let row = Mapping { start, end, file_offset, file, time: frame.time, reach: 0 };
@@ -142,7 +143,8 @@ impl Histories {
                     continue;
                 }
                 Change::Fork { parent } => {
-                    let (name, parent_pid) = (self.name_at(parent, time), parent.max(0));
+                    let name = self.name_at(parent, time);
+                    let parent_pid = parent.max(0);
                     Process { name, parent_pid, start: Some(time), ..blank }
                 }
                 Change::Name { name, command_line } if *current == blank => {
@@ -192,7 +194,8 @@ impl Histories {
 
     /// The latest mapping of the address by the end of the epoch, or the one inherited by a fork.
     pub fn mapping(&self, epoch: Epoch, address: u64) -> Option<Mapping> {
-        let (mut pid, mut before) = (epoch.pid, epoch.end);
+        let mut pid = epoch.pid;
+        let mut before = epoch.end;
         for _ in 0..MAX_ANCESTORS {
             let history = self.by_pid.get(&pid)?;
             let (past, _) = history.split_changes(before);
@@ -217,7 +220,8 @@ impl Histories {
     }
 
     pub fn thread(&mut self, epoch: Epoch, tid: i32, builder: &mut ProfileBuilder) -> ThreadId {
-        let (process, tid) = (epoch.process, if tid > 0 { tid } else { epoch.pid.max(0) });
+        let process = epoch.process;
+        let tid = if tid > 0 { tid } else { epoch.pid.max(0) };
         *self.threads.entry((process, tid)).or_insert_with(|| {
             self.owners.insert(tid, epoch.pid);
             let name = builder.profile().processes[process].name;

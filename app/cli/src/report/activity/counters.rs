@@ -15,7 +15,8 @@ const PLOT_WIDTH: usize = 16;
 const PLOT_LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (profile, activity) = (report.profile(), report.activity());
+    let profile = report.profile();
+    let activity = report.activity();
     let scope = report.scope_for(profile.counters.len(), None, "counters");
     let summaries =
         activity.counters(&scope).into_iter().filter_map(|id| activity.counter_summary(&scope, id));

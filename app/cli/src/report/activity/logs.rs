@@ -10,7 +10,8 @@ use crate::table::Column::{Number, Text};
 use crate::table::Table;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (profile, activity) = (report.profile(), report.activity());
+    let profile = report.profile();
+    let activity = report.activity();
     let scope = report.scope_for(profile.logs.len(), None, "logs; record with --journal");
     let selected = activity.logs(&scope, Severity::Debug, &report.args.activity.words);
     let logs = selected.into_iter().map(|index| &profile.logs[index as usize]);

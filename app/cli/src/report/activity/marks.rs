@@ -11,7 +11,9 @@ use crate::table::Column::{Number, Text};
 use crate::table::Table;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (profile, activity, selected) = (report.profile(), report.activity(), selected(report));
+    let profile = report.profile();
+    let activity = report.activity();
+    let selected = selected(report);
     let marks = selected.iter().map(|&index| (index, &profile.marks[index as usize]));
     if report.args.json {
         return report.write_json(out, marks, |(index, mark)| {
@@ -57,7 +59,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
 }
 
 pub fn write_summary(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (strings, selected) = (&report.profile().strings, selected(report));
+    let strings = &report.profile().strings;
+    let selected = selected(report);
     if !report.args.json {
         return Ok(write_summary_text(report, &selected, out)?);
     }
@@ -74,7 +77,8 @@ pub fn write_summary(report: &Report, out: &mut dyn Write) -> anyhow::Result<()>
 }
 
 fn write_summary_text(report: &Report, selected: &[u32], out: &mut dyn Write) -> io::Result<()> {
-    let (profile, activity) = (report.profile(), report.activity());
+    let profile = report.profile();
+    let activity = report.activity();
     let columns =
         [&[Number("Count"), Number("Late")], &DURATION_COLUMNS[..], &[Text("Group"), Text("Name")]];
     let summaries = activity.mark_summaries(selected);

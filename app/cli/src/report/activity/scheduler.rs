@@ -19,7 +19,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
     let schedules = report.activity().thread_schedules(&scope(report));
     if report.args.json {
         return report.write_json(out, schedules, |row| {
-            let (thread, process) = (&profile.threads[row.thread], profile.process_of(row.thread));
+            let thread = &profile.threads[row.thread];
+            let process = profile.process_of(row.thread);
             let object = json!({
                 "tid": thread.tid,
                 "name": profile.strings[thread.name],
@@ -49,7 +50,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
 }
 
 pub fn write_wakeups(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (profile, activity) = (report.profile(), report.activity());
+    let profile = report.profile();
+    let activity = report.activity();
     let summaries = activity.wakeup_summaries(&scope(report));
     if report.args.json {
         let waker = |&(cause, count): &(Cause, usize)| {

@@ -34,7 +34,9 @@ impl Flamegraph {
                 graph.fit_scrollbar();
             });
         }
-        picture.node.as_ref().inspect(|node| snapshot.append_node(node));
+        if let Some(node) = &picture.node {
+            snapshot.append_node(node);
+        }
         if let Some((row, frame)) = self.cursor.get() {
             let color = colors::foreground(&self.canvas, 1.0);
             snapshot.outline(self.bounds(self.top_of(row), frame), 1.5, color);
@@ -49,17 +51,20 @@ impl Flamegraph {
         snapshot: &gtk::Snapshot,
         labels: &mut HashMap<Node, pango::Layout>,
     ) -> bool {
-        let (layout, dark) = (self.layout.borrow(), colors::is_dark());
+        let layout = self.layout.borrow();
+        let dark = colors::is_dark();
         let deadline = Instant::now() + LABEL_BUDGET;
         let first = (self.scrolled() / self.row_height) as usize;
         let count = (self.canvas.height() as f32 / self.row_height) as usize + 2;
-        let (mut complete, mut shaped_any) = (true, false);
+        let mut complete = true;
+        let mut shaped_any = false;
         for (row, frames) in layout.rows.iter().enumerate().skip(first).take(count) {
             let top = self.top_of(row);
             let opacity = if row < layout.zoom_row { 0.45 } else { 1.0 };
             let row_snapshot = gtk::Snapshot::new();
             for &frame in frames {
-                let (bounds, fill) = (self.bounds(top, frame), flames.color(frame.node, dark));
+                let bounds = self.bounds(top, frame);
+                let fill = flames.color(frame.node, dark);
                 row_snapshot.append_color(&fill.with_alpha(fill.alpha() * opacity), &bounds);
                 if frame.width < MIN_LABELLED_WIDTH {
                     continue;

@@ -16,17 +16,22 @@ impl Flamegraph {
         self.connect_pointer();
         let canvas = self.canvas.downgrade();
         self.scrollbar.adjustment().connect_value_changed(move |_| {
-            canvas.upgrade().inspect(|canvas| canvas.queue_draw());
+            if let Some(canvas) = canvas.upgrade() {
+                canvas.queue_draw();
+            }
         });
         let graph = Rc::downgrade(self);
         self.canvas.set_tooltips(move |x, y| {
             let graph = graph.upgrade()?;
-            let (flames, node) = (graph.flames()?, graph.frame_at(x, y)?.1.node);
-            let (label, figures) = (abridged(&flames.label(node)), flames.describe(node));
+            let flames = graph.flames()?;
+            let node = graph.frame_at(x, y)?.1.node;
+            let label = abridged(&flames.label(node));
+            let figures = flames.describe(node);
             Some(format!("{label}\n{}", printable(&figures)))
         });
 
-        let (keys, graph) = (gtk::EventControllerKey::new(), Rc::downgrade(self));
+        let keys = gtk::EventControllerKey::new();
+        let graph = Rc::downgrade(self);
         keys.connect_key_pressed(move |_, key, _, modifiers| {
             let is_plain = (modifiers & gtk::accelerator_get_default_mod_mask()).is_empty();
             let used = is_plain && graph.upgrade().is_some_and(|graph| graph.key_pressed(key));
@@ -37,7 +42,9 @@ impl Flamegraph {
             let graph = Rc::downgrade(self);
             move || {
                 let Some(graph) = graph.upgrade() else { return };
-                graph.cursor.get().inspect(|&(row, frame)| run(&graph, row, frame));
+                if let Some((row, frame)) = graph.cursor.get() {
+                    run(&graph, row, frame);
+                }
             }
         };
         let copy_stack = at_cursor(|graph, _, frame| graph.copy_stack(frame.node));
@@ -49,8 +56,8 @@ impl Flamegraph {
     }
 
     fn connect_pointer(self: &Rc<Self>) {
-        let (motion, last) =
-            (gtk::EventControllerMotion::new(), std::cell::Cell::new((-1.0, -1.0)));
+        let motion = gtk::EventControllerMotion::new();
+        let last = std::cell::Cell::new((-1.0, -1.0));
         motion.connect_motion(clone!(
             #[weak(rename_to = graph)]
             self,
@@ -85,7 +92,8 @@ impl Flamegraph {
         self.canvas.add_controller(click);
 
         let scroll = gtk::EventControllerScroll::new(gtk::EventControllerScrollFlags::VERTICAL);
-        let (adjustment, rows) = (self.scrollbar.adjustment(), f64::from(self.row_height) * 3.0);
+        let adjustment = self.scrollbar.adjustment();
+        let rows = f64::from(self.row_height) * 3.0;
         scroll.connect_scroll(move |scroll, _, steps| {
             let step = if scroll.unit() == gdk::ScrollUnit::Wheel { rows } else { 2.0 };
             adjustment.set_value(adjustment.value() + steps * step);
@@ -99,7 +107,9 @@ impl Flamegraph {
         match key {
             Key::Up | Key::Down | Key::Left | Key::Right => self.step(key, outwards),
             Key::Return | Key::KP_Enter | Key::space => {
-                self.cursor.get().inspect(|(_, frame)| self.zoom_to(frame.node));
+                if let Some((_, frame)) = self.cursor.get() {
+                    self.zoom_to(frame.node);
+                }
             }
             Key::BackSpace => {
                 let parent = self.flames().and_then(|flames| flames.parent(self.zoom.get()));
@@ -144,7 +154,8 @@ impl Flamegraph {
     fn show_menu(self: &Rc<Self>, node: Node, point: (f64, f64)) {
         let mut menu = self.menu.borrow().as_ref().map(|menu| menu(node)).unwrap_or_default();
         if let Some(flames) = self.flames() {
-            let (root, stack) = (self.root.clone(), stack_text(&*flames, node));
+            let root = self.root.clone();
+            let stack = stack_text(&*flames, node);
             menu.push(vec![menu_item(gettext("Copy _Stack"), move || copy(&root, &stack))]);
         }
         show_menu(&self.root, point, menu);

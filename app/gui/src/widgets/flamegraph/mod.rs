@@ -166,7 +166,9 @@ impl Flamegraph {
         let spare = (adjustment.upper() - adjustment.page_size()) as f32;
         self.scroll_to((row.saturating_sub(2) as f32 * self.row_height).min(spare));
         let handler = self.selected.borrow().clone();
-        handler.inspect(|handler| handler(node));
+        if let Some(handler) = handler {
+            handler(node);
+        }
     }
 
     fn flames(&self) -> Option<Rc<dyn Flames>> {
@@ -210,7 +212,8 @@ impl Flamegraph {
     }
 
     fn fit_scrollbar(&self) {
-        let (scrolled, page) = (self.scrolled(), f64::from(self.canvas.height()));
+        let scrolled = self.scrolled();
+        let page = f64::from(self.canvas.height());
         let step = f64::from(self.row_height);
         let height = self.layout.borrow().rows.len() as f64 * step;
         self.scrollbar.adjustment().configure(0.0, 0.0, height.max(page), step, page * 0.9, page);
