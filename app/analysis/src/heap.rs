@@ -54,9 +54,10 @@ fn gone_at(profile: &Profile, freed_by: &[u32], index: usize) -> usize {
 
 fn temporary(profile: &Profile, freed_by: &[u32]) -> Vec<bool> {
     let mut temporary = vec![false; profile.heap.len()];
+    let whole = profile.whole_threads();
     let mut latest = vec![None; profile.threads.len()];
     for (index, event) in profile.heap.iter().enumerate() {
-        match &mut latest[event.thread.index()] {
+        match &mut latest[whole[event.thread].index()] {
             latest if !event.is_free() => *latest = Some(index),
             Some(latest) => temporary[*latest] |= freed_by[*latest] as usize == index,
             None => {}

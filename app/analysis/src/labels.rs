@@ -46,7 +46,10 @@ impl Groups {
         }
         if threads != Split::Merged {
             let names = profile.threads.ids().map(|thread| thread_name(profile, thread));
-            let firsts = representatives(names, threads);
+            let firsts = match threads {
+                Split::ById => profile.whole_threads(),
+                _ => representatives(names, threads),
+            };
             groups.threads = firsts.iter().map(|&first| Label::Thread(first)).collect();
         }
         groups

@@ -110,8 +110,9 @@ impl View {
         let split = if lanes == Lanes::ProcessNames { Split::ByName } else { Split::ById };
         let firsts: Table<ProcessId, _> =
             representatives(profile.processes.iter().map(|it| it.name), split);
+        let whole = profile.whole_threads();
         let label_of = |thread: ThreadId| match lanes {
-            Lanes::Threads => Label::Thread(thread),
+            Lanes::Threads => Label::Thread(whole[thread]),
             _ => Label::Process(firsts[profile.threads[thread].process]),
         };
 

@@ -137,7 +137,8 @@ impl View {
 
     /// Heaviest first.
     pub fn threads(&self) -> Vec<Total<ThreadId>> {
-        self.thread_totals(|thread| thread)
+        let whole = self.profile().whole_threads();
+        self.thread_totals(|thread| whole[thread])
     }
 
     /// Heaviest first. The key is the cgroup's path, which is empty when unknown.

@@ -40,6 +40,7 @@ struct Writer<'a> {
     /// Each with its main thread. `None` stands for the machine as a whole.
     processes: FxHashMap<Option<ProcessId>, (ProcessHandle, ThreadHandle)>,
     by_pid: FxHashMap<i32, Vec<ProcessId>>,
+    whole_threads: Table<ThreadId, ThreadId>,
     threads: FxHashMap<ThreadId, ThreadHandle>,
     stacks: FxHashMap<(ThreadId, StackId), Option<StackHandle>>,
     /// The format gives each thread its own copy of every frame and name that it uses.
@@ -69,6 +70,7 @@ impl<'a> Writer<'a> {
         }
         Self {
             view,
+            whole_threads: view.profile().whole_threads(),
             output,
             categories: categories.into_iter().collect(),
             processes: FxHashMap::default(),
@@ -117,6 +119,7 @@ impl<'a> Writer<'a> {
     }
 
     fn thread(&mut self, id: ThreadId) -> ThreadHandle {
+        let id = self.whole_threads[id];
         if let Some(&handle) = self.threads.get(&id) {
             return handle;
         }

@@ -19,6 +19,7 @@ mod sites;
 mod space;
 pub mod symbolize;
 mod tasks;
+mod thread_names;
 
 pub use assembler::{Assembler, RawStack};
 pub use module::{Module, ModuleInfo, ModuleSource};

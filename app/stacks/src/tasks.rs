@@ -6,6 +6,7 @@ use smolder_profile::{
 };
 
 use crate::AddressSpace;
+use crate::thread_names::ThreadNames;
 
 /// `/proc` gives start times in hundredths of a second, and on another clock after a suspend.
 const START_TOLERANCE: Nanos = 100_000_000;
@@ -26,7 +27,7 @@ struct ProcessImage {
     born: Option<Nanos>,
     since: Nanos,
     space: AddressSpace,
-    threads: FxHashMap<i32, ThreadId>,
+    threads: FxHashMap<i32, ThreadNames>,
     running_threads: usize,
 }
 
@@ -51,7 +52,7 @@ impl Tasks {
         let profile = builder.profile();
         let inherited = parent.map(|image| profile.processes[image.process]).unwrap_or_default();
         let forker = parent.and_then(|image| image.threads.get(&parent_tid));
-        let name = forker.map_or(inherited.name, |&thread| profile.threads[thread].name);
+        let name = forker.map_or(inherited.name, |names| profile.threads[names.current].name);
         if pid == tid {
             let space = parent.map(|image| image.space.fork()).unwrap_or_default();
             let row = Process { pid, parent_pid, name, start: Some(time), end: None, ..inherited };
@@ -73,7 +74,7 @@ impl Tasks {
         self.begin(builder, time, row, born).add_thread(builder, pid, name, Some(time));
     }
 
-    /// Names a thread and, if it is the first, its process.
+    /// Names a thread from `time` on and, if it is the first, its process.
     pub fn rename(
         &mut self,
         builder: &mut ProfileBuilder,
@@ -84,10 +85,26 @@ impl Tasks {
     ) {
         let thread = self.thread(builder, time, pid, tid);
         let name = builder.string(name);
-        builder.thread_mut(thread).name = name;
+        if let Some(names) = self.image(builder, pid, time).threads.get_mut(&tid) {
+            names.rename(builder, time, name);
+        }
         if pid == tid && name != StringId::EMPTY {
             builder.process_mut(builder.profile().threads[thread].process).name = name;
         }
+    }
+
+    /// Like [`rename`](Self::rename), for a source that cannot tell since when the name has held.
+    pub fn rename_throughout(
+        &mut self,
+        builder: &mut ProfileBuilder,
+        time: Nanos,
+        pid: i32,
+        tid: i32,
+        name: &str,
+    ) {
+        let thread = self.thread(builder, time, pid, tid);
+        builder.thread_mut(thread).name = builder.string(name);
+        self.rename(builder, time, pid, tid, name);
     }
 
     /// A process ends with its last thread.
@@ -162,7 +179,7 @@ impl Tasks {
         tid: i32,
     ) -> ThreadId {
         let image = self.image(builder, pid, time);
-        image.threads.get(&tid).copied().unwrap_or_else(|| {
+        image.threads.get(&tid).map(|names| names.at(time)).unwrap_or_else(|| {
             let name = builder.profile().processes[image.process].name;
             image.add_thread(builder, tid, name, None)
         })
@@ -201,14 +218,17 @@ impl Tasks {
         let profile = builder.profile();
         let recent = |end: Option<Nanos>| end.is_none_or(|time| time >= before);
         self.retain(|image| {
-            image.threads.retain(|_, thread| recent(profile.threads[*thread].end));
+            image.threads.retain(|_, names| {
+names.forget_before(before);
+recent(profile.threads[names.current].end)
+});
             recent(profile.processes[image.process].end)
         });
     }
 
     pub(crate) fn renumber(&mut self, ids: &Renumbering) {
         self.retain(|image| {
-            image.threads.retain(|_, thread| ids.threads.update(thread));
+            image.threads.retain(|_, names| names.renumber(ids));
             ids.processes.update(&mut image.process)
         });
     }
@@ -251,20 +271,20 @@ impl ProcessImage {
         // A thread that is first heard of after its process has ended is over too.
         let end = builder.profile().processes[self.process].end;
         let thread = builder.add_thread(Thread { process: self.process, tid, name, start, end });
-        self.threads.insert(tid, thread);
+        self.threads.insert(tid, ThreadNames::new(thread, start));
         self.running_threads += usize::from(end.is_none());
         thread
     }
 
     fn end(&self, builder: &mut ProfileBuilder, time: Nanos) {
         builder.process_mut(self.process).end.get_or_insert(time);
-        for &thread in self.threads.values() {
-            builder.thread_mut(thread).end.get_or_insert(time);
+        for names in self.threads.values() {
+            builder.thread_mut(names.current).end.get_or_insert(time);
         }
     }
 
     fn end_thread(&mut self, builder: &mut ProfileBuilder, tid: i32, time: Nanos) {
-        if let Some(&thread) = self.threads.get(&tid)
+        if let Some(thread) = self.threads.get(&tid).map(|names| names.current)
             && builder.profile().threads[thread].end.is_none()
         {
             builder.thread_mut(thread).end = Some(time);
@@ -305,6 +325,24 @@ mod tests {
         assert_eq!(mapped, [true, false, true]);
         let ends: Vec<_> = builder.profile().processes.iter().map(|process| process.end).collect();
         assert_eq!(ends, [None, Some(20), Some(30), None]);
+    }
+
+    #[test]
+    fn each_name_has_one_row_and_all_are_one_thread() {
+        let tasks = &mut Tasks::default();
+let builder = &mut ProfileBuilder::new();
+        tasks.rename(builder, 0, 7, 8, "idle");
+        for (time, name) in [(10, "job"), (20, "idle"), (30, "job"), (35, "job"), (40, "idle")] {
+            tasks.rename(builder, time, 7, 8, name);
+        }
+        tasks.exit(builder, 50, 7, 8);
+        let rows = [5, 15, 25, 35, 45].map(|time| tasks.thread(builder, time, 7, 8));
+        assert_eq!(rows, [0, 1, 0, 1, 0].map(ThreadId));
+        tasks.fork(builder, 60, (7, 7), (7, 8));
+        let profile = builder.profile();
+        let names: Vec<_> = profile.threads.iter().map(|row| &profile.strings[row.name]).collect();
+        assert_eq!(names[..2], ["idle", "job"]);
+        assert_eq!(profile.whole_threads()[..], [0, 0, 2].map(ThreadId));
     }
 
     #[test]

@@ -3,9 +3,11 @@
 mod bad_input;
 mod basics;
 mod cpu_time;
+mod dates;
 mod flight_recorder;
 mod launching;
 mod stopping;
+mod thread_names;
 
 use std::path::Path;
 

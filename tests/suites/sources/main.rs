@@ -5,6 +5,7 @@ mod counters;
 mod journal;
 mod marks;
 mod scripts;
+mod time_namespaces;
 
 use std::path::PathBuf;
 

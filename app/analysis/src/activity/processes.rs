@@ -35,7 +35,9 @@ impl Activity {
     pub fn process_summaries(&self, scope: &Scope, query: &str) -> Vec<ProcessSummary> {
         let profile = &*self.profile;
         let mut threads = vec![0; profile.processes.len()];
-        profile.threads.iter().for_each(|thread| threads[thread.process.index()] += 1);
+        for (id, _) in profile.whole_threads().entries().filter(|(id, whole)| id == *whole) {
+            threads[profile.threads[id].process.index()] += 1;
+        }
         let cpu_times = self.cpu_times(scope);
         let summarise = |process: ProcessId| ProcessSummary {
             process,

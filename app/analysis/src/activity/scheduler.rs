@@ -68,9 +68,10 @@ impl Activity {
             most_delayed: (Nanos, u32),
         }
 
+        let whole = self.profile.whole_threads();
         let mut tallies = vec![Tally::default(); self.profile.threads.len()];
         for (index, run) in (0..).zip(&self.profile.runs) {
-            let tally = &mut tallies[run.thread.index()];
+            let tally = &mut tallies[whole[run.thread].index()];
             let migrated = tally.last_cpu.replace(run.cpu).is_some_and(|cpu| cpu != run.cpu);
             if scope.has_thread(run.thread) && scope.overlaps(run.time, run.duration) {
                 tally.running = tally.running.saturating_add(scope.overlap(run.time, run.duration));

@@ -82,10 +82,11 @@ impl Activity {
 
     /// For each thread, its waits in the run queue and its runs. Both have runs as their items.
     pub fn thread_lanes(&self, threads: &[ThreadId]) -> Vec<[Lane; 2]> {
+        let whole = self.profile.whole_threads();
         let mut spans: FxHashMap<_, [Vec<_>; 2]> =
-            threads.iter().map(|&id| (id, Default::default())).collect();
+            threads.iter().map(|&id| (whole[id], Default::default())).collect();
         for (item, run) in (0..).zip(&self.profile.runs) {
-            if let Some([waits, runs]) = spans.get_mut(&run.thread) {
+            if let Some([waits, runs]) = spans.get_mut(&whole[run.thread]) {
                 let span = running(run, item);
                 let wait =
                     Span { start: run.time.saturating_sub(run.delay), end: run.time, ..span };
@@ -94,7 +95,7 @@ impl Activity {
             }
         }
         let lane = |spans| stack_in_lanes(spans, 1).pop().unwrap_or_default();
-        threads.iter().map(|id| spans.remove(id).unwrap_or_default().map(lane)).collect()
+        threads.iter().map(|&id| spans.remove(&whole[id]).unwrap_or_default().map(lane)).collect()
     }
 }
 

@@ -91,7 +91,7 @@ struct Importer {
     /// By pid and name. Without pids, all threads of one name count as a process.
     processes: FxHashMap<(Option<i32>, StringId), ProcessId>,
     latest_process: FxHashMap<i32, ProcessId>,
-    threads: FxHashMap<(ProcessId, i32), ThreadId>,
+    threads: FxHashMap<(ProcessId, i32), FxHashMap<StringId, ThreadId>>,
     libraries: FxHashMap<String, LibraryId>,
     parsed: FxHashMap<Box<str>, Option<Entry>>,
     locations: FxHashMap<Box<[Entry]>, LocationId>,
@@ -219,7 +219,8 @@ impl Importer {
             self.latest_process.insert(pid, process);
         }
         let row = Thread { process, tid, name, ..Thread::default() };
-        *self.threads.entry((process, tid)).or_insert_with(|| builder.add_thread(row))
+        let names = self.threads.entry((process, tid)).or_default();
+        *names.entry(name).or_insert_with(|| builder.add_thread(row))
     }
 
     fn add_frame(&mut self, text: &str, builder: &mut ProfileBuilder) {

@@ -74,10 +74,14 @@ fn of_selection(profile: &Profile, selection: &Selection) -> Vec<Chip> {
         chips.push(chip(label, |query| query.selection.processes = None));
     }
     if let Some(ids) = &selection.threads {
-        let rows = ids.iter().map(|&id| (profile.threads[id].name, profile.threads[id].tid));
-        let label = match shared_name(profile, rows.collect()) {
+        let whole = profile.whole_threads();
+        let threads = std::collections::BTreeSet::from_iter(ids.iter().map(|&id| whole[id]));
+        let row =
+            |&id: &_| -> (StringId, i32) { (profile.threads[id].name, profile.threads[id].tid) };
+        let name = shared_name(profile, ids.iter().map(row).collect());
+        let label = match name.or_else(|| shared_name(profile, threads.iter().map(row).collect())) {
             Some(name) => gettext_f("Thread: {name}", &[("name", &name)]),
-            None => ngettext_f("{count} thread", "{count} threads", ids.len() as u64, &[]),
+            None => ngettext_f("{count} thread", "{count} threads", threads.len() as u64, &[]),
         };
         chips.push(chip(label, |query| query.selection.threads = None));
     }

@@ -95,6 +95,7 @@ impl Process {
             Record::Sample { cpu_time, cpu, name, registers, stack } if !common.paused => {
                 let stack =
                     timer::unwind(registers, stack, &mut self.code, common, state, self.time);
+                self.thread(state, tid, name);
                 let place = Place { time: self.time, thread: self.row(state, tid), stack, cpu };
                 if let Some(timer) = &mut common.timer {
                     let account = &mut self.thread(state, tid, name).account;
@@ -164,6 +165,10 @@ impl Process {
                 self.thread(state, tid, name);
             }
             Record::ThreadEnd { cpu_time, name } => {
+                // Without samples, its last name is the best that is known of any moment.
+                if common.timer.is_none() {
+                    tasks.rename_throughout(builder, time, pid, tid, &text(&name));
+                }
                 let (row, account) =
                     (self.row(state, tid), &mut self.thread(state, tid, name).account);
                 if let Some(timer) = common.timer.as_mut().filter(|_| !common.paused) {

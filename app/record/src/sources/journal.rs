@@ -4,10 +4,11 @@ use std::io::Read;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 use smolder_profile::{Log, Nanos, ProfileBuilder, Severity};
+use smolder_protocol::own_clock_offset;
 
 use super::feed::{Failure, Feed, LONG_REST, Sink};
 use crate::state::now;
@@ -134,7 +135,14 @@ fn time(entry: &Value) -> Option<Nanos> {
     let in_transit =
         || micros("__REALTIME_TIMESTAMP")?.checked_sub(micros("_SOURCE_REALTIME_TIMESTAMP")?);
     let in_transit = in_transit().filter(|micros| (0..60_000_000).contains(micros)).unwrap_or(0);
-    micros("__MONOTONIC_TIMESTAMP")?.checked_sub(in_transit)?.checked_mul(1000)
+    let received = if own_clock_offset() == 0 {
+        micros("__MONOTONIC_TIMESTAMP")?
+    } else {
+        // journald may be in our time namespace or outside it, but all have one wall clock.
+        let wall_clock = UNIX_EPOCH.elapsed().ok()?.as_micros() as Nanos;
+        micros("__REALTIME_TIMESTAMP")?.checked_sub(wall_clock - now() / 1000)?
+    };
+    received.checked_sub(in_transit)?.checked_mul(1000)
 }
 
 fn add_entry(entry: &Value, time: Nanos, builder: &mut ProfileBuilder) {

@@ -74,7 +74,8 @@ impl Scheduler {
         });
         let shown = session.clone();
         threads.connect_activated(move |row| {
-            shown.change(|query| query.selection.threads = Some(vec![row.thread]))
+            let rows = shown.profile().rows_of_thread(row.thread);
+            shown.change(|query| query.selection.threads = Some(rows))
         });
         let shown = session.clone();
         threads.set_menu(move |row| {

@@ -99,7 +99,8 @@ impl Items for Runs {
     fn action(&self) -> Option<Action> {
         Some(match self.0 {
             Some(thread) => Box::new(move |session| {
-                session.change(|query| query.selection.threads = Some(vec![thread]));
+                let rows = session.profile().rows_of_thread(thread);
+session.change(|query| query.selection.threads = Some(rows));
             }),
             None => Box::new(|session| session.show_page("scheduler")),
         })
