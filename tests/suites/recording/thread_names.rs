@@ -5,6 +5,7 @@ use crate::*;
 fn scratch_with_pool() -> Scratch {
     let scratch = Scratch::new();
     scratch.compile("renamed.c", &["-O2", "-pthread"]);
+    scratch.program("libsmolder_preload.so");
     scratch
 }
 

@@ -15,6 +15,7 @@ const NAMESPACES: [[&str; 5]; 2] = [
 fn scratch_with_marker() -> Scratch {
     let scratch = Scratch::new();
     compile(&scratch, "marker.c", &["sysprof-capture-4"]);
+    scratch.program("libsmolder_preload.so");
     scratch
 }
 
