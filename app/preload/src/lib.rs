@@ -23,5 +23,6 @@ mod pool;
 mod process;
 mod spawn;
 mod thread;
+mod time_namespace;
 mod timer;
 mod unwind;

@@ -82,6 +82,7 @@ fn config_from_environment() -> Option<Config> {
 }
 
 fn join_recording(config: &Config, thread: &Thread, forked: bool) {
+    crate::time_namespace::learn_offset();
     let Some(ring) = link::connect(config).ok().and_then(|()| link::ring()) else { return };
     let parent_pid = Pid::as_raw(getppid()) as u32;
     let (bypass, name) = (heap::bypass(), thread.name());

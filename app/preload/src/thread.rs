@@ -71,7 +71,10 @@ impl Thread {
 
     #[inline(always)]
     pub fn stamp(&self) -> Stamp {
-        Stamp { time: clock(libc::CLOCK_MONOTONIC) as i64, tid: self.tid() }
+        Stamp {
+            time: clock(libc::CLOCK_MONOTONIC) as i64 - crate::time_namespace::offset(),
+            tid: self.tid(),
+        }
     }
 
     pub fn name(&self) -> Name {

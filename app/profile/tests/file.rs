@@ -110,6 +110,20 @@ fn the_golden_file_of_unsampled_time_opens_whole() {
 }
 
 #[test]
+fn the_golden_file_with_a_date_and_bus_bounds_opens_whole() {
+    let golden = file::read(include_bytes!("golden/date-and-bus-bounds.smolder")).unwrap();
+    assert_eq!(golden.date().unwrap().to_string(), "2000-02-29T23:59:59Z");
+    assert_eq!(golden.details[0].value, "2000-02-29T23:59:59Z");
+    let times = Vec::from_iter(golden.bus_messages.iter().map(|it| (it.time, it.slack)));
+    assert_eq!(times, [(5_000_000_000, 0), (5_500_000_000, 7_000_000)]);
+    assert!(golden.warnings.is_empty());
+
+    let mut bytes = Vec::new();
+    file::write(&golden, &mut bytes).unwrap();
+    assert_eq!(file::read(&bytes).unwrap(), golden);
+}
+
+#[test]
 fn every_prefix_opens_with_a_warning() {
     let bytes = streamed(3);
     let mut counts = Vec::new();

@@ -5,6 +5,7 @@
 //! the output as it grows. Everything here runs as the user.
 
 mod cgroup;
+mod clock_offsets;
 mod conductor;
 mod cpu_time;
 pub mod doctor;

@@ -9,6 +9,7 @@ use smolder_stacks::Assembler;
 use smolder_symbols::DebugSearch;
 
 use crate::Ending;
+use crate::clock_offsets::ClockOffsets;
 use crate::conductor::Message;
 use crate::cpu_time::SampledTime;
 use crate::waiting::Waiting;
@@ -22,6 +23,7 @@ pub(crate) struct State {
     pub builder: ProfileBuilder,
     pub assembler: Assembler,
     pub waiting: Waiting,
+    pub clock_offsets: ClockOffsets,
     /// Set while a collector runs.
     pub collector: Option<Controller>,
     pub sampled_time: SampledTime,
@@ -60,6 +62,7 @@ impl Shared {
             builder,
             assembler,
             waiting: Waiting::default(),
+            clock_offsets: ClockOffsets::default(),
             collector: None,
             sampled_time: SampledTime::default(),
             generation: 0,

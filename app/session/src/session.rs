@@ -173,7 +173,7 @@ impl Session {
                 query.selection.processes = Some(selected);
             }
             Label::Thread(id) => {
-                let mut selected = vec![id];
+                let mut selected = self.profile().rows_of_thread(id);
                 if shape.threads != Split::ById {
                     let name = threads[id].name;
                     selected = threads.ids().filter(|&it| threads[it].name == name).collect();

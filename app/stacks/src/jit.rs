@@ -1,7 +1,7 @@
 //! Code that was generated at run time, where one address can hold several functions in turn.
 
 use std::fs::File;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,6 +21,8 @@ pub(crate) struct Jit {
     number: u64,
     /// With the sample time at which their files were last read.
     symbols: Mutex<(JitSymbols, u64)>,
+    /// How far the process's clock is ahead, in a time namespace.
+    clock_offset: AtomicI64,
     /// A child of `fork` runs code that is in its parent's files.
     inherited: Option<Arc<Jit>>,
 }
@@ -29,7 +31,7 @@ impl Default for Jit {
     fn default() -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let number = COUNT.fetch_add(1, Ordering::Relaxed);
-        Self { number, symbols: Mutex::default(), inherited: None }
+        Self { number, symbols: Mutex::default(), clock_offset: AtomicI64::new(0), inherited: None }
     }
 }
 
@@ -44,7 +46,8 @@ impl Jit {
         self.symbols.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn add_file(&self, file: File) {
+    pub fn add_file(&self, file: File, clock_offset: Nanos) {
+        self.clock_offset.store(clock_offset, Ordering::Relaxed);
         self.symbols().0.add_file(file);
     }
 
@@ -67,7 +70,8 @@ impl Jit {
                 *refreshed = time as u64;
                 symbols.refresh();
             }
-            symbols.lookup(address.0, time as u64)
+            let own_time = time.saturating_add(jit.clock_offset.load(Ordering::Relaxed));
+            symbols.lookup(address.0, own_time as u64)
         })
     }
 }

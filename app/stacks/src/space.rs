@@ -103,8 +103,9 @@ impl AddressSpace {
     }
 
     /// Adds a perf map or a jitdump file, which may go on growing.
-    pub fn add_jit_file(&mut self, file: File) {
-        self.jit.get_or_insert_default().add_file(file);
+    /// `clock_offset` is how far the times in the file are ahead of the samples'.
+    pub fn add_jit_file(&mut self, file: File, clock_offset: i64) {
+        self.jit.get_or_insert_default().add_file(file, clock_offset);
     }
 
     /// The memory of a child, which starts with the parent's code.

@@ -219,9 +219,9 @@ impl Tasks {
         let recent = |end: Option<Nanos>| end.is_none_or(|time| time >= before);
         self.retain(|image| {
             image.threads.retain(|_, names| {
-names.forget_before(before);
-recent(profile.threads[names.current].end)
-});
+                names.forget_before(before);
+                recent(profile.threads[names.current].end)
+            });
             recent(profile.processes[image.process].end)
         });
     }
@@ -330,7 +330,7 @@ mod tests {
     #[test]
     fn each_name_has_one_row_and_all_are_one_thread() {
         let tasks = &mut Tasks::default();
-let builder = &mut ProfileBuilder::new();
+        let builder = &mut ProfileBuilder::new();
         tasks.rename(builder, 0, 7, 8, "idle");
         for (time, name) in [(10, "job"), (20, "idle"), (30, "job"), (35, "job"), (40, "idle")] {
             tasks.rename(builder, time, 7, 8, name);

@@ -248,7 +248,7 @@ impl<'a> Importer<'a> {
         };
         let space = self.code.assembler.tasks.space(self.builder, time, map.pid);
         space.map(Mapping::new(start..end, map.page_offset, module));
-        jit_file.into_iter().for_each(|file| space.add_jit_file(file));
+        jit_file.into_iter().for_each(|file| space.add_jit_file(file, 0));
     }
 
     /// Pids come round again, so a file that is younger than the recording is another process's.

@@ -6,6 +6,10 @@ use smolder_profile::*;
 use super::{Body, CounterDefinition, Frame};
 use crate::dbus;
 
+/// The format has one time for a message, so a mark of this group and name goes before one that
+/// has only bounds, and spans them.
+pub(super) const BUS_BOUNDS: (&str, &str) = ("D-Bus", "Message sent within");
+
 /// The category and name of a counter that is a running total.
 pub(super) const LOST_SAMPLES: (&str, &str) = ("Sampler", "Lost Samples");
 
@@ -122,7 +126,13 @@ fn add_bus_message(time: Nanos, bus: Bus, message: &[u8], builder: &mut ProfileB
     let Some(header) = dbus::parse_header(message) else {
         return builder.add_loss(Loss { time, kind: LossKind::BusMessages, count: 1 });
     };
-    let row = header.to_row(time, bus, builder);
+    let Profile { marks, strings, .. } = builder.profile();
+    let bounds = marks.last().filter(|mark| {
+        mark.time.checked_add(mark.duration) == Some(time)
+            && (&strings[mark.group], &strings[mark.name]) == BUS_BOUNDS
+    });
+    let slack = bounds.map_or(0, |mark| mark.duration.max(0));
+    let row = BusMessage { slack, ..header.to_row(time, bus, builder) };
     builder.add_bus_message(row);
     if let Some((name, owner)) = header.owner_change {
         let name = builder.string(&name);

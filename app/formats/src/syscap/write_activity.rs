@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use smolder_analysis::View;
 use smolder_profile::*;
 
-use super::activity::LOST_SAMPLES;
+use super::activity::{BUS_BOUNDS, LOST_SAMPLES};
 use super::encode::Encoder;
 use super::first_pass::SCHEDULER_GROUP;
 use super::frame::{LOG_LEVELS, code};
@@ -162,6 +162,12 @@ pub(super) fn write_bus_messages(view: &View, encoder: &mut Encoder<impl Write>)
         if bytes.len() > MAX_MESSAGE_BYTES {
             bits |= TOO_LARGE;
             bytes.clear();
+        }
+        if message.slack > 0 {
+            let earliest = message.time.saturating_sub(message.slack);
+            encoder.begin(code::MARK, earliest, -1, -1).put(message.slack.to_le_bytes());
+            encoder.text_field(BUS_BOUNDS.0, 24).text_field(BUS_BOUNDS.1, 40);
+            encoder.text(&view.profile().strings[message.member]).end()?;
         }
         encoder.begin(code::BUS_MESSAGE, message.time, -1, -1).put(bits.to_le_bytes());
         encoder.put((bytes.len() as u16).to_le_bytes()).put(bytes).end()?;

@@ -141,9 +141,10 @@ impl Processes {
                 }
             }
             FileRole::PerfMap | FileRole::JitDump => {
+                let offset = state.clock_offsets.of(about.pid);
                 // Files carry no time: this one is for whichever process has the pid now.
                 let tasks = &mut state.assembler.tasks;
-                tasks.space(&mut state.builder, Nanos::MAX, about.pid).add_jit_file(file);
+                tasks.space(&mut state.builder, Nanos::MAX, about.pid).add_jit_file(file, offset);
             }
             FileRole::Kallsyms => {
                 let mut kallsyms = Vec::new();
@@ -157,6 +158,9 @@ impl Processes {
 }
 
 fn describe(process: &protocol::Process, state: &mut State) {
+    if !process.found {
+        state.clock_offsets.note(process.pid);
+    }
     let (tasks, time) = (&mut state.assembler.tasks, process.time as Nanos);
     if process.found {
         tasks.found(&mut state.builder, time, process.pid, process.start as Nanos);

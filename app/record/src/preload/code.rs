@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use rustc_hash::FxHashMap;
 use smolder_channel::MapsLine;
 use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_protocol::{clock_offset, own_clock_offset};
 use smolder_stacks::{
     AddressSpace, Assembler, Mapping, Module, ModuleInfo, ModuleSource, Obstacle, RuntimeAddress,
 };
@@ -95,6 +96,10 @@ pub struct Code {
 }
 
 impl Code {
+    fn clock_offset(&self) -> Nanos {
+        clock_offset(self.origin.pid).unwrap_or_else(own_clock_offset)
+    }
+
     pub fn new(origin: Origin) -> Self {
         let space = AddressSpace::default();
         Self {
@@ -125,7 +130,7 @@ impl Code {
         if line.path.ends_with(b".dump")
             && let Some(dump) = binaries.open_jit_file(Path::new(OsStr::from_bytes(line.path)))
         {
-            self.space.add_jit_file(dump);
+            self.space.add_jit_file(dump, self.clock_offset());
         }
         self.has_generated_code |= new.module.is_none();
         self.space.map(new);
@@ -166,7 +171,7 @@ impl Code {
             && let Some(map) =
                 binaries.open_jit_file(format!("/tmp/perf-{}.map", self.origin.pid).as_ref())
         {
-            self.space.add_jit_file(map);
+            self.space.add_jit_file(map, self.clock_offset());
             self.lacks_perf_map = false;
         }
     }

@@ -165,6 +165,11 @@ fn without_privilege_a_time_is_true_or_a_bound() {
     assert_eq!(exact[2 * CALLS..], [false; 20]);
     let text = scratch.smolder(&["report", FILE, "--view", "dbus"]).succeed().stdout;
     assert!(text.contains("only bounds are known"), "{text}");
+
+    scratch.smolder(&["export", FILE, "--format", "syscap", "-o", "out.syscap"]).succeed();
+    let exported = scratch.view("out.syscap", "dbus", &[]);
+    let calls = having(&exported, "member", "Turn");
+    assert_eq!(Vec::from_iter(calls.iter().map(|call| call.get("latency_ms").is_some())), exact);
 }
 
 #[test]

@@ -100,7 +100,7 @@ impl Items for Runs {
         Some(match self.0 {
             Some(thread) => Box::new(move |session| {
                 let rows = session.profile().rows_of_thread(thread);
-session.change(|query| query.selection.threads = Some(rows));
+                session.change(|query| query.selection.threads = Some(rows));
             }),
             None => Box::new(|session| session.show_page("scheduler")),
         })

@@ -4,6 +4,7 @@
 mod control;
 mod ring;
 mod shell;
+mod time_namespace;
 mod trace;
 
 use smolder_formats::Endian;
@@ -27,13 +28,16 @@ struct Frames {
 impl Frames {
     /// `writer` tells apart those whose counter ids and jitmap addresses may collide.
     fn add(&mut self, writer: u64, bytes: &[u8], sink: &Sink) -> Drained {
-        let unpaused = sink.was_ever_paused().then(|| without_pauses(bytes, sink));
+        let mut bytes = bytes.to_vec();
+        time_namespace::translate(&mut bytes, |pid| sink.shared.lock().clock_offsets.of(pid));
+        if sink.was_ever_paused() {
+            bytes = without_pauses(&bytes, sink);
+        }
         let state = &mut *sink.shared.lock();
         if std::mem::replace(&mut self.generation, state.generation) != state.generation {
             self.merger.forget_ids();
         }
-        let bytes = unpaused.as_deref().unwrap_or(bytes);
-        let drained = self.merger.add_frames(writer, bytes, &mut state.builder);
+        let drained = self.merger.add_frames(writer, &bytes, &mut state.builder);
         if drained.damaged > 0 {
             state.builder.add_loss(Loss {
                 time: now(),
