@@ -22,7 +22,7 @@ fn assert_dated_truly(scratch: &Scratch, file: &str, earliest: SystemTime, lates
 
 fn check(options: &[&str]) {
     let scratch = Scratch::new();
-    let mut record = scratch.smolder(&["record", "-o", FILE, "--sampler", "none"]);
+    let mut record = scratch.smolder(&["record", "-o", FILE]);
     let mut recorder = record.args(options).args(["--", "sh", "-c", COMMAND]).start();
     recorder.wait_for_output("waited");
     let asked = SystemTime::now();

@@ -154,7 +154,8 @@ fn without_privilege_a_time_is_true_or_a_bound() {
     let scratch = Scratch::new();
     let bus = SessionBus::start(&scratch, User::Current);
     let bench = Bench::new(&scratch, bus.address());
-    let options = ["--bus", bus.address(), "--sampler", "none"];
+    scratch.program("libsmolder_preload.so");
+    let options = ["--bus", bus.address(), "--sampler", "timer"];
     let recorder = bench.start(&mut scratch.smolder(&[]), &options);
     let mut lines = bench.call(CALLS) + &bench.call_under_load();
     stop(&recorder);
