@@ -10,7 +10,8 @@ const COMMAND: &str = "sleep 2.5; echo waited; exec sleep 600";
 fn assert_dated_truly(scratch: &Scratch, file: &str, earliest: SystemTime, latest: SystemTime) {
     let profile = read(scratch.join(file)).unwrap();
     let date = profile.date().unwrap();
-    let end = SystemTime::from(date) + Duration::from_nanos(profile.duration() as u64);
+    let since_1970 = date.as_nanosecond() as u64 + profile.duration() as u64;
+    let end = SystemTime::UNIX_EPOCH + Duration::from_nanos(since_1970);
     assert!((earliest..=latest).contains(&end), "{end:?} is not in {earliest:?}..{latest:?}");
 
     let info = scratch.info(file);
