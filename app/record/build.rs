@@ -13,6 +13,7 @@ fn main() {
     let mut library = Vec::new();
     if variable("PROFILE") == "release" && env::var_os("SMOLDER_PKGLIBDIR").is_none() {
         println!("cargo::rerun-if-changed=../preload");
+        println!("cargo::rerun-if-changed=../../protocol/maps");
         match build_library(&out.join("preload")) {
             Some(bytes) => library = bytes,
             None => println!("cargo::warning={LIBRARY} could not be built into the program"),

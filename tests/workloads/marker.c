@@ -3,8 +3,10 @@
  *   marker frames    30 frames, of which every tenth runs slow_frame for 50 ms
  *   marker threads   300 threads with a mark each, and 40,000 marks that wrap the main thread's ring
  *   marker outlive   a mark, then more from new threads once the file "go" exists
+ *   marker reuse     closes what it inherited, opens 900 sockets, and sends a mark
  *   marker garbage   a mark, then nonsense on the descriptor and in a ring, then another mark
  */
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -68,6 +70,16 @@ static void outlive(void) {
     fclose(fopen("survived", "w"));
 }
 
+static void reuse(void) {
+    closefrom(3);
+    int ends[2];
+    for (int i = 0; i < 450; i++) socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    const char *variables[] = {"SYSPROF_CONTROL_FD", "SYSPROF_TRACE_FD", "GJS_TRACE_FD"};
+    for (int i = 0; i < 3; i++)
+        if (fcntl(atoi(getenv(variables[i])), F_GETFD) != -1) exit(1);
+    mark("after");
+}
+
 static int request_ring(int control) {
     char byte, space[CMSG_SPACE(sizeof(int))];
     struct iovec data = {&byte, 1};
@@ -98,5 +110,6 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "threads")) threads();
     if (!strcmp(argv[1], "outlive")) outlive();
     if (!strcmp(argv[1], "garbage")) garbage();
+    if (!strcmp(argv[1], "reuse")) reuse();
     return 0;
 }

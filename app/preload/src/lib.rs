@@ -5,6 +5,7 @@
 //!
 //! - never allocates, panics or prints, and keeps no descriptor open;
 //! - leaves `errno` as it found it, and adds no cancellation point;
+//! - uses little of the program's stack, which may be a fiber's and nearly full;
 //! - waits only for a recorder that shows signs of life, and never in a signal handler.
 //!
 //! It needs glibc on x86-64 or aarch64, and is empty elsewhere.
@@ -13,16 +14,26 @@
 // Nearly every module stands in for a C function or reads the program's memory.
 #![allow(unsafe_code)]
 
-mod arch;
-mod heap;
-mod link;
-mod mappings;
-mod modules;
-mod next;
-mod pool;
-mod process;
-mod spawn;
-mod thread;
+// Each group of modules uses only the groups above it.
+mod system;
 mod time_namespace;
+
+mod arch;
+
+mod pool;
+mod thread;
+
+mod connection;
+mod next;
+mod spare_stack;
+
+mod loader;
+
 mod timer;
 mod unwind;
+
+mod heap;
+
+mod process;
+
+mod hooks;

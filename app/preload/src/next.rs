@@ -1,11 +1,12 @@
 //! The functions that the program would have called without this library.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
-use libc::{pthread_attr_t, pthread_t, sighandler_t, sigset_t};
+use libc::{pthread_attr_t, pthread_t, sighandler_t, sigset_t, stack_t};
 
-use crate::thread::{Thread, keeping_errno};
+use crate::system::keeping_errno;
+use crate::thread::Thread;
 
 pub type Pointer = *mut c_void;
 pub type ThreadRoutine = extern "C" fn(Pointer) -> Pointer;
@@ -16,6 +17,15 @@ macro_rules! functions {
     ($($name:ident: $type:ty,)*) => {
         pub struct Next {
             $(pub $name: $type,)*
+        }
+
+        /// The function that our hook called `name` passes its calls on to.
+        pub fn address_of(name: &CStr) -> Option<usize> {
+            $(if name.to_bytes() == stringify!($name).as_bytes() {
+                // SAFETY: every field is one word.
+                return Some(unsafe { std::mem::transmute_copy(&functions().$name) });
+            })*
+            None
         }
 
         fn look_up_all() -> Next {
@@ -49,6 +59,9 @@ functions! {
     __sysv_signal: SetHandler,
     sigprocmask: ChangeMask,
     pthread_sigmask: ChangeMask,
+    sigaltstack: unsafe extern "C" fn(*const stack_t, *mut stack_t) -> c_int,
+    dlopen: unsafe extern "C" fn(*const c_char, c_int) -> Pointer,
+    dlmopen: unsafe extern "C" fn(libc::Lmid_t, *const c_char, c_int) -> Pointer,
     dlclose: unsafe extern "C" fn(Pointer) -> c_int,
     _dl_find_object: Option<unsafe extern "C" fn(usize, Pointer) -> c_int>,
 }
@@ -67,6 +80,7 @@ pub fn functions() -> &'static Next {
 }
 
 #[cold]
+#[inline(never)]
 fn find() -> &'static Next {
     let look_up = || {
         let next = look_up_all();
@@ -87,5 +101,8 @@ pub fn in_use(name: &CStr) -> Pointer {
 /// The program must not find our failed look-ups in `dlerror`.
 fn forget_loader_error() {
     // SAFETY: no arguments. The first call takes the message, and the second releases it.
-    unsafe { (libc::dlerror(), libc::dlerror()) };
+    unsafe {
+        libc::dlerror();
+        libc::dlerror();
+    }
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::thread::nap;
+use crate::system::sleep;
 
 #[repr(C, align(128))]
 struct Entry<T> {
@@ -38,7 +38,7 @@ impl<T, const N: usize> Pool<T, N> {
             let mut indices = (0..N).map(|step| (preferred + step) % N);
             match indices.find(|&index| !self.0[index].taken.swap(true, Acquire)) {
                 Some(index) => return index,
-                None => nap(100),
+                None => sleep(100),
             }
         }
     }
@@ -56,7 +56,11 @@ impl<T, const N: usize> Pool<T, N> {
 
     /// For the child of a fork, in which the takers do not exist.
     pub fn give_back_all(&self) {
-        let taken = (0..N).filter(|&index| self.0[index].taken.load(Relaxed));
-        taken.for_each(|index| self.give_back(index));
+        for entry in &self.0 {
+            // Writing to every entry would copy each of their pages.
+            if entry.taken.load(Relaxed) {
+                entry.taken.store(false, Release);
+            }
+        }
     }
 }

@@ -4,9 +4,46 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use smolder_channel::{Name, Record, Stamp};
+use smolder_channel::{Name, Stamp};
 
-use crate::{arch, link, timer};
+use crate::arch;
+use crate::system::{clock, keeping_errno};
+
+// `thread_local!` would reach its data through `__tls_get_addr`, which may call `malloc`. A
+// preloaded library can use the initial-exec model, which stable Rust offers only in assembly.
+std::arch::global_asm!(
+    ".pushsection .tbss,\"awT\",%nobits",
+    ".balign {align}",
+    ".globl smolder_thread",
+    ".hidden smolder_thread",
+    ".type smolder_thread,%tls_object",
+    "smolder_thread:",
+    ".zero {size}",
+    ".popsection",
+    align = const align_of::<Thread>(),
+    size = const size_of::<Thread>(),
+);
+
+/// What a new thread learns from the one that creates it.
+pub struct Launch {
+    pub routine: usize,
+    pub argument: usize,
+    pub stack_bytes: usize,
+    pub blocks_sigprof: bool,
+}
+
+pub struct TimerState {
+    pub running: Cell<bool>,
+    /// It runs, but is disarmed for now.
+    pub is_held: Cell<bool>,
+    pub id: Cell<c_int>,
+    /// The thread's CPU time at its last sample.
+    pub counted: Cell<u64>,
+    /// The thread's signal stack and what comes with it, or null.
+    pub mapping: Cell<*mut u8>,
+    /// The program believes that it has blocked SIGPROF.
+    pub blocks_sigprof: Cell<bool>,
+}
 
 /// Starts as all zeros.
 pub struct Thread {
@@ -16,7 +53,7 @@ pub struct Thread {
     /// The bounds of the thread's own stack; empty for threads that libc starts for itself.
     stack: Cell<(usize, usize)>,
     pub random: Cell<u64>,
-    pub timer: timer::PerThread,
+    pub timer: TimerState,
 }
 
 impl Thread {
@@ -24,7 +61,7 @@ impl Thread {
     pub fn current() -> &'static Self {
         // SAFETY: zeros are a valid `Thread`. It is not `Sync`, so the reference stays in this
         // thread, which its storage outlives.
-        unsafe { &*arch::thread_data() }
+        unsafe { &*arch::thread_data().cast() }
     }
 
     #[inline(always)]
@@ -94,41 +131,4 @@ impl Thread {
         let (low, high) = self.stack.get();
         (low..high).contains(&sp).then_some(high)
     }
-
-    /// Tells the recorder that this thread is done.
-    pub fn end(&self) {
-        if let Some(ring) = link::ring() {
-            self.unnoticed(|| {
-                let cpu_time = timer::stop(self);
-                link::send(ring, self, &Record::ThreadEnd { cpu_time, name: self.name() });
-            });
-        }
-    }
-}
-
-/// In nanoseconds.
-#[inline(always)]
-pub fn clock(id: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is valid.
-    unsafe { libc::clock_gettime(id, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-pub fn errno() -> &'static Cell<c_int> {
-    // SAFETY: this thread's `errno` lives as long as the thread, and a `Cell` cannot leave it.
-    unsafe { &*libc::__errno_location().cast() }
-}
-
-pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    let saved = errno().get();
-    let result = work();
-    errno().set(saved);
-    result
-}
-
-/// Gives other threads, or the recorder, a moment.
-pub fn nap(microseconds: i64) {
-    let length = rustix::thread::Timespec { tv_sec: 0, tv_nsec: microseconds * 1000 };
-    let _ = rustix::thread::nanosleep(&length);
 }

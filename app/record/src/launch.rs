@@ -12,8 +12,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use rustix::fs::{Access, access};
-use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, getpid, getrlimit, kill_process,
     setrlimit, waitid,
@@ -23,6 +22,9 @@ use crate::{Command, Error};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const GO: u8 = 1;
+/// Descriptors for the command get numbers just below this. Higher ones would slow its forks.
+const DESCRIPTOR_CEILING: u64 = 4096;
+const DESCRIPTOR_ROOM: u64 = 32;
 
 /// Allows a descriptor for every binary, and gives the limit that the user had.
 pub(crate) fn raise_descriptor_limit() -> Rlimit {
@@ -65,18 +67,18 @@ impl Launch {
             let cause = format!("there is no directory {}", directory.display());
             return Err(self.error(io::Error::other(cause)));
         }
-        let path = match self.name().as_encoded_bytes().contains(&b'/') {
-            true => OsString::new(),
-            false => self.variable("PATH").unwrap_or_else(|| DEFAULT_PATH.into()),
-        };
-        let candidates =
-            std::env::split_paths(&path).map(|bin| directory.join(bin).join(self.name()));
-        let files: Vec<PathBuf> = candidates.filter(|path| path.is_file()).collect();
-        match files.iter().find(|path| access(*path, Access::EXEC_OK).is_ok()) {
-            Some(program) => Ok(std::path::absolute(program)?),
-            None if files.is_empty() => Err(Error::NoCommand(self.name().display().to_string())),
-            None => Err(self.error(io::Error::other("it is not executable"))),
+        let directory = std::path::absolute(directory)?;
+        let path = self.variable("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
+        // Relative entries count from the command's directory, and not from ours.
+        let entries = std::env::split_paths(&path).map(|entry| directory.join(entry));
+        let path = std::env::join_paths(entries).unwrap_or(path.clone());
+        if let Ok(program) = which::which_in(self.name(), Some(path), &directory) {
+            return Ok(program);
         }
+        if self.name().as_encoded_bytes().contains(&b'/') && directory.join(self.name()).is_file() {
+            return Err(self.error(io::Error::other("it is not executable")));
+        }
+        Err(Error::NoCommand(self.name().display().to_string()))
     }
 
     pub fn program(&self) -> &Path {
@@ -94,7 +96,14 @@ impl Launch {
     }
 
     /// Lets the command inherit `descriptor`, whose number it finds in the variable `name`.
+    ///
+    /// Launchers often close descriptors and keep the variable. A low number would then go to some
+    /// file or socket of the program's, and Sysprof's library would write to that.
     pub fn pass_descriptor(&mut self, name: &str, descriptor: OwnedFd) {
+        let limit = raise_descriptor_limit().maximum.unwrap_or(u64::MAX);
+        let lowest = limit.min(DESCRIPTOR_CEILING).saturating_sub(DESCRIPTOR_ROOM);
+        // Without a free number up there, the command goes without.
+        let Ok(descriptor) = fcntl_dupfd_cloexec(descriptor, lowest as RawFd) else { return };
         self.set_variable(name, descriptor.as_raw_fd().to_string());
         self.inherited.push(Arc::new(descriptor));
     }

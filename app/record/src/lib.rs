@@ -10,6 +10,7 @@ mod conductor;
 mod cpu_time;
 pub mod doctor;
 mod error;
+mod inner_pids;
 mod launch;
 mod mapped_file;
 mod output;

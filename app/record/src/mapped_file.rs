@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use smolder_channel::MapsLine;
+use smolder_maps::MapsLine;
 use smolder_stacks::{ModuleSource, Obstacle};
 use smolder_symbols::Binary;
 
@@ -80,7 +80,7 @@ impl MappedFile {
     }
 
     fn inode_in(&self, maps: &[u8]) -> Option<u64> {
-        let mut lines = maps.split(|&byte| byte == b'\n').filter_map(MapsLine::parse);
+        let mut lines = MapsLine::all(maps);
         let line = lines.find(|line| (line.start..line.end).contains(&self.addresses.start))?;
         self.is_called(Path::new(OsStr::from_bytes(line.path))).then_some(line.inode)
     }

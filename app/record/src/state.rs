@@ -12,6 +12,7 @@ use crate::Ending;
 use crate::clock_offsets::ClockOffsets;
 use crate::conductor::Message;
 use crate::cpu_time::SampledTime;
+use crate::inner_pids::InnerPids;
 use crate::waiting::Waiting;
 
 /// The present time on the recording's clock.
@@ -27,6 +28,7 @@ pub(crate) struct State {
     /// Set while a collector runs.
     pub collector: Option<Controller>,
     pub sampled_time: SampledTime,
+    pub inner_pids: InnerPids,
     /// Changes when the flight recorder renumbers the profile. Only ids of events and counters
     /// stay valid then.
     pub generation: u64,
@@ -65,6 +67,7 @@ impl Shared {
             clock_offsets: ClockOffsets::default(),
             collector: None,
             sampled_time: SampledTime::default(),
+            inner_pids: InnerPids::default(),
             generation: 0,
             watermark: Nanos::MAX,
             preload_watermark: Nanos::MAX,

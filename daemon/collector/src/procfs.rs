@@ -5,6 +5,7 @@ use std::io::Read;
 
 use rustc_hash::FxHashMap;
 use rustix::time::{ClockId, clock_gettime};
+use smolder_maps::MapsLine;
 use smolder_protocol::{Nanos, Process, now};
 
 use crate::files::{Claim, Mapped, code_mappings};
@@ -185,17 +186,18 @@ pub fn mappings(pid: i32, tid: i32, time: Nanos) -> Vec<Mapped> {
 
 /// Also gives whether it is executable.
 fn parse_mapping(line: &[u8], pid: i32, time: Nanos) -> Option<(Mapped, bool)> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut field = || str::from_utf8(fields.next()?).ok();
-    let hex = |text| u64::from_str_radix(text, 16).ok();
-    let (range, permissions) = (field()?, field()?);
-    let (start, end) = range.split_once('-')?;
-    let (file_offset, (major, minor)) = (hex(field()?)?, field()?.split_once(':')?);
-    let device = rustix::fs::makedev(hex(major)? as u32, hex(minor)? as u32);
-    let claim = Claim::Inode { device, inode: field()?.parse().ok()? };
-    let path = fields.next().unwrap_or_default().trim_ascii_start().into();
-    let (range, shared) = (hex(start)?..hex(end)?, permissions.ends_with('s'));
-    Some((Mapped { time, pid, range, file_offset, shared, path, claim }, permissions.contains('x')))
+    let line = MapsLine::parse(line)?;
+    let device = rustix::fs::makedev(line.device.0, line.device.1);
+    let mapped = Mapped {
+        time,
+        pid,
+        range: line.start..line.end,
+        file_offset: line.file_offset,
+        shared: line.shared,
+        path: line.path.into(),
+        claim: Claim::Inode { device, inode: line.inode },
+    };
+    Some((mapped, line.executable))
 }
 
 /// The stack pointer and program counter of a thread that is asleep.

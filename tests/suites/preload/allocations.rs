@@ -96,7 +96,7 @@ fn stacks_are_followed_through_hard_places() {
         (&deep, true),
         (&["in_thread"], true),
         (&["in_c11_thread"], true),
-        (&["in_coroutine"], false),
+        (&["in_coroutine"], true),
         (&["in_abyss"], false),
     ] {
         let caller = path[path.len() - 1];
@@ -107,6 +107,29 @@ fn stacks_are_followed_through_hard_places() {
         assert!(cpu.weight(is_right) > 0, "{caller} in {cpu}");
     }
     assert_eq!(allocated.weight(|it| it.has_path(&["main", "plugin_constructor"])), 2 * 13);
+}
+
+#[test]
+fn code_without_rules_never_hides_a_caller() {
+    let scratch = scratch_with(&[]);
+    let bare = |name: &str, frames: &str| {
+        let flags = ["-O2", "-c", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"];
+        let define = format!("-DBARE={name}");
+        let flags = [&flags[..], &[&define, frames]].concat();
+        scratch.compile_as(&format!("{name}.o"), "preload/without_rules.c", &flags)
+    };
+    let keeps = bare("keeps_pointer", "-fno-omit-frame-pointer");
+    let omits = bare("omits_pointer", "-fomit-frame-pointer");
+    let objects = [keeps.to_str().unwrap(), omits.to_str().unwrap()];
+    let flags = [&["-O2", "-fno-omit-frame-pointer"], &objects[..]].concat();
+    scratch.compile("preload/without_rules.c", &flags);
+    record(&scratch, TIMER_AND_MEMORY, &["./without_rules"]).succeed();
+
+    let allocated = weighed(&scratch, "allocated");
+    let complete = allocated.filter(is_complete);
+    assert_eq!(allocated.total(), 6200);
+    assert_eq!(complete.weight(|it| it.has_calls(&["main", "inner", "keeps_pointer"])), 200);
+    assert_eq!(complete.weight(|it| !it.has_calls(&["main", "inner"])), 0, "{allocated}");
 }
 
 fn assert_family_is_followed(flags: &[&str]) {

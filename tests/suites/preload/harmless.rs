@@ -81,3 +81,30 @@ fn a_program_that_writes_over_its_ring_costs_only_its_own_records() {
     assert!(outcome.stderr.contains("wrote over Smolder's memory"), "{}", outcome.stderr);
     assert_eq!(weighed(&scratch, "allocated").weight_under("after_exec"), 9);
 }
+
+/// Lazy binding alone would need more stack than the fibers have.
+fn scratch_with_small_stacks() -> Scratch {
+    let scratch = scratch_with(&[]);
+    scratch.compile("preload/small_stacks.c", &["-O2", "-pthread", "-Wl,-z,now"]);
+    scratch
+}
+
+#[test]
+fn a_fiber_of_two_kibibytes_allocates_forks_and_is_sampled() {
+    let scratch = scratch_with_small_stacks();
+    assert_same_as_alone(&scratch, TIMER_AND_MEMORY, &["./small_stacks", "2048"]);
+    let in_fiber = |it: &FoldedStack| it.has_calls(&["in_fiber", "work"]);
+    let leaked = weighed(&scratch, "leaked").filter(is_complete);
+    assert_eq!(leaked.weight(in_fiber), 2000, "{leaked}");
+    let cpu = weighed(&scratch, "cpu");
+    assert!(cpu.weight(in_fiber) >= 100, "{cpu}");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_signal_stack_of_the_least_size_costs_only_samples() {
+    let scratch = scratch_with_small_stacks();
+    assert_same_as_alone(&scratch, TIMER, &["./small_stacks", "2048", "2048"]);
+    let warnings = profile(&scratch).warnings;
+    assert!(warnings.iter().any(|it| it.contains("signal stack too small")), "{warnings:?}");
+}

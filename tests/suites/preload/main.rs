@@ -1,6 +1,7 @@
 //! What needs the preload library: allocations, the timer sampler and `smolder doctor`.
 
 mod allocations;
+mod bypasses;
 mod doctor;
 mod harmless;
 mod obstacles;

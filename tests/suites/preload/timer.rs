@@ -66,3 +66,11 @@ fn what_needs_perf_is_refused_and_never_falls_back() {
     without_perf(&scratch, &args).run().assert_error("Perf events are unavailable");
     assert!(!scratch.join(FILE).exists());
 }
+
+#[test]
+fn a_recording_says_that_the_timer_may_fall_in_step_with_a_loop() {
+    let scratch = scratch_with(&["split.c"]);
+    let outcome = record(&scratch, TIMER, &["./split", "0.5"]).succeed();
+    assert!(outcome.stderr.contains("in step with a periodic loop"), "{}", outcome.stderr);
+    assert!(scratch.info(FILE)["warnings"].to_string().contains("in step"));
+}

@@ -40,6 +40,7 @@ fn a_command_that_outlasts_the_duration_is_ended_unless_it_should_run_on() {
         let mut recorder = scratch.smolder(&args).start();
         wait_until("the recorder's exit", || recorder.has_exited());
         assert_eq!(is_running(pid_of(&read(scratch.join(FILE)).unwrap(), "sleep")), runs_on);
-        recorder.finish().assert_success();
+        let said = recorder.finish().assert_success().stderr;
+        assert_eq!(said.contains("the command was sent SIGTERM"), !runs_on, "{said}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod bus;
 mod counters;
+mod descriptors;
 mod journal;
 mod marks;
 mod scripts;

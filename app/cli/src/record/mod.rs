@@ -64,6 +64,7 @@ pub fn end_command(command: &Launched, leave_running: bool) -> u8 {
         return status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8;
     }
     if !leave_running {
+        say("The recording ended before the command did, so the command was sent SIGTERM.");
         command.terminate();
     }
     if leave_running || command.wait(EXIT_AFTER_SIGTERM).is_none() {

@@ -3,6 +3,7 @@
 //! gperftools writes CPU profiles in binary. Heap, contention and goroutine profiles are text.
 
 use rustc_hash::FxHashMap;
+use smolder_maps::MapsLine;
 use smolder_profile::*;
 
 use crate::bytes::Cursor;
@@ -265,17 +266,13 @@ fn unsample(count: f64, bytes: f64, rate: f64) -> [f64; 2] {
 
 /// A line of `/proc/PID/maps`, or the brief `START-END: PATH`.
 fn parse_map(line: &str) -> Option<Map<'_>> {
-    let mut rest = line;
-    let mut word = || {
-        let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        rest = after.trim_start();
-        word
-    };
-    let (start, end) = word().trim_end_matches(':').split_once('-')?;
-    let (range, second) = (hex(start)?..hex(end)?, word());
-    if second.starts_with('/') {
-        return Some(Map { range, file_offset: 0, inode: 0, path: second });
+    if let Some(full) = MapsLine::parse(line.as_bytes()) {
+        let MapsLine { start, end, file_offset, inode, .. } = full;
+        let path = str::from_utf8(full.path).ok()?;
+        return full.executable.then_some(Map { range: start..end, file_offset, inode, path });
     }
-    let (file_offset, _device, inode) = (hex(word())?, word(), word().parse().ok()?);
-    second.contains('x').then_some(Map { range, file_offset, inode, path: rest })
+    let mut words = line.split_whitespace();
+    let (start, end) = words.next()?.trim_end_matches(':').split_once('-')?;
+    let path = words.next().filter(|path| path.starts_with('/'))?;
+    Some(Map { range: hex(start)?..hex(end)?, file_offset: 0, inode: 0, path })
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{Header, Word};
 
 /// Changes with the layout of anything in this crate. A library of another version stays idle.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Config {

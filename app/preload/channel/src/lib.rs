@@ -8,13 +8,11 @@
 //! trusts nothing that it finds in the memory.
 
 mod config;
-mod maps;
 mod record;
 mod ring;
 
 pub use config::Config;
-pub use maps::MapsLine;
-pub use record::{Bypass, CallStack, LANES, MAX_DEPTH, Name, REGISTERS, Record, Stamp};
+pub use record::{Bypass, CallStack, MAX_DEPTH, Name, REGISTERS, Record, STACK_BUFFERS, Stamp};
 pub use ring::{Damaged, Header, Reader, Ring, Share, Slot};
 
 /// The unit of a ring: a `u64` in native byte order.

@@ -5,7 +5,7 @@
 use crate::Word;
 
 /// How many threads of a process can be recording an allocation at one moment.
-pub const LANES: usize = 64;
+pub const STACK_BUFFERS: usize = 64;
 
 /// Deeper allocation stacks lose their outer frames.
 pub const MAX_DEPTH: usize = 4096;
@@ -25,23 +25,38 @@ pub struct Stamp {
     pub tid: u32,
 }
 
-/// Which allocations do not reach the library.
+/// A way in which allocations or frees get past the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bypass {
-    Nothing,
-    /// The program has a `malloc` of its own.
-    Malloc,
-    /// An allocator library supplies `operator new`.
-    OperatorNew,
+    /// The program defines `malloc`, `realloc` or `free`.
+    OwnAllocator,
+    /// An allocator library supplies C++'s `new` or `delete`.
+    Operators,
+    /// An object calls functions that only some allocator has, such as `sdallocx`.
+    AllocatorInterface,
+    /// An object was opened with `RTLD_DEEPBIND`, and could not be rebound.
+    DeepBinding,
+    /// An object was opened with `dlmopen`, and has a libc of its own.
+    Namespace,
 }
 
-/// A stack as a change to the previous stack of the same lane.
+impl Bypass {
+    const ALL: [Self; 5] = [
+        Self::OwnAllocator,
+        Self::Operators,
+        Self::AllocatorInterface,
+        Self::DeepBinding,
+        Self::Namespace,
+    ];
+}
+
+/// A stack as a change to the previous stack of the same buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallStack<'a> {
-    pub lane: u16,
+    pub buffer: u16,
     /// How many of the previous stack's outer frames this one shares.
     pub kept: u16,
-    /// It reaches the thread's entry point.
+    /// It reaches the entry point of the thread or fiber.
     pub complete: bool,
     /// The other frames, outermost first, each a runtime address inside its call instruction.
     pub added: &'a [Word],
@@ -51,7 +66,7 @@ pub struct CallStack<'a> {
 #[rustfmt::skip]
 pub enum Record<'a> {
     /// Always the first. The thread that writes it is the main thread.
-    ProcessStart { forked: bool, parent_pid: u32, bypass: Bypass, name: Name },
+    ProcessStart { forked: bool, parent_pid: u32, name: Name },
     /// The start of `/proc/self/cmdline`.
     CommandLine(&'a [u8]),
     /// A line of `/proc/self/maps` that describes code. Lines repeat after each `dlopen`.
@@ -64,6 +79,8 @@ pub enum Record<'a> {
     Sample { cpu_time: u64, cpu: u16, name: Name, registers: &'a [Word], stack: &'a [u8] },
     Allocation { address: u64, size: u64, stack: CallStack<'a> },
     Free { address: u64 },
+    /// `path` is that of the object at fault. It is empty for the program, and where unknown.
+    Bypass { kind: Bypass, path: &'a [u8] },
     /// Fills a slot that turned out not to be needed.
     Nothing,
 }
@@ -74,8 +91,8 @@ impl<'a> Record<'a> {
     pub(crate) fn encode<T>(&self, write: impl FnOnce(u8, &[u64], [&[u8]; 2]) -> T) -> T {
         match *self {
             Self::Nothing => write(0, &[], [&[], &[]]),
-            Self::ProcessStart { forked, parent_pid, bypass, ref name } => {
-                write(1, &[forked.into(), parent_pid.into(), bypass as u64], [name, &[]])
+            Self::ProcessStart { forked, parent_pid, ref name } => {
+                write(1, &[forked.into(), parent_pid.into()], [name, &[]])
             }
             Self::CommandLine(text) => write(2, &[text.len() as u64], [text, &[]]),
             Self::Mapping { line, build_id } => {
@@ -89,11 +106,12 @@ impl<'a> Record<'a> {
                 write(6, &fixed, [registers.as_flattened(), stack])
             }
             Self::Allocation { address, size, stack } => {
-                let CallStack { lane, kept, complete, added } = stack;
-                let shape = u64::from(lane) | u64::from(kept) << 16 | u64::from(complete) << 32;
+                let CallStack { buffer, kept, complete, added } = stack;
+                let shape = u64::from(buffer) | u64::from(kept) << 16 | u64::from(complete) << 32;
                 write(7, &[address, size, shape], [added.as_flattened(), &[]])
             }
             Self::Free { address } => write(8, &[address], [&[], &[]]),
+            Self::Bypass { kind, path } => write(9, &[kind as u64, path.len() as u64], [path, &[]]),
         }
     }
 
@@ -109,9 +127,7 @@ impl<'a> Record<'a> {
             1 => Self::ProcessStart {
                 forked: word(0)? != 0,
                 parent_pid: word(1)? as u32,
-                bypass: *[Bypass::Nothing, Bypass::Malloc, Bypass::OperatorNew]
-                    .get(word(2)? as usize)?,
-                name: name(3)?,
+                name: name(2)?,
             },
             2 => Self::CommandLine(bytes(1, word(0)?)?),
             3 => {
@@ -128,15 +144,24 @@ impl<'a> Record<'a> {
                 stack: tail(4 + REGISTERS)?,
             },
             7 => {
-                let (shape, added) = (word(2)?, words.get(3..)?);
-                let (lane, kept, complete) = (shape as u16, (shape >> 16) as u16, shape >> 32 != 0);
-                if usize::from(lane) >= LANES || usize::from(kept) + added.len() > MAX_DEPTH {
+                let shape = word(2)?;
+                let added = words.get(3..)?;
+                let buffer = shape as u16;
+                let kept = (shape >> 16) as u16;
+                let complete = shape >> 32 != 0;
+                if usize::from(buffer) >= STACK_BUFFERS
+                    || usize::from(kept) + added.len() > MAX_DEPTH
+                {
                     return None;
                 }
-                let stack = CallStack { lane, kept, complete, added };
+                let stack = CallStack { buffer, kept, complete, added };
                 Self::Allocation { address: word(0)?, size: word(1)?, stack }
             }
             8 => Self::Free { address: word(0)? },
+            9 => Self::Bypass {
+                kind: *Bypass::ALL.get(word(0)? as usize)?,
+                path: bytes(2, word(1)?)?,
+            },
             _ => return None,
         })
     }

@@ -32,6 +32,8 @@ pub struct Header {
     pub lost_heap_events: AtomicU64,
     /// Threads for which the kernel refused a timer.
     pub untimed_threads: AtomicU64,
+    /// Threads whose timers are held, because their signal stacks are too small for ours.
+    pub small_signal_stacks: AtomicU64,
 }
 
 impl Header {
@@ -59,7 +61,8 @@ impl First {
 
     #[inline]
     fn unpack(word: u64) -> Self {
-        let (words, kind) = ((word >> 32) as u16, (word >> 48) as u8);
+        let words = (word >> 32) as u16;
+        let kind = (word >> 48) as u8;
         Self { tid: word as u32, words, kind, finished: word >> 56 != 0 }
     }
 }

@@ -6,8 +6,6 @@ mod native;
 
 pub use native::*;
 
-use crate::thread::Thread;
-
 /// The registers that a stack walk follows.
 #[derive(Clone, Copy)]
 pub struct Cursor {
@@ -18,17 +16,15 @@ pub struct Cursor {
     pub lr: usize,
 }
 
-// `thread_local!` would reach its data through `__tls_get_addr`, which may call `malloc`. A
-// preloaded library can use the initial-exec model, which stable Rust offers only in assembly.
-std::arch::global_asm!(
-    ".pushsection .tbss,\"awT\",%nobits",
-    ".balign {align}",
-    ".globl smolder_thread",
-    ".hidden smolder_thread",
-    ".type smolder_thread,%tls_object",
-    "smolder_thread:",
-    ".zero {size}",
-    ".popsection",
-    align = const align_of::<Thread>(),
-    size = const size_of::<Thread>(),
-);
+/// A function's first three arguments, as they are in its registers.
+pub type Arguments = [usize; 3];
+
+/// The instruction before a return address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Call {
+    /// It is no call, so that is no return address.
+    None,
+    /// Through a pointer or a stub.
+    Indirect,
+    Direct(usize),
+}

@@ -1,25 +1,67 @@
 //! x86-64.
 
 use std::arch::{asm, naked_asm};
-use std::ffi::c_void;
 use std::mem::offset_of;
 
 use gimli::{Register, Vendor, X86_64};
 use libc::*;
 use smolder_channel::REGISTERS;
 
-use super::Cursor;
-use crate::thread::Thread;
+use super::{Call, Cursor};
+use crate::system::read_bytes;
 
 pub const SP: Register = X86_64::RSP;
 pub const FP: Register = X86_64::RBP;
 pub const VENDOR: Vendor = Vendor::Default;
 
-/// The code that returns from a signal handler: `mov $15, %rax; syscall`.
-pub const SIGRETURN: &[u8] = &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
+/// `R_X86_64_JUMP_SLOT`.
+pub const JUMP_SLOT: u32 = 7;
 
+/// Whether this is the code that returns from a signal handler: `mov $15, %rax; syscall`.
+pub fn is_signal_return(pc: usize) -> bool {
+    read_bytes(pc) == Some([0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05])
+}
+
+/// Whether this is where a fiber of Boost.Context returns to: `xor %rdi, %rdi; call _exit; hlt`.
+pub fn is_boost_fiber_exit(pc: usize) -> bool {
+    matches!(read_bytes(pc), Some([0x48, 0x31, 0xff, 0xe8, _, _, _, _, 0xf4]))
+}
+
+/// The stack is aligned to 16 bytes before each call.
+pub fn may_hold_return_address(stack_address: usize) -> bool {
+    stack_address % 16 == 8
+}
+
+pub fn call_before(return_address: usize) -> Call {
+    let Some(code) = read_bytes::<7>(return_address.wrapping_sub(7)) else { return Call::None };
+    if let [_, _, 0xe8, offset @ ..] = code {
+        let target = return_address.wrapping_add_signed(i32::from_le_bytes(offset) as isize);
+        match read_bytes::<6>(target) {
+            // A stub is a `jmp` through memory, perhaps after `endbr64` and `bnd`.
+            Some([0xff, 0x25, ..] | [0xf3, 0x0f, 0x1e, 0xfa, 0xff | 0xf2, 0x25 | 0xff]) => {
+                return Call::Indirect;
+            }
+            Some(_) => return Call::Direct(target),
+            None => {}
+        }
+    }
+    // The opcode is followed by a byte whose middle bits select `call`, and then by the operand.
+    let has_length = |length: usize| code[7 - length] == 0xff && code[8 - length] & 0x38 == 0x10;
+    if [2, 3, 4, 6, 7].into_iter().any(has_length) { Call::Indirect } else { Call::None }
+}
+
+/// Where the function of a context returns to.
+///
+/// # Safety
+/// `makecontext` must have just made the context.
+pub unsafe fn first_return_address(context: &ucontext_t) -> usize {
+    // SAFETY: it is at the top of the context's stack.
+    unsafe { (stack_pointer(context) as *const usize).read() }
+}
+
+/// The calling thread's copy of the symbol `smolder_thread`.
 #[inline(always)]
-pub fn thread_data() -> *const Thread {
+pub fn thread_data() -> *const u8 {
     let data;
     // SAFETY: reads the thread pointer and the offset that the loader stored for our symbol.
     unsafe {
@@ -75,20 +117,61 @@ pub fn registers(context: &ucontext_t) -> [u64; REGISTERS] {
     ORDER.map(|index| context.uc_mcontext.gregs[index as usize] as u64)
 }
 
-/// Calls [`crate::spawn::arrive`] and jumps to the routine that it returns, leaving no frame.
+/// Defines a function that calls `$choose` with its [`Arguments`](super::Arguments), and then
+/// jumps with them to the address that `$choose` returns. It leaves no frame behind.
+macro_rules! forwarding_function {
+    ($(#[$attribute:meta])* $name:ident, $choose:ident) => {
+        $(#[$attribute])*
+        #[unsafe(naked)]
+        extern "C" fn $name(_: *mut std::ffi::c_void) -> *mut std::ffi::c_void {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                "endbr64",
+                "push rdx",
+                ".cfi_adjust_cfa_offset 8",
+                "push rsi",
+                ".cfi_adjust_cfa_offset 8",
+                "push rdi",
+                ".cfi_adjust_cfa_offset 8",
+                "mov rdi, rsp",
+                "call {choose}",
+                "pop rdi",
+                ".cfi_adjust_cfa_offset -8",
+                "pop rsi",
+                ".cfi_adjust_cfa_offset -8",
+                "pop rdx",
+                ".cfi_adjust_cfa_offset -8",
+                "jmp rax",
+                ".cfi_endproc",
+                choose = sym $choose,
+            )
+        }
+    };
+}
+pub(crate) use forwarding_function;
+
+/// Calls `function` with the stack pointer at `top`.
+///
+/// # Safety
+/// `top` must be the aligned end of memory that is free, and large enough for `function`.
 #[unsafe(naked)]
-pub extern "C" fn thread_entry(_ticket: *mut c_void) -> *mut c_void {
+pub unsafe extern "C" fn call_on_stack(
+    argument: *mut u8,
+    function: extern "C" fn(*mut u8),
+    top: *mut u8,
+) {
     naked_asm!(
         ".cfi_startproc",
-        "endbr64",
-        "push rax",
-        ".cfi_adjust_cfa_offset 8",
-        "call {arrive}",
-        "pop rcx",
-        ".cfi_adjust_cfa_offset -8",
-        "mov rdi, rdx",
-        "jmp rax",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov rsp, rdx",
+        "call rsi",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
         ".cfi_endproc",
-        arrive = sym crate::spawn::arrive,
     )
 }

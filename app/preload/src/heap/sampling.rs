@@ -51,8 +51,11 @@ pub fn remember(address: u64) {
 #[inline(always)]
 pub fn forget(address: u64) -> bool {
     let bucket = bucket(address);
-    let slot = bucket.addresses.iter().find(|slot| slot.load(Relaxed) == address);
-    slot.inspect(|slot| slot.store(0, Relaxed)).is_some() || bucket.overflowed.load(Relaxed) != 0
+    if let Some(slot) = bucket.addresses.iter().find(|slot| slot.load(Relaxed) == address) {
+        slot.store(0, Relaxed);
+        return true;
+    }
+    bucket.overflowed.load(Relaxed) != 0
 }
 
 #[inline(always)]

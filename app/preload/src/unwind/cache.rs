@@ -8,10 +8,10 @@ use super::rule::Rule;
 
 const SET_BITS: u32 = 14;
 
-/// `check` is the site's hash xor the rule, so an entry that is half written matches nothing.
+/// `check` is the key's hash xor the value, so an entry that is half written matches nothing.
 struct Entry {
     check: AtomicU64,
-    rule: AtomicU64,
+    value: AtomicU64,
 }
 
 /// The newer entry, then the older.
@@ -19,7 +19,7 @@ struct Entry {
 struct Set([Entry; 2]);
 
 static SETS: [Set; 1 << SET_BITS] =
-    [const { Set([const { Entry { check: AtomicU64::new(0), rule: AtomicU64::new(0) } }; 2]) };
+    [const { Set([const { Entry { check: AtomicU64::new(0), value: AtomicU64::new(0) } }; 2]) };
         1 << SET_BITS];
 
 /// Goes into every hash, so that changing it empties the cache.
@@ -37,22 +37,29 @@ pub fn generation() -> u64 {
 
 #[inline(always)]
 pub fn rule(site: usize, generation: u64) -> Rule {
-    let hash = (site as u64 ^ generation).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    Rule(get(site, generation, |site| cfi::rule_at(site).0))
+}
+
+/// What `compute` gives for `key`, which is remembered.
+#[inline(always)]
+pub fn get(key: usize, generation: u64, compute: impl FnOnce(usize) -> u64) -> u64 {
+    let hash = (key as u64 ^ generation).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let set = &SETS[(hash >> (64 - SET_BITS)) as usize];
     for entry in &set.0 {
-        let rule = entry.rule.load(Relaxed);
-        if entry.check.load(Relaxed) ^ rule == hash {
-            return Rule(rule);
+        let value = entry.value.load(Relaxed);
+        if entry.check.load(Relaxed) ^ value == hash {
+            return value;
         }
     }
-    learn(site, hash, set)
+    learn(key, hash, set, compute)
 }
 
 #[cold]
 #[inline(never)]
-fn learn(site: usize, hash: u64, Set([newer, older]): &Set) -> Rule {
-    let rule = cfi::rule_at(site);
-    older.check.store(newer.check.swap(hash ^ rule.0, Relaxed), Relaxed);
-    older.rule.store(newer.rule.swap(rule.0, Relaxed), Relaxed);
-    rule
+fn learn(key: usize, hash: u64, set: &Set, compute: impl FnOnce(usize) -> u64) -> u64 {
+    let Set([newer, older]) = set;
+    let value = compute(key);
+    older.check.store(newer.check.swap(hash ^ value, Relaxed), Relaxed);
+    older.value.store(newer.value.swap(value, Relaxed), Relaxed);
+    value
 }

@@ -6,15 +6,15 @@ use gimli::{
     UnwindTableRow,
 };
 
-use super::memory::is_readable;
+use super::fiber;
 use super::rule::{Kind, Rule};
-use crate::arch;
-use crate::modules;
+use crate::loader::objects;
+use crate::{arch, spare_stack};
 
 type Section = EhFrame<EndianSlice<'static, NativeEndian>>;
 type Entry = gimli::FrameDescriptionEntry<EndianSlice<'static, NativeEndian>>;
 
-/// Enough for what compilers emit, and small enough for any thread's stack.
+/// Enough for what compilers emit, without allocating.
 struct OnStack;
 
 impl UnwindContextStorage<usize> for OnStack {
@@ -23,22 +23,33 @@ impl UnwindContextStorage<usize> for OnStack {
 }
 
 pub fn rule_at(site: usize) -> Rule {
-    let found = modules::containing(site).and_then(|module| find_entry(module.eh_frame_hdr, site));
-    let may_be_trampoline = found.as_ref().is_none_or(|(_, _, entry)| entry.is_signal_trampoline());
-    if may_be_trampoline && returns_from_signal(site.wrapping_add(1)) {
-        return Rule::plain(Kind::Signal);
+    if fiber::is_ucontext_exit(site.wrapping_add(1)) {
+        return Rule::plain(Kind::FiberExit);
     }
-    let Some((section, bases, entry)) = found else { return Rule::plain(Kind::Undescribed) };
-    evaluate(&section, &bases, &entry, site).unwrap_or(Rule::plain(Kind::Unknown))
+    // This may take the loader's lock, so it cannot be done on the spare stack.
+    let eh_frame_hdr = objects::containing(site).map_or(0, |object| object.eh_frame_hdr);
+    let mut rule = Rule::plain(Kind::Unknown);
+    spare_stack::run(|| rule = read_rule(eh_frame_hdr, site));
+    rule
 }
 
-/// Some kernels and emulators give the trampoline no rules, so its instructions tell.
-fn returns_from_signal(pc: usize) -> bool {
-    let length = arch::SIGRETURN.len();
-    is_readable(pc)
-        && is_readable(pc.wrapping_add(length - 1))
-        // SAFETY: both ends are readable.
-        && unsafe { std::slice::from_raw_parts(pc as *const u8, length) } == arch::SIGRETURN
+/// This needs over 10 KiB of stack.
+#[inline(never)]
+fn read_rule(eh_frame_hdr: usize, site: usize) -> Rule {
+    let return_address = site.wrapping_add(1);
+    let found = find_entry(eh_frame_hdr, site);
+    // Some kernels and emulators give the trampoline no rules, so its instructions tell.
+    let may_be_trampoline = found.as_ref().is_none_or(|(_, _, entry)| entry.is_signal_trampoline());
+    if may_be_trampoline && arch::is_signal_return(return_address) {
+        return Rule::plain(Kind::Signal);
+    }
+    match found {
+        Some((section, bases, entry)) => {
+            evaluate(&section, &bases, &entry, site).unwrap_or(Rule::plain(Kind::Unknown))
+        }
+        None if arch::is_boost_fiber_exit(return_address) => Rule::plain(Kind::FiberExit),
+        None => Rule::plain(Kind::Undescribed),
+    }
 }
 
 fn find_entry(eh_frame_hdr: usize, site: usize) -> Option<(Section, BaseAddresses, Entry)> {

@@ -1,9 +1,7 @@
 //! Reads the stack without faulting, even when a wrong rule sends the walk astray.
 
-use crate::thread::{Thread, errno, keeping_errno};
-
-/// No page is smaller.
-pub const PAGE_BYTES: usize = 4096;
+use crate::system::{PAGE_BYTES, is_readable};
+use crate::thread::Thread;
 
 /// Remembers a range that is known to be readable.
 pub struct Memory {
@@ -31,17 +29,4 @@ impl Memory {
         // SAFETY: the word is aligned and readable.
         Some(unsafe { (address as *const usize).read_volatile() })
     }
-}
-
-/// The kernel reads a new signal mask before it checks what to do with it, so the error of a
-/// request that makes no sense tells whether the mask was readable. No sandbox forbids this call.
-#[cold]
-pub fn is_readable(address: usize) -> bool {
-    let word = address & !7;
-    word != 0
-        && keeping_errno(|| {
-            // SAFETY: the request fails, and so changes nothing.
-            unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1_isize, word, 0_usize, 8_usize) };
-            errno().get() == libc::EINVAL
-        })
 }

@@ -5,6 +5,8 @@
 
 mod cache;
 mod cfi;
+mod fiber;
+mod hidden_caller;
 mod memory;
 mod rule;
 
@@ -15,11 +17,10 @@ use smolder_channel::Word;
 
 pub use self::cache::forget_rules;
 use self::memory::Memory;
-pub use self::memory::{PAGE_BYTES, is_readable};
 use self::rule::{Kind, Rule};
 use crate::arch::{self, Cursor};
-use crate::modules;
-use crate::process::__libc_stack_end;
+use crate::loader::objects;
+use crate::system::__libc_stack_end;
 use crate::thread::Thread;
 
 /// A frame pointer that is further away is left over from some other frame or stack.
@@ -28,17 +29,19 @@ const MAX_UNDESCRIBED_FRAME: usize = 16 << 10;
 static OWN_CODE: OnceLock<Range<usize>> = OnceLock::new();
 
 pub fn set_up() {
-    let own = modules::containing(set_up as *const () as usize);
-    OWN_CODE.get_or_init(|| own.map(|module| module.addresses).unwrap_or_default());
+    let own = objects::containing(set_up as *const () as usize);
+    OWN_CODE.get_or_init(|| own.map(|object| object.addresses).unwrap_or_default());
+    fiber::set_up();
 }
 
 /// Fills `frames` with the program's call sites, innermost first. Gives their number, and whether
-/// they reach the thread's entry point.
+/// they reach the entry point of the thread or fiber.
 #[inline(always)]
 pub fn walk(thread: &Thread, frames: &mut [Word]) -> (usize, bool) {
     let mut cursor = arch::here();
     let mut memory = Memory::above(cursor.sp, thread);
-    let (own_code, generation) = (OWN_CODE.get().cloned().unwrap_or_default(), cache::generation());
+    let own_code = OWN_CODE.get().cloned().unwrap_or_default();
+    let generation = cache::generation();
     // A return address can be the first byte of the next function, so calls are looked up by the
     // byte before it.
     let mut site = cursor.pc;
@@ -48,7 +51,8 @@ pub fn walk(thread: &Thread, frames: &mut [Word]) -> (usize, bool) {
     for _ in 0..frames.len() {
         let rule = cache::rule(site, generation);
         if site.wrapping_sub(own_code.start) >= own_code.len() {
-            let shown = if rule.kind() == Kind::Signal { cursor.pc } else { site };
+            let was_called = !matches!(rule.kind(), Kind::Signal | Kind::FiberExit);
+            let shown = if was_called { site } else { cursor.pc };
             frames[depth] = shown.to_ne_bytes();
             depth += 1;
         }
@@ -64,23 +68,30 @@ pub fn walk(thread: &Thread, frames: &mut [Word]) -> (usize, bool) {
             Kind::Undescribed if cursor.sp.abs_diff(__libc_stack_end) <= 32 => {
                 return (depth, true);
             }
-            Kind::Undescribed if cursor.fp.wrapping_sub(cursor.sp) > MAX_UNDESCRIBED_FRAME => None,
             Kind::Undescribed => {
                 certain = certain.min(depth);
-                step(Rule::FRAME_RECORD, cursor.fp.wrapping_add(16), cursor, &mut memory)
+                step_undescribed(cursor, &mut memory, generation)
             }
             Kind::Signal => {
                 let Some(interrupted) = arch::interrupted(cursor.sp, |at| memory.read(at)) else {
                     break;
                 };
-                (cursor, site) = (interrupted, interrupted.pc);
+                cursor = interrupted;
+                site = cursor.pc;
                 continue;
             }
-            Kind::Outermost => return (depth, true),
+            Kind::Outermost | Kind::FiberExit => return (depth, true),
             Kind::Unknown => None,
         };
-        let Some(caller) = caller.filter(|caller| caller.pc != 0) else { break };
-        (cursor, site) = (caller, caller.pc - 1);
+        let Some(caller) = caller else { break };
+        if caller.pc == 0 {
+            // Fiber libraries start a stack with a null return address. Only a rule can prove that
+            // the zero is one.
+            let is_proven = certain == usize::MAX && rule.return_address() != 0;
+            return (depth.min(certain), is_proven);
+        }
+        cursor = caller;
+        site = caller.pc - 1;
     }
     (depth.min(certain), false)
 }
@@ -97,6 +108,17 @@ fn step(rule: Rule, cfa: usize, callee: Cursor, memory: &mut Memory) -> Option<C
     };
     let pc = arch::plain_address(saved(rule.return_address(), callee.lr)?);
     Some(Cursor { pc, sp: cfa, fp: saved(rule.frame_pointer(), callee.fp)?, lr: 0 })
+}
+
+/// Follows the frame pointer, unless it may be that of a function further out.
+#[inline(always)]
+fn step_undescribed(callee: Cursor, memory: &mut Memory, generation: u64) -> Option<Cursor> {
+    if callee.fp.wrapping_sub(callee.sp) > MAX_UNDESCRIBED_FRAME {
+        return None;
+    }
+    let caller = step(Rule::FRAME_RECORD, callee.fp.wrapping_add(16), callee, memory)?;
+    let may_skip = hidden_caller::is_possible(callee, caller, memory, generation);
+    if may_skip { None } else { Some(caller) }
 }
 
 #[inline(always)]

@@ -19,6 +19,8 @@ pub enum Kind {
     /// The trampoline that a signal handler returns to.
     Signal,
     Outermost,
+    /// The code that a fiber's first function returns to. Nothing called it.
+    FiberExit,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +61,7 @@ impl Rule {
             4 => Kind::Undescribed,
             5 => Kind::Signal,
             6 => Kind::Outermost,
+            7 => Kind::FiberExit,
             _ => Kind::Unknown,
         }
     }

@@ -158,6 +158,7 @@ impl Processes {
 }
 
 fn describe(process: &protocol::Process, state: &mut State) {
+    state.inner_pids.note(process.pid, process.namespace_pid);
     if !process.found {
         state.clock_offsets.note(process.pid);
     }

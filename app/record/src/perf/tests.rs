@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use smolder_maps::MapsLine;
 use smolder_profile::{Profile, file};
 use smolder_protocol::{
     Abi, Architecture, End, EventInfo, EventKind, File, FileRole, Header, Mapping, Sample, Sender,
@@ -32,9 +33,9 @@ fn connect() -> (Sender, Stream) {
     let (receiver, header) = Receiver::open(theirs).unwrap();
 
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-    let line = maps.lines().find(|line| line.contains(" r-xp ")).unwrap();
-    let number = |n| u64::from_str_radix(line.split(['-', ' ']).nth(n).unwrap(), 16).unwrap();
-    let (start, length, file_offset) = (number(0), number(1) - number(0), number(4));
+    let code = MapsLine::all(maps.as_bytes()).find(|line| line.executable).unwrap();
+    let MapsLine { start, file_offset, .. } = code;
+    let length = code.end - start;
     let about = File { id: 1, role: FileRole::Binary, path: b"/tests", ..File::default() };
     sender.push_file(&about, std::fs::File::open("/proc/self/exe").unwrap().into());
     sender.push(&Mapping { start, length, file_offset, file: 1, pid: PID, ..Mapping::default() });

@@ -9,14 +9,14 @@ use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
-use smolder_channel::MapsLine;
+use smolder_maps::MapsLine;
 use smolder_profile::{NANOS_PER_SECOND, Nanos};
 use smolder_protocol::{clock_offset, own_clock_offset};
 use smolder_stacks::{
     AddressSpace, Assembler, Mapping, Module, ModuleInfo, ModuleSource, Obstacle, RuntimeAddress,
 };
 
-use super::intake::Origin;
+use super::memory::Origin;
 use crate::mapped_file::{MappedFile, open_regular};
 
 /// The least time between readings of one process's `/proc/PID/maps`.
@@ -85,7 +85,7 @@ impl Binaries {
     }
 }
 
-pub struct Code {
+pub struct ProcessCode {
     origin: Origin,
     pub space: AddressSpace,
     /// Changes whenever an address may have come to mean something else.
@@ -95,7 +95,7 @@ pub struct Code {
     next_reading: Nanos,
 }
 
-impl Code {
+impl ProcessCode {
     fn clock_offset(&self) -> Nanos {
         clock_offset(self.origin.pid).unwrap_or_else(own_clock_offset)
     }
@@ -150,8 +150,9 @@ impl Code {
         time: Nanos,
     ) -> bool {
         self.next_reading = time + REREAD_INTERVAL;
-        let (before, maps) = (self.version, current_maps(self.origin).unwrap_or_default());
-        for line in lines(&maps).filter(|line| line.executable) {
+        let before = self.version;
+        let maps = current_maps(self.origin).unwrap_or_default();
+        for line in MapsLine::all(&maps).filter(|line| line.executable) {
             // This is the present, so it must not replace what was mapped at `time`.
             let is_free = |address| {
                 self.space.find(RuntimeAddress(address)).is_none_or(|old| old.module.is_none())
@@ -180,19 +181,15 @@ impl Code {
 /// `None` once the pid runs another program, or none.
 pub fn current_maps(origin: Origin) -> Option<Vec<u8>> {
     let maps = fs::read(format!("/proc/{}/maps", origin.pid)).ok()?;
-    let has_ring =
-        lines(&maps).any(|line| line.inode == origin.inode && line.path.starts_with(b"/memfd:"));
+    let has_ring = MapsLine::all(&maps)
+        .any(|line| line.inode == origin.inode && line.path.starts_with(b"/memfd:"));
     has_ring.then_some(maps)
-}
-
-fn lines(maps: &[u8]) -> impl Iterator<Item = MapsLine<'_>> {
-    maps.split(|&byte| byte == b'\n').filter_map(MapsLine::parse)
 }
 
 /// Every process of our own width has the same one.
 fn own_vdso() -> Option<Vec<u8>> {
     let maps = fs::read("/proc/self/maps").ok()?;
-    let line = lines(&maps).find(|line| line.path == b"[vdso]")?;
+    let line = MapsLine::all(&maps).find(|line| line.path == b"[vdso]")?;
     let mut image = vec![0; (line.end - line.start) as usize];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, line.start).ok()?;
     Some(image)

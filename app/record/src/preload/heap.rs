@@ -4,8 +4,7 @@ use smolder_channel::{CallStack, Damaged};
 use smolder_profile::{Nanos, ProfileBuilder, StackId};
 use smolder_stacks::RuntimeAddress;
 
-use super::code::Code;
-use super::translator::Common;
+use super::code::{Binaries, ProcessCode};
 use crate::state::State;
 
 /// No allocation that succeeded is larger, and sums of such sizes stay far from overflow.
@@ -45,9 +44,9 @@ impl Weights {
     }
 }
 
-/// The last stack that came from one of the library's lanes.
+/// The last stack that came from one of the library's buffers.
 #[derive(Default)]
-struct Lane {
+struct BufferedStack {
     complete: bool,
     /// Runtime addresses, outermost first.
     sites: Vec<u64>,
@@ -90,57 +89,58 @@ impl Steps {
 }
 
 #[derive(Default)]
-pub struct Lanes {
-    lanes: Vec<Lane>,
+pub struct AllocationStacks {
+    buffers: Vec<BufferedStack>,
     steps: Steps,
     /// The profile's generation and the code's version, for which the ids hold.
     valid_for: (u64, u64),
 }
 
-impl Lanes {
+impl AllocationStacks {
     #[inline]
     pub fn update(&mut self, change: CallStack) -> Result<(), Damaged> {
-        let (index, kept) = (usize::from(change.lane), usize::from(change.kept));
-        if self.lanes.len() <= index {
-            self.lanes.resize_with(index + 1, Lane::default);
+        let index = usize::from(change.buffer);
+        let kept = usize::from(change.kept);
+        if self.buffers.len() <= index {
+            self.buffers.resize_with(index + 1, BufferedStack::default);
         }
-        let lane = &mut self.lanes[index];
-        if kept > lane.sites.len() {
+        let buffer = &mut self.buffers[index];
+        if kept > buffer.sites.len() {
             return Err(Damaged);
         }
-        lane.sites.truncate(kept);
-        lane.sites.extend(change.added.iter().copied().map(u64::from_ne_bytes));
-        let same_root = std::mem::replace(&mut lane.complete, change.complete) == change.complete;
-        lane.stacks.truncate(if same_root { kept } else { 0 });
+        buffer.sites.truncate(kept);
+        buffer.sites.extend(change.added.iter().copied().map(u64::from_ne_bytes));
+        let same_root = std::mem::replace(&mut buffer.complete, change.complete) == change.complete;
+        buffer.stacks.truncate(if same_root { kept } else { 0 });
         Ok(())
     }
 
-    /// The stack of a lane that has been updated. Only frames that changed cost anything.
+    /// The stack of a buffer that has been updated. Only frames that changed cost anything.
     #[inline]
     pub fn resolve(
         &mut self,
         index: u16,
-        code: &mut Code,
-        common: &mut Common,
+        code: &mut ProcessCode,
+        binaries: &mut Binaries,
         state: &mut State,
         time: Nanos,
     ) -> StackId {
         let index = usize::from(index);
         self.forget_stale(code, state);
         let stack = self.follow_steps(index, &mut state.builder);
-        let Lane { sites, stacks, .. } = &self.lanes[index];
+        let BufferedStack { sites, stacks, .. } = &self.buffers[index];
         if stacks.len() == sites.len() {
             return stack;
         }
         let is_unmapped = |site: &u64| code.space.find(RuntimeAddress(*site)).is_none();
         if code.may_reread(time) && sites[stacks.len()..].iter().any(is_unmapped) {
-            code.reread(&mut common.binaries, &mut state.assembler, time);
+            code.reread(binaries, &mut state.assembler, time);
             self.forget_stale(code, state);
         }
 
         let State { builder, assembler, .. } = state;
         let mut caller = self.follow_steps(index, builder);
-        let Lane { sites, stacks, .. } = &mut self.lanes[index];
+        let BufferedStack { sites, stacks, .. } = &mut self.buffers[index];
         for &site in &sites[stacks.len()..] {
             let location = assembler.location_at(builder, &code.space, RuntimeAddress(site), time);
             let stack = builder.stack(caller, location);
@@ -155,26 +155,26 @@ impl Lanes {
     }
 
     #[inline]
-    fn forget_stale(&mut self, code: &Code, state: &State) {
+    fn forget_stale(&mut self, code: &ProcessCode, state: &State) {
         if self.valid_for != (state.generation, code.version) {
             self.valid_for = (state.generation, code.version);
-            self.lanes.iter_mut().for_each(|lane| lane.stacks.clear());
+            self.buffers.iter_mut().for_each(|buffer| buffer.stacks.clear());
             self.steps.0.clear();
         }
     }
 
-    /// Works out a lane's stack as far as the known steps lead.
+    /// Works out a buffer's stack as far as the known steps lead.
     #[inline]
     fn follow_steps(&mut self, index: usize, builder: &mut ProfileBuilder) -> StackId {
-        let lane = &mut self.lanes[index];
-        let mut stack = match lane.stacks.last() {
+        let buffer = &mut self.buffers[index];
+        let mut stack = match buffer.stacks.last() {
             Some(&stack) => stack,
-            None if lane.complete && !lane.sites.is_empty() => StackId::EMPTY,
+            None if buffer.complete && !buffer.sites.is_empty() => StackId::EMPTY,
             None => builder.truncated_root(),
         };
-        for &site in &lane.sites[lane.stacks.len()..] {
+        for &site in &buffer.sites[buffer.stacks.len()..] {
             let Some(next) = self.steps.get(stack, site) else { break };
-            stack = *lane.stacks.push_mut(next);
+            stack = *buffer.stacks.push_mut(next);
         }
         stack
     }
@@ -194,10 +194,10 @@ mod tests {
 
     #[test]
     fn a_stack_cannot_keep_frames_that_were_never_sent() {
-        let change = |kept, added| CallStack { lane: 2, kept, complete: true, added };
-        let mut lanes = Lanes::default();
-        assert_eq!(lanes.update(change(0, &[[1; 8], [2; 8]])), Ok(()));
-        assert_eq!(lanes.update(change(2, &[])), Ok(()));
-        assert_eq!(lanes.update(change(3, &[])), Err(Damaged));
+        let change = |kept, added| CallStack { buffer: 2, kept, complete: true, added };
+        let mut buffers = AllocationStacks::default();
+        assert_eq!(buffers.update(change(0, &[[1; 8], [2; 8]])), Ok(()));
+        assert_eq!(buffers.update(change(2, &[])), Ok(()));
+        assert_eq!(buffers.update(change(3, &[])), Err(Damaged));
     }
 }

@@ -3,17 +3,19 @@
 //! One thread does nothing but empty the processes' rings, so that a program seldom waits. Another
 //! turns what it took into the profile. All that a process sends is untrusted.
 
+mod bypass;
 mod code;
-mod door;
+mod context;
 mod heap;
-mod intake;
 mod library;
+mod listener;
 mod memory;
 mod process;
 mod program;
-mod strays;
+mod reader;
 mod timer;
 mod translator;
+mod uninstrumented;
 
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
@@ -28,9 +30,9 @@ use crate::launch::Launch;
 use crate::source::Source;
 use crate::state::Shared;
 use crate::{SamplerChoice, Settings, Target};
-use door::Door;
-use intake::{Intake, Request};
+use listener::RingListener;
 use program::Obstacle;
+use reader::{Request, RingReader};
 use translator::Translator;
 
 /// Only the pages that a process fills take memory.
@@ -67,7 +69,7 @@ pub(crate) struct PreloadSource {
     /// The user knows already that the command itself cannot load the library.
     has_warned: bool,
     /// From `prepare` until `start`.
-    door: Option<Door>,
+    listener: Option<RingListener>,
     /// From `start` on. Dropping it ends the threads.
     requests: Option<Sender<Request>>,
 }
@@ -101,24 +103,27 @@ impl PreloadSource {
                 && matches!(settings.target, Target::Command | Target::System),
             paused: false,
             has_warned: false,
-            door: None,
+            listener: None,
             requests: None,
         })
     }
 
-    fn spawn(&self, door: Door, command: i32) -> io::Result<Sender<Request>> {
-        let ((requests, asked), (rounds, taken)) = (channel(), channel());
+    fn spawn(&self, listener: RingListener, command: i32) -> io::Result<Sender<Request>> {
+        let (requests, asked) = channel();
+        let (rounds, taken) = channel();
         let translator =
             Translator::new(self.config, self.beside_perf, self.has_warned, self.shared.clone());
-        let intake = Intake::new(door, command, self.paused, rounds);
+        let reader = RingReader::new(listener, command, self.paused, rounds);
         thread::Builder::new().name("preload records".into()).spawn(|| translator.run(taken))?;
-        thread::Builder::new().name("preload rings".into()).spawn(|| intake.run(asked))?;
+        thread::Builder::new().name("preload rings".into()).spawn(|| reader.run(asked))?;
         Ok(requests)
     }
 
     fn ask(&self, request: Request) {
         // If this fails the threads are gone, and nothing more can be recorded.
-        let _ = self.requests.as_ref().map(|requests| requests.send(request));
+        if let Some(requests) = &self.requests {
+            let _ = requests.send(request);
+        }
     }
 
     /// Waits until the request's sender has been dropped.
@@ -146,15 +151,15 @@ impl Source for PreloadSource {
         if let Some(users) = launch.variable("LD_PRELOAD").filter(|list| !list.is_empty()) {
             libraries.extend([":".as_ref(), users.as_os_str()]);
         }
-        self.door = Some(Door::open(self.config)?);
+        self.listener = Some(RingListener::open(self.config)?);
         launch.set_variable("LD_PRELOAD", libraries);
         launch.set_variable(Config::VARIABLE, self.config.to_string());
         Ok(())
     }
 
     fn start(&mut self, command: Option<i32>) {
-        let Some((door, command)) = self.door.take().zip(command) else { return };
-        match self.spawn(door, command) {
+        let Some((listener, command)) = self.listener.take().zip(command) else { return };
+        match self.spawn(listener, command) {
             Ok(requests) => self.requests = Some(requests),
             Err(cause) => self.shared.warn(format!("The command cannot be followed: {cause}.")),
         }

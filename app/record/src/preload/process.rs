@@ -1,21 +1,24 @@
 //! Follows one program's run through its records.
 
 use rustc_hash::FxHashMap;
-use smolder_channel::{Bypass, Damaged, MapsLine, Name, Record, Stamp};
+use smolder_channel::{Damaged, Name, Record, Stamp};
+use smolder_maps::MapsLine;
 use smolder_profile::{HeapEvent, Nanos, StackId, ThreadId};
 use smolder_stacks::ProcessDetails;
 
-use super::code::Code;
-use super::heap::Lanes;
-use super::intake::{Farewell, Origin};
-use super::timer::{self, Account, Place};
-use super::translator::Common;
+use super::bypass;
+use super::code::ProcessCode;
+use super::context::Context;
+use super::heap::AllocationStacks;
+use super::memory::Origin;
+use super::reader::RingEnd;
+use super::timer::{self, Place, ThreadTime};
 use crate::state::State;
 
 #[derive(Default)]
 struct Thread {
     name: Name,
-    account: Account,
+    thread_time: ThreadTime,
 }
 
 pub struct Process {
@@ -24,12 +27,11 @@ pub struct Process {
     /// The main thread's id as the process sees it, which is not `pid` in a pid namespace.
     main_tid: u32,
     name: Name,
-    bypass: Bypass,
     has_allocated: bool,
     /// Of the last record. Times never go back, so sorting keeps a free before its address's reuse.
     time: Nanos,
-    code: Code,
-    lanes: Lanes,
+    code: ProcessCode,
+    stacks: AllocationStacks,
     /// Those that are running, unless perf events follow them.
     threads: FxHashMap<i32, Thread>,
 }
@@ -41,11 +43,10 @@ impl Process {
             pid: origin.pid,
             main_tid: origin.pid as u32,
             name: Name::default(),
-            bypass: Bypass::Nothing,
             has_allocated: false,
             time: 0,
-            code: Code::new(origin),
-            lanes: Lanes::default(),
+            code: ProcessCode::new(origin),
+            stacks: AllocationStacks::default(),
             threads: FxHashMap::default(),
         }
     }
@@ -58,27 +59,34 @@ impl Process {
     #[inline]
     pub fn add(
         &mut self,
-        common: &mut Common,
+        context: &mut Context,
         state: &mut State,
         latest: Nanos,
         stamp: Stamp,
         record: Record,
     ) -> Result<(), Damaged> {
         self.time = stamp.time.min(latest).max(self.time);
-        if let Record::ProcessStart { name, bypass, .. } = record {
-            (self.main_tid, self.name, self.bypass) = (stamp.tid, name, bypass);
+        if let Record::ProcessStart { name, .. } = record {
+            self.main_tid = stamp.tid;
+            self.name = name;
+            state.inner_pids.note(self.pid, stamp.tid as i32);
         }
         // Perf numbers the threads in a pid namespace differently, so there we know only the first.
-        let is_unknown = common.beside_perf && self.main_tid != self.pid as u32;
+        let is_unknown = context.beside_perf && self.main_tid != self.pid as u32;
         let tid =
             if stamp.tid == self.main_tid || is_unknown { self.pid } else { stamp.tid as i32 };
         match record {
             Record::Allocation { address, size, stack } => {
-                self.lanes.update(stack)?;
-                if let Some(weights) = common.heap.as_mut().filter(|_| !common.paused) {
+                self.stacks.update(stack)?;
+                if let Some(weights) = context.heap.as_mut().filter(|_| !context.paused) {
                     let (bytes, count) = weights.of(size);
-                    let stack =
-                        self.lanes.resolve(stack.lane, &mut self.code, common, state, self.time);
+                    let stack = self.stacks.resolve(
+                        stack.buffer,
+                        &mut self.code,
+                        &mut context.binaries,
+                        state,
+                        self.time,
+                    );
                     self.has_allocated = true;
                     let event = self.heap_event(state, tid, address);
                     state.builder.add_heap_event(HeapEvent { stack, bytes, count, ..event });
@@ -90,20 +98,34 @@ impl Process {
             }
             Record::Mapping { line, build_id } => {
                 let line = MapsLine::parse(line).ok_or(Damaged)?;
-                self.code.map(&mut common.binaries, &mut state.assembler, &line, build_id);
+                self.code.map(&mut context.binaries, &mut state.assembler, &line, build_id);
             }
-            Record::Sample { cpu_time, cpu, name, registers, stack } if !common.paused => {
-                let stack =
-                    timer::unwind(registers, stack, &mut self.code, common, state, self.time);
+            Record::Sample { cpu_time, cpu, name, registers, stack } if !context.paused => {
+                let stack = timer::unwind(
+                    registers,
+                    stack,
+                    &mut self.code,
+                    &mut context.binaries,
+                    state,
+                    self.time,
+                );
                 self.thread(state, tid, name);
                 let place = Place { time: self.time, thread: self.row(state, tid), stack, cpu };
-                if let Some(timer) = &mut common.timer {
-                    let account = &mut self.thread(state, tid, name).account;
-                    timer.add_sample(state, account, cpu_time, place);
+                if let Some(timer) = &mut context.timer {
+                    let thread_time = &mut self.thread(state, tid, name).thread_time;
+                    timer.add_sample(state, thread_time, cpu_time, place);
                 }
             }
-            _ if common.beside_perf => {}
-            record => self.follow_tasks(common, state, tid, record),
+            Record::Bypass { kind, path } => {
+                let culprit = if path.is_empty() {
+                    self.name()
+                } else {
+                    String::from_utf8_lossy(path).into()
+                };
+                state.builder.warn(bypass::warning(kind, &culprit));
+            }
+            _ if context.beside_perf => {}
+            record => self.follow_tasks(context, state, tid, record),
         }
         Ok(())
     }
@@ -111,8 +133,8 @@ impl Process {
     /// A free, which an allocation adds its stack and size to.
     #[inline]
     fn heap_event(&self, state: &mut State, tid: i32, address: u64) -> HeapEvent {
-        let (time, thread) = (self.time, self.row(state, tid));
-        HeapEvent { time, thread, stack: StackId::EMPTY, address, bytes: 0, count: 0 }
+        let thread = self.row(state, tid);
+        HeapEvent { time: self.time, thread, stack: StackId::EMPTY, address, bytes: 0, count: 0 }
     }
 
     #[inline]
@@ -136,15 +158,19 @@ impl Process {
     }
 
     /// Does what perf's fork, exec and exit events would.
-    fn follow_tasks(&mut self, common: &mut Common, state: &mut State, tid: i32, record: Record) {
-        let (tasks, builder) = (&mut state.assembler.tasks, &mut state.builder);
-        let (time, pid) = (self.time, self.pid);
+    fn follow_tasks(&mut self, context: &mut Context, state: &mut State, tid: i32, record: Record) {
+        let tasks = &mut state.assembler.tasks;
+        let builder = &mut state.builder;
+        let Self { time, pid, .. } = *self;
         match record {
             Record::ProcessStart { forked, parent_pid, name, .. } => {
-                let parent_pid = if self.main_tid == pid as u32 { parent_pid as i32 } else { 0 };
-                match forked {
-                    true => tasks.fork(builder, time, (parent_pid, parent_pid), (pid, pid)),
-                    false => tasks.exec(builder, time, pid, &text(&name)),
+                let is_in_namespace = self.main_tid != pid as u32;
+                let parent_pid =
+                    if is_in_namespace { parent_of(pid).unwrap_or(0) } else { parent_pid as i32 };
+                if forked {
+                    tasks.fork(builder, time, (parent_pid, parent_pid), (pid, pid));
+                } else {
+                    tasks.exec(builder, time, pid, &text(&name));
                 }
                 tasks.describe(
                     builder,
@@ -166,13 +192,13 @@ impl Process {
             }
             Record::ThreadEnd { cpu_time, name } => {
                 // Without samples, its last name is the best that is known of any moment.
-                if common.timer.is_none() {
+                if context.timer.is_none() {
                     tasks.rename_throughout(builder, time, pid, tid, &text(&name));
                 }
-                let (row, account) =
-                    (self.row(state, tid), &mut self.thread(state, tid, name).account);
-                if let Some(timer) = common.timer.as_mut().filter(|_| !common.paused) {
-                    timer.close(state, account, cpu_time, time, row);
+                let row = self.row(state, tid);
+                let thread_time = &mut self.thread(state, tid, name).thread_time;
+                if let Some(timer) = context.timer.as_mut().filter(|_| !context.paused) {
+                    timer.close(state, thread_time, cpu_time, time, row);
                 }
                 self.threads.remove(&tid);
                 state.assembler.tasks.exit(&mut state.builder, time, pid, tid);
@@ -182,28 +208,26 @@ impl Process {
     }
 
     /// Adds what can be known only late.
-    pub fn settle(&mut self, common: &Common, state: &mut State) {
-        self.code.find_perf_map(&common.binaries);
-        match self.bypass {
-            // Taking the address of `malloc` can look like defining it.
-            Bypass::Malloc if !self.has_allocated => state.builder.warn(format!(
-                "{} has its own malloc, so its allocations are not recorded.",
-                self.name()
-            )),
-            Bypass::OperatorNew => state.builder.warn(
-                "An allocator library supplies C++'s new, so allocations with new are not recorded.",
-            ),
-            _ => {}
-        }
+    pub fn settle(&mut self, context: &Context) {
+        self.code.find_perf_map(&context.binaries);
     }
 
-    pub fn end(&mut self, common: &Common, state: &mut State, farewell: Farewell) {
-        self.settle(common, state);
-        if let (Farewell::Exited { last_seen }, false) = (farewell, common.beside_perf) {
+    pub fn end(&mut self, context: &Context, state: &mut State, end: RingEnd) {
+        self.settle(context);
+        if let RingEnd::Exited { last_seen } = end
+            && !context.beside_perf
+        {
             let time = self.time.max(last_seen);
             state.assembler.tasks.end_process(&mut state.builder, time, self.pid);
         }
     }
+}
+
+/// As we number it, if the process still runs.
+fn parent_of(pid: i32) -> Option<i32> {
+    let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
 }
 
 fn text(name: &Name) -> String {

@@ -7,10 +7,13 @@ use rustc_hash::FxHashMap;
 use smolder_channel::{Config, Reader};
 use smolder_profile::{Loss, LossKind, NANOS_PER_SECOND, Nanos};
 
+use super::bypass::UNRELIABLE;
 use super::code::Binaries;
+use super::context::Context;
 use super::heap::Weights;
-use super::intake::{Farewell, Origin, Parcel, Round};
+use super::memory::Origin;
 use super::process::Process;
+use super::reader::{RingContents, RingEnd, Round};
 use super::timer::Timer;
 use crate::state::{Shared, State, now};
 
@@ -18,19 +21,9 @@ use crate::state::{Shared, State, now};
 const PERF_PATIENCE: Nanos = 30 * NANOS_PER_SECOND;
 const PERF_POLL: Duration = Duration::from_millis(5);
 
-/// What all processes share.
-pub struct Common {
-    /// Perf events report the processes and threads, so the library's reports are not needed.
-    pub beside_perf: bool,
-    pub paused: bool,
-    pub binaries: Binaries,
-    pub timer: Option<Timer>,
-    pub heap: Option<Weights>,
-}
-
 pub struct Translator {
     shared: Shared,
-    common: Common,
+    context: Context,
     processes: FxHashMap<Origin, Process>,
     /// Some process has sent records, or the user knows why none might.
     is_explained: bool,
@@ -41,21 +34,22 @@ impl Translator {
         let builder = &mut shared.lock().builder;
         let timer = (config.timer_period != 0).then(|| Timer::new(config.timer_period, builder));
         let heap = (config.heap_interval != 0).then(|| Weights::new(config.heap_interval, builder));
-        let common = Common { beside_perf, paused: false, binaries: Binaries::new(), timer, heap };
-        Self { shared: shared.clone(), common, processes: FxHashMap::default(), is_explained }
+        let context =
+            Context { beside_perf, paused: false, binaries: Binaries::new(), timer, heap };
+        Self { shared: shared.clone(), context, processes: FxHashMap::default(), is_explained }
     }
 
     pub fn run(mut self, rounds: Receiver<Round>) {
         for round in rounds {
-            self.common.paused = round.paused;
-            if !round.parcels.is_empty() {
+            self.context.paused = round.paused;
+            if !round.rings.is_empty() {
                 self.wait_for_perf(&round);
             }
-            for parcel in &round.parcels {
-                self.add(parcel, &round);
+            for contents in &round.rings {
+                self.add(contents, &round);
             }
-            for stray in &round.strays {
-                self.shared.warn(format!("{}, so {} not recorded.", stray.0, self.subject()));
+            for child in &round.uninstrumented {
+                self.shared.warn(format!("{}, so {} not recorded.", child.0, self.subject()));
             }
             self.shared.lock().preload_watermark = round.time;
             if round.waiter.is_some() {
@@ -66,7 +60,7 @@ impl Translator {
 
     /// What a process without the library lacks.
     fn subject(&self) -> &'static str {
-        if self.common.timer.is_some() { "it is" } else { "its allocations are" }
+        if self.context.timer.is_some() { "it is" } else { "its allocations are" }
     }
 
     /// Allocations must land on the rows that perf's forks and execs make.
@@ -76,38 +70,42 @@ impl Translator {
         }
     }
 
-    fn add(&mut self, parcel: &Parcel, round: &Round) {
-        let (state, common) = (&mut *self.shared.lock(), &mut self.common);
+    fn add(&mut self, contents: &RingContents, round: &Round) {
+        let state = &mut *self.shared.lock();
+        let context = &mut self.context;
         let process =
-            self.processes.entry(parcel.origin).or_insert_with(|| Process::new(parcel.origin));
+            self.processes.entry(contents.origin).or_insert_with(|| Process::new(contents.origin));
         self.is_explained = true;
         // Stacks build on earlier ones, so nothing after a bad record can be believed.
-        process.is_damaged = process.is_damaged
-            || Reader::records(&parcel.words).any(|record| {
-                record
-                    .and_then(|(stamp, record)| {
-                        process.add(common, state, round.time, stamp, record)
-                    })
-                    .is_err()
-            })
-            || matches!(parcel.farewell, Some(Farewell::Damaged));
+        if !process.is_damaged {
+            let added = Reader::records(&contents.words).try_for_each(|record| {
+                let (stamp, record) = record?;
+                process.add(context, state, round.time, stamp, record)
+            });
+            process.is_damaged = added.is_err() || matches!(contents.end, Some(RingEnd::Damaged));
+        }
         if process.is_damaged {
             let name = process.name();
             state
                 .builder
                 .warn(format!("{name} wrote over Smolder's memory, so records of it are missing."));
         }
-        note_losses(parcel, round, state);
-        if let Some(farewell) = parcel.farewell {
-            process.end(common, state, farewell);
-            self.processes.remove(&parcel.origin);
+        note_losses(contents, round, state);
+        if let Some(end) = contents.end {
+            process.end(context, state, end);
+            self.processes.remove(&contents.origin);
         }
     }
 
     /// Makes the profile ready for a snapshot, or for the end.
     fn settle(&mut self, is_last: bool) {
         let state = &mut *self.shared.lock();
-        self.processes.values_mut().for_each(|process| process.settle(&self.common, state));
+        for process in self.processes.values_mut() {
+            process.settle(&self.context);
+        }
+        if let Some(timer) = &self.context.timer {
+            timer.warn_of_lockstep(&mut state.builder);
+        }
         if !is_last {
             return;
         }
@@ -120,15 +118,26 @@ impl Translator {
     }
 }
 
-fn note_losses(parcel: &Parcel, round: &Round, state: &mut State) {
+fn note_losses(contents: &RingContents, round: &Round, state: &mut State) {
     let losses = [
-        (LossKind::Samples, parcel.lost_samples),
-        (LossKind::Allocations, parcel.lost_heap_events),
+        (LossKind::Samples, contents.lost_samples),
+        (LossKind::Allocations, contents.lost_heap_events),
     ];
     for (kind, count) in losses.into_iter().filter(|loss| loss.1 > 0) {
         state.builder.add_loss(Loss { time: round.time, kind, count });
     }
-    if parcel.has_untimed_threads {
+    if contents.lost_heap_events > 0 {
+        state.builder.warn(format!(
+            "Allocations and frees were lost while the recorder did not run, so {UNRELIABLE}."
+        ));
+    }
+    if contents.has_small_signal_stacks {
+        state.builder.warn(
+            "Some threads set a signal stack too small for the timer's signal, and have no samples \
+             for that time.",
+        );
+    }
+    if contents.has_untimed_threads {
         state.builder.warn(
             "The kernel refused timers for some threads, which have no samples. Raise `ulimit -i`.",
         );

@@ -25,9 +25,7 @@ pub fn find_smolderd() -> Option<PathBuf> {
 }
 
 pub fn find_pkexec() -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let directories = std::env::split_paths(&path).chain(["/usr/bin".into()]);
-    directories.map(|directory| directory.join("pkexec")).find(|path| path.is_file())
+    which::which("pkexec").or_else(|_| which::which("/usr/bin/pkexec")).ok()
 }
 
 pub fn open(options: &Options, cancel: &AtomicBool) -> Result<Stream, Error> {

@@ -51,6 +51,8 @@ pub const LONG_REST: Duration = Duration::from_secs(3600);
 
 pub struct Sink {
     pub shared: Shared,
+    /// The pid of the launched command.
+    pub command: Option<i32>,
     /// In order. Events come late, so each is judged by its own time.
     pauses: Vec<Range<Nanos>>,
 }
@@ -79,7 +81,8 @@ impl<F: Feed> Work<F> {
             Ok(value) => return Some(value),
             Err(failure) => failure.to_string(),
         };
-        let (subject, failure) = (feed.subject(), failure.trim_end_matches('.'));
+        let subject = feed.subject();
+        let failure = failure.trim_end_matches('.');
         self.sink.shared.warn(format!("{subject} could not be recorded: {failure}."));
         self.feed = None;
         None
@@ -93,7 +96,7 @@ struct Runner<F: Feed> {
 }
 
 pub fn source(feed: impl Feed, shared: &Shared) -> Box<dyn Source> {
-    let sink = Sink { shared: shared.clone(), pauses: Vec::new() };
+    let sink = Sink { shared: shared.clone(), command: None, pauses: Vec::new() };
     Box::new(Runner { work: Arc::new(Mutex::new(Work { feed: Some(feed), sink })), thread: None })
 }
 
@@ -107,10 +110,12 @@ impl<F: Feed> Source for Runner<F> {
         Ok(())
     }
 
-    fn start(&mut self, _command: Option<i32>) {
+    fn start(&mut self, command: Option<i32>) {
+        lock(&self.work).sink.command = command;
         let work = Arc::clone(&self.work);
         self.thread = lock(&self.work).attempt(|feed, sink| {
-            let (input, (keep_going, stopped)) = (feed.open(sink)?, UnixStream::pair()?);
+            let input = feed.open(sink)?;
+            let (keep_going, stopped) = UnixStream::pair()?;
             let thread = std::thread::Builder::new().name("smolder-source".into());
             Ok((keep_going, thread.spawn(move || run(&work, input, &stopped))?))
         });

@@ -3,12 +3,11 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::ptr::{NonNull, null_mut};
 use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings::perf_event_mmap_page;
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::param::page_size;
 
 use super::decode::header;
@@ -17,28 +16,22 @@ use crate::sys::Event;
 pub struct Ring {
     pub owner: Event,
     /// The control page, which `size` bytes of data follow.
-    page: NonNull<perf_event_mmap_page>,
+    mapping: MmapRaw,
     size: usize,
 }
-
-// SAFETY: the mapping belongs to this value alone, and any thread may use it.
-unsafe impl Send for Ring {}
 
 impl Ring {
     /// `size` is a power of two, and at least a page.
     pub fn map(owner: Event, size: usize) -> io::Result<Self> {
-        let (length, protection) = (page_size() + size, ProtFlags::READ | ProtFlags::WRITE);
-        // SAFETY: a new mapping, at an address of the kernel's choosing.
-        let page = unsafe { mmap(null_mut(), length, protection, MapFlags::SHARED, &owner.0, 0) }?;
-        let page = NonNull::new(page.cast()).ok_or(io::ErrorKind::OutOfMemory)?;
-        Ok(Self { owner, page, size })
+        let mapping = MmapOptions::new().len(page_size() + size).map_raw(&owner.0)?;
+        Ok(Self { owner, mapping, size })
     }
 
     /// Visits records until `visit` declines one, and frees those that it took. Returns the
     /// least room that the ring had, in bytes. The kernel itself tells of a record that did not
     /// fit only when it next writes.
     pub fn drain(&mut self, scratch: &mut Vec<u64>, visit: impl FnMut(&[u64]) -> bool) -> usize {
-        let page = self.page.as_ptr();
+        let page = self.mapping.as_mut_ptr().cast::<perf_event_mmap_page>();
         // SAFETY: both fields are aligned, live as long as `self`, and are only used atomically.
         let [head, tail] = unsafe {
             [&raw mut (*page).data_head, &raw mut (*page).data_tail].map(|p| AtomicU64::from_ptr(p))
@@ -62,13 +55,6 @@ impl Ring {
 
     pub fn size(&self) -> usize {
         self.size
-    }
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `map` made, and nothing borrows from it any more.
-        let _ = unsafe { munmap(self.page.as_ptr().cast(), page_size() + self.size) };
     }
 }
 

@@ -21,9 +21,10 @@ fn freed(words: &[Word]) -> Vec<u64> {
 
 fn one_of_each() -> [Record<'static>; 9] {
     let name = *b"a thread's name\0";
-    let stack = CallStack { lane: 3, kept: 2, complete: true, added: &[[1; 8], [2; 8]] };
+    let stack = CallStack { buffer: 3, kept: 2, complete: true, added: &[[1; 8], [2; 8]] };
     [
-        Record::ProcessStart { forked: true, parent_pid: 9, bypass: Bypass::OperatorNew, name },
+        Record::ProcessStart { forked: true, parent_pid: 9, name },
+        Record::Bypass { kind: Bypass::Namespace, path: b"/opt/plugin.so" },
         Record::CommandLine(b"ls\0-l\0"),
         Record::Mapping { line: b"10-20 r-xp 0 08:01 7 /bin/ls", build_id: &[5; 20] },
         Record::ThreadStart { name },

@@ -1,27 +1,16 @@
-//! The control descriptor, through which each thread of a launched program asks for a ring.
-//!
-//! A thread blocks until it is answered, so every request gets a reply, with a ring or without.
-//! When the recording ends the socket closes, and the program's library then turns itself off.
+//! Reads the rings that a launched program's threads got through the control descriptor.
 
-use std::io::IoSlice;
-use std::mem::MaybeUninit;
-use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, recv, sendmsg};
+use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use super::Frames;
-use super::ring::Ring;
+use super::ring_server::{Event, GivenRing, RING_SIZE, RingServer};
 use crate::launch::Launch;
 use crate::sources::feed::{Failure, Feed, LONG_REST, Sink};
 
-const REQUEST: &[u8] = b"CreatRing\0";
-/// Some 20,000 marks. Memory is taken only as it is written.
-const RING_SIZE: u32 = 2 << 20;
-const MAX_RINGS: usize = 4096;
 /// A forked child goes on writing to the ring of a parent that has ended, so such rings are kept
 /// until there are this many.
 const MAX_ORPHANS: usize = 32;
@@ -33,9 +22,7 @@ const FLOODED_REST: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Control {
-    socket: Option<UnixStream>,
-    /// How much of a request has come.
-    matched: usize,
+    server: Option<RingServer>,
     writers: Vec<Writer>,
     writers_ever: u64,
     /// Orphans are looked for when there have been this many writers.
@@ -46,7 +33,8 @@ pub struct Control {
 
 struct Writer {
     number: u64,
-    ring: Ring,
+    given: GivenRing,
+    /// Of its last frame.
     pid: Option<Pid>,
 }
 
@@ -56,18 +44,18 @@ impl Feed for Control {
     }
 
     fn prepare(&mut self, launch: &mut Launch) -> Result<(), Failure> {
-        let (ours, theirs) = UnixStream::pair()?;
-        launch.pass_descriptor("SYSPROF_CONTROL_FD", theirs.into());
-        self.socket = Some(ours);
+        let (server, theirs) = RingServer::start()?;
+        launch.pass_descriptor("SYSPROF_CONTROL_FD", theirs);
+        self.server = Some(server);
         Ok(())
     }
 
     fn open(&mut self, _: &Sink) -> Result<Option<OwnedFd>, Failure> {
-        Ok(self.socket.as_ref().map(UnixStream::try_clone).transpose()?.map(Into::into))
+        Ok(self.server.as_ref().map(RingServer::signal).transpose()?)
     }
 
     fn collect(&mut self, sink: &Sink) -> Duration {
-        (0..self.count_requests()).for_each(|_| self.answer(sink));
+        self.take_new_rings(sink);
         let fullest = self.drain(sink);
         if self.writers_ever >= self.next_sweep {
             self.next_sweep = self.writers_ever + MAX_ORPHANS as u64;
@@ -80,51 +68,45 @@ impl Feed for Control {
             _ => FLOODED_REST,
         }
     }
+
+    fn close(&mut self, sink: &Sink) {
+        if let Some(server) = &mut self.server {
+            server.stop();
+        }
+        self.collect(sink);
+    }
 }
 
 impl Control {
-    /// Skips whatever else a program writes to the socket.
-    fn count_requests(&mut self) -> usize {
-        let mut bytes = [0; 4096];
-        let received =
-            self.socket.as_ref().map(|socket| recv(socket, &mut bytes, RecvFlags::DONTWAIT));
-        let Some(Ok((length, _))) = received else { return 0 };
-        let mut requests = 0;
-        for &byte in &bytes[..length] {
-            let continues = byte == REQUEST[self.matched];
-            self.matched =
-                if continues { self.matched + 1 } else { usize::from(byte == REQUEST[0]) };
-            if self.matched == REQUEST.len() {
-                (self.matched, requests) = (0, requests + 1);
-            }
-        }
-        requests
-    }
-
-    fn answer(&mut self, sink: &Sink) {
-        let Some(socket) = &self.socket else { return };
-        let made = (self.writers.len() < MAX_RINGS).then(|| Ring::new(RING_SIZE).ok()).flatten();
-        match made {
-            Some((ring, file)) if reply(socket, Some(&file)) => {
-                self.writers_ever += 1;
-                self.writers.push(Writer { number: self.writers_ever, ring, pid: None });
-            }
-            _ => {
-                sink.shared.warn(
-                    "Some threads could not be given memory for their marks, which are missing.",
-                );
-                if !reply(socket, None) {
-                    let _ = socket.shutdown(Shutdown::Both);
+    fn take_new_rings(&mut self, sink: &Sink) {
+        let Some(server) = &mut self.server else { return };
+        for event in server.take_events() {
+            match event {
+                Event::Given(given) => {
+                    if let Some(requester) = given.requester {
+                        sink.shared.lock().inner_pids.note(requester.pid, requester.inner_pid);
+                    }
+                    self.writers_ever += 1;
+                    self.writers.push(Writer { number: self.writers_ever, given, pid: None });
                 }
+                Event::Refused => sink.shared.warn(
+                    "Some threads could not be given memory for their marks, which are missing.",
+                ),
+                Event::TimedOut => sink.shared.warn(
+                    "The recorder was stopped while a program waited for it. The program went on \
+                     after two seconds, and threads that sent their first mark later have none.",
+                ),
             }
         }
     }
 
     /// Gives the most bytes that any ring held.
     fn drain(&mut self, sink: &Sink) -> usize {
-        let (mut fullest, bytes) = (0, &mut self.buffer);
+        let mut fullest = 0;
+        let bytes = &mut self.buffer;
         self.writers.retain_mut(|writer| {
-            if writer.ring.take(bytes).is_err() {
+            let GivenRing { ring, requester, .. } = &mut writer.given;
+            if ring.take(bytes).is_err() {
                 sink.shared
                     .warn("A program damaged its buffer of marks, so some of them are missing.");
                 return false;
@@ -132,13 +114,13 @@ impl Control {
             if bytes.is_empty() {
                 return true;
             }
-            if bytes.len() > writer.ring.size() - writer.ring.size() / 256 {
+            if bytes.len() > ring.size() - ring.size() / 256 {
                 sink.shared.warn(
                     "A program sent marks faster than they were read, so some may be missing.",
                 );
             }
             fullest = fullest.max(bytes.len());
-            let drained = self.frames.add(writer.number, bytes, sink);
+            let drained = self.frames.add_from(writer.number, *requester, bytes, sink);
             writer.pid = drained.pid.and_then(Pid::from_raw).or(writer.pid);
             !drained.thread_exited
         });
@@ -147,30 +129,10 @@ impl Control {
 
     /// A program's main thread never says that it has ended.
     fn release_orphans(&mut self) {
-        let has_ended = |pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH);
+        let has_ended = |pid| test_kill_process(pid) == Err(Errno::SRCH);
         let orphans = self.writers.iter().filter(|writer| writer.pid.is_some_and(has_ended));
         let oldest: Vec<u64> =
             orphans.rev().skip(MAX_ORPHANS).map(|writer| writer.number).collect();
         self.writers.retain(|writer| !oldest.contains(&writer.number));
     }
-}
-
-impl Drop for Control {
-    /// Closing alone would not do while a fork of ours has a copy of the socket.
-    fn drop(&mut self) {
-        if let Some(socket) = &self.socket {
-            let _ = socket.shutdown(Shutdown::Both);
-        }
-    }
-}
-
-fn reply(socket: &UnixStream, ring: Option<&OwnedFd>) -> bool {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let descriptors: Vec<_> = ring.iter().map(AsFd::as_fd).collect();
-    let mut attached = SendAncillaryBuffer::new(&mut space);
-    if !descriptors.is_empty() {
-        attached.push(SendAncillaryMessage::ScmRights(&descriptors));
-    }
-    let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-    sendmsg(socket, &[IoSlice::new(&[0])], &mut attached, flags).is_ok()
 }

@@ -2,10 +2,13 @@
 //! All of them carry the frames of Sysprof's capture format.
 
 mod control;
+mod pid_namespace;
 mod ring;
+mod ring_server;
 mod shell;
 mod time_namespace;
 mod trace;
+mod watchdog;
 
 use smolder_formats::Endian;
 use smolder_formats::syscap::{Body, Drained, Frame, Merger, frame_length};
@@ -17,6 +20,7 @@ pub(super) use trace::Trace;
 
 use super::feed::Sink;
 use crate::state::now;
+use ring_server::Requester;
 
 /// Adds frames to the recording.
 #[derive(Default)]
@@ -28,7 +32,19 @@ struct Frames {
 impl Frames {
     /// `writer` tells apart those whose counter ids and jitmap addresses may collide.
     fn add(&mut self, writer: u64, bytes: &[u8], sink: &Sink) -> Drained {
+        self.add_from(writer, None, bytes, sink)
+    }
+
+    /// Like [`add`](Self::add), for frames that most likely come from `requester`.
+    fn add_from(
+        &mut self,
+        writer: u64,
+        requester: Option<Requester>,
+        bytes: &[u8],
+        sink: &Sink,
+    ) -> Drained {
         let mut bytes = bytes.to_vec();
+        pid_namespace::translate(&mut bytes, |inner_pid| outer_pid(inner_pid, requester, sink));
         time_namespace::translate(&mut bytes, |pid| sink.shared.lock().clock_offsets.of(pid));
         if sink.was_ever_paused() {
             bytes = without_pauses(&bytes, sink);
@@ -47,6 +63,18 @@ impl Frames {
         }
         drained
     }
+}
+
+fn outer_pid(inner_pid: i32, requester: Option<Requester>, sink: &Sink) -> i32 {
+    // Two processes that ask at the same moment can get each other's rings.
+    if let Some(requester) = requester
+        && requester.inner_pid == inner_pid
+    {
+        return requester.pid;
+    }
+    let Some(command) = sink.command else { return inner_pid };
+    let state = sink.shared.lock();
+    state.inner_pids.find(inner_pid, command, state.builder.profile()).unwrap_or(inner_pid)
 }
 
 /// Definitions stay, since later frames need them.

@@ -6,11 +6,10 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, ftruncate, memfd_create};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 const WORD: usize = size_of::<u64>();
 
@@ -28,14 +27,11 @@ enum Field {
 pub struct BadPosition;
 
 pub struct Ring {
-    mapping: NonNull<u8>,
+    mapping: MmapRaw,
     body_offset: usize,
     body_size: usize,
     head: usize,
 }
-
-// SAFETY: The mapping belongs to this value alone, and is reached only through atomics.
-unsafe impl Send for Ring {}
 
 impl Ring {
     /// A ring of at least `size` bytes, and the descriptor to give to the program.
@@ -47,10 +43,7 @@ impl Ring {
         ftruncate(&file, length as u64)?;
         // Touching a page that the program had cut off would kill us with SIGBUS.
         fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: The kernel chooses the address, so nothing is replaced.
-        let address = unsafe { mmap(ptr::null_mut(), length, access, MapFlags::SHARED, &file, 0)? };
-        let mapping = NonNull::new(address.cast()).ok_or(io::ErrorKind::AddrNotAvailable)?;
+        let mapping = MmapRaw::map_raw(&file)?;
         let ring = Self { mapping, body_offset, body_size, head: 0 };
         ring.field(Field::BodyOffset).store(body_offset as u32, Ordering::Relaxed);
         ring.field(Field::BodySize).store(body_size as u32, Ordering::Release);
@@ -68,9 +61,11 @@ impl Ring {
         if tail >= self.body_size || !tail.is_multiple_of(WORD) {
             return Err(BadPosition);
         }
-        let (body, head, end) = (self.body(), self.head / WORD, tail / WORD);
-        let (first, wrapped) =
-            if head <= end { (&body[head..end], &[][..]) } else { (&body[head..], &body[..end]) };
+        let body = self.body();
+        let start = self.head / WORD;
+        let end = tail / WORD;
+        let first = if start <= end { &body[start..end] } else { &body[start..] };
+        let wrapped = if start <= end { &[] } else { &body[..end] };
         for word in first.iter().chain(wrapped) {
             bytes.extend_from_slice(&word.load(Ordering::Relaxed).to_ne_bytes());
         }
@@ -81,23 +76,16 @@ impl Ring {
 
     fn field(&self, field: Field) -> &AtomicU32 {
         // SAFETY: The mapping starts with a whole aligned page, and lives as long as `self`.
-        unsafe { self.mapping.cast::<AtomicU32>().add(field as usize).as_ref() }
+        unsafe { &*self.mapping.as_ptr().cast::<AtomicU32>().add(field as usize) }
     }
 
     fn body(&self) -> &[AtomicU64] {
         // SAFETY: This is the page-aligned rest of the mapping, which lives as long as `self`.
         // Atomics allow another process to write it meanwhile.
         unsafe {
-            let start = self.mapping.add(self.body_offset).cast::<AtomicU64>();
-            std::slice::from_raw_parts(start.as_ptr(), self.body_size / WORD)
+            let start = self.mapping.as_ptr().add(self.body_offset).cast::<AtomicU64>();
+            std::slice::from_raw_parts(start, self.body_size / WORD)
         }
-    }
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // SAFETY: `new` mapped exactly this, and no borrow of it outlives `self`.
-        let _ = unsafe { munmap(self.mapping.as_ptr().cast(), self.body_offset + self.body_size) };
     }
 }
 

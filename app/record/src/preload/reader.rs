@@ -11,9 +11,9 @@ use rustix::process::{Pid, test_kill_process};
 use smolder_channel::{Header, Reader, Word};
 use smolder_profile::{NANOS_PER_SECOND, Nanos};
 
-use super::door::Door;
-use super::memory::SharedMemory;
-use super::strays::{Stray, Strays};
+use super::listener::RingListener;
+use super::memory::{Origin, SharedMemory};
+use super::uninstrumented::{Uninstrumented, UninstrumentedChildren};
 use crate::state::now;
 
 /// The wait between rounds, and that after a round which took more than `BUSY_WORDS`.
@@ -21,7 +21,7 @@ const CALM_WAIT: Duration = Duration::from_millis(10);
 const BUSY_WAIT: Duration = Duration::from_millis(2);
 const BUSY_WORDS: usize = 1 << 13;
 /// How often to ask which processes have ended.
-const ROLL_CALL: Nanos = NANOS_PER_SECOND / 20;
+const ALIVE_CHECK_INTERVAL: Nanos = NANOS_PER_SECOND / 20;
 /// With this much not yet in the profile, the rings are left to fill, which slows the program.
 const MAX_BACKLOG_WORDS: usize = 8 << 20;
 
@@ -32,17 +32,9 @@ pub enum Request {
     Stop(Sender<()>),
 }
 
-/// One program's run in one process.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Origin {
-    pub pid: i32,
-    /// Of its ring.
-    pub inode: u64,
-}
-
 /// Why no more will come from a ring.
 #[derive(Clone, Copy)]
-pub enum Farewell {
+pub enum RingEnd {
     Exited {
         last_seen: Nanos,
     },
@@ -52,13 +44,14 @@ pub enum Farewell {
 }
 
 /// What one ring held.
-pub struct Parcel {
+pub struct RingContents {
     pub origin: Origin,
     pub words: Vec<Word>,
     pub lost_samples: u64,
     pub lost_heap_events: u64,
     pub has_untimed_threads: bool,
-    pub farewell: Option<Farewell>,
+    pub has_small_signal_stacks: bool,
+    pub end: Option<RingEnd>,
 }
 
 /// What all the rings held.
@@ -69,8 +62,8 @@ pub struct Round {
     /// A new process does not know at once that it should record nothing.
     pub paused: bool,
     /// A process's earlier program comes before its later one.
-    pub parcels: Vec<Parcel>,
-    pub strays: Vec<Stray>,
+    pub rings: Vec<RingContents>,
+    pub uninstrumented: Vec<Uninstrumented>,
     pub is_last: bool,
     pub waiter: Option<Sender<()>>,
     backlog: Arc<AtomicUsize>,
@@ -83,71 +76,80 @@ impl Drop for Round {
     }
 }
 
-struct Peer {
+struct OpenRing {
     origin: Origin,
     memory: SharedMemory,
     reader: Reader,
     last_seen: Nanos,
-    farewell: Option<Farewell>,
+    end: Option<RingEnd>,
 }
 
-impl Peer {
-    fn call_roll(&mut self, time: Nanos) {
+impl OpenRing {
+    fn check_alive(&mut self, time: Nanos) {
         match Pid::from_raw(self.origin.pid).map(test_kill_process) {
             Some(Err(Errno::SRCH)) => {
-                self.farewell.get_or_insert(Farewell::Exited { last_seen: self.last_seen });
+                self.end.get_or_insert(RingEnd::Exited { last_seen: self.last_seen });
             }
             _ => self.last_seen = time,
         }
     }
 
-    fn take(&mut self) -> Option<Parcel> {
-        let (ring, mut words) = (self.memory.ring(), Vec::new());
-        let taken = match self.farewell {
+    fn take(&mut self) -> Option<RingContents> {
+        let ring = self.memory.ring();
+        let mut words = Vec::new();
+        let taken = match self.end {
             Some(_) => self.reader.take_rest(ring, &mut words),
             None => self.reader.take(ring, &mut words),
         };
         if taken.is_err() {
-            self.farewell = Some(Farewell::Damaged);
+            self.end = Some(RingEnd::Damaged);
         }
         let drain = |counter: &AtomicU64| counter.swap(0, Relaxed).min(u32::MAX.into());
-        let (lost_samples, lost_heap_events) =
-            (drain(&ring.header.lost_samples), drain(&ring.header.lost_heap_events));
+        let lost_samples = drain(&ring.header.lost_samples);
+        let lost_heap_events = drain(&ring.header.lost_heap_events);
         let has_news =
-            !words.is_empty() || lost_samples + lost_heap_events > 0 || self.farewell.is_some();
-        has_news.then(|| Parcel {
+            !words.is_empty() || lost_samples + lost_heap_events > 0 || self.end.is_some();
+        has_news.then(|| RingContents {
             origin: self.origin,
             words,
             lost_samples,
             lost_heap_events,
             has_untimed_threads: drain(&ring.header.untimed_threads) != 0,
-            farewell: self.farewell,
+            has_small_signal_stacks: drain(&ring.header.small_signal_stacks) != 0,
+            end: self.end,
         })
     }
 }
 
-impl Drop for Peer {
+impl Drop for OpenRing {
     fn drop(&mut self) {
         self.memory.ring().header.heartbeat.store(Header::OVER, Relaxed);
     }
 }
 
-pub struct Intake {
-    door: Door,
-    /// In order of arrival.
-    peers: Vec<Peer>,
-    strays: Strays,
+pub struct RingReader {
+    listener: RingListener,
+    /// Oldest first.
+    open_rings: Vec<OpenRing>,
+    uninstrumented: UninstrumentedChildren,
     paused: bool,
-    last_roll_call: Nanos,
+    last_alive_check: Nanos,
     rounds: Sender<Round>,
     /// The words in the rounds that still exist.
     backlog: Arc<AtomicUsize>,
 }
 
-impl Intake {
-    pub fn new(door: Door, command: i32, paused: bool, rounds: Sender<Round>) -> Self {
-        let (peers, backlog, strays) = (Vec::new(), Arc::default(), Strays::new(command));
-        Self { door, peers, strays, paused, last_roll_call: 0, rounds, backlog }
+impl RingReader {
+    pub fn new(listener: RingListener, command: i32, paused: bool, rounds: Sender<Round>) -> Self {
+        Self {
+            listener,
+            open_rings: Vec::new(),
+            uninstrumented: UninstrumentedChildren::new(command),
+            paused,
+            last_alive_check: 0,
+            rounds,
+            backlog: Arc::default(),
+        }
     }
 
     pub fn run(mut self, requests: Receiver<Request>) {
@@ -167,7 +169,7 @@ impl Intake {
                 }
             }
             let heartbeat = now() as u64;
-            for header in self.peers.iter().map(|peer| peer.memory.ring().header) {
+            for header in self.open_rings.iter().map(|open| open.memory.ring().header) {
                 header.heartbeat.store(heartbeat, Relaxed);
                 header.paused.store(self.paused.into(), Relaxed);
             }
@@ -175,27 +177,30 @@ impl Intake {
     }
 
     fn admit(&mut self) {
-        for (pid, memory) in self.door.arrivals() {
-            for earlier in self.peers.iter_mut().filter(|peer| peer.origin.pid == pid) {
-                earlier.farewell.get_or_insert(Farewell::Replaced);
+        for (pid, memory) in self.listener.new_rings() {
+            for earlier in self.open_rings.iter_mut().filter(|open| open.origin.pid == pid) {
+                earlier.end.get_or_insert(RingEnd::Replaced);
             }
-            let (origin, reader) = (Origin { pid, inode: memory.inode }, Reader::default());
-            self.peers.push(Peer { origin, memory, reader, last_seen: 0, farewell: None });
+            let origin = Origin { pid, inode: memory.inode };
+            let reader = Reader::default();
+            self.open_rings.push(OpenRing { origin, memory, reader, last_seen: 0, end: None });
         }
     }
 
     fn take_round(&mut self, request: Option<Request>) -> Round {
         let time = now();
-        if request.is_some() || time - self.last_roll_call >= ROLL_CALL {
-            self.last_roll_call = time;
-            self.peers.iter_mut().for_each(|peer| peer.call_roll(time));
+        if request.is_some() || time - self.last_alive_check >= ALIVE_CHECK_INTERVAL {
+            self.last_alive_check = time;
+            self.open_rings.iter_mut().for_each(|open| open.check_alive(time));
         }
-        let parcels: Vec<Parcel> = self.peers.iter_mut().filter_map(Peer::take).collect();
-        self.peers.retain(|peer| peer.farewell.is_none());
-        let words = parcels.iter().map(|parcel| parcel.words.len()).sum();
+        let rings: Vec<RingContents> =
+            self.open_rings.iter_mut().filter_map(OpenRing::take).collect();
+        self.open_rings.retain(|open| open.end.is_none());
+        let words = rings.iter().map(|contents| contents.words.len()).sum();
         self.backlog.fetch_add(words, Relaxed);
 
-        let (paused, is_last) = (self.paused, matches!(request, Some(Request::Stop(_))));
+        let paused = self.paused;
+        let is_last = matches!(request, Some(Request::Stop(_)));
         let waiter = match request {
             Some(Request::Flush(waiter) | Request::Stop(waiter)) => Some(waiter),
             Some(Request::SetPaused(paused)) => {
@@ -204,8 +209,9 @@ impl Intake {
             }
             None => None,
         };
-        let strays = self.strays.look(time, self.peers.iter().map(|peer| peer.origin));
+        let uninstrumented =
+            self.uninstrumented.look(time, self.open_rings.iter().map(|open| open.origin));
         let backlog = self.backlog.clone();
-        Round { time: now(), paused, parcels, strays, is_last, waiter, backlog, words }
+        Round { time: now(), paused, rings, uninstrumented, is_last, waiter, backlog, words }
     }
 }

@@ -7,17 +7,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_profile::{NANOS_PER_SECOND, Nanos};
 
 use super::code::current_maps;
-use super::intake::Origin;
+use super::memory::Origin;
 use super::program;
 
 const INTERVAL: Nanos = NANOS_PER_SECOND / 4;
 /// A program needs a moment to load the library, and longer on a busy machine.
-const LOOKS_OF_GRACE: u32 = 4;
+const LOOKS_BEFORE_WARNING: u32 = 4;
 /// A process that has run for fewer hundredths of a second leaves no gap worth a warning.
 const IDLE_TICKS: u64 = 5;
 
 /// The first part of a sentence: who it is, and why it has no library.
-pub struct Stray(pub String);
+pub struct Uninstrumented(pub String);
 
 #[derive(Default)]
 struct Watched {
@@ -28,19 +28,23 @@ struct Watched {
     looks: u32,
 }
 
-pub struct Strays {
+pub struct UninstrumentedChildren {
     command: i32,
     watched: FxHashMap<i32, Watched>,
     last_look: Nanos,
 }
 
-impl Strays {
+impl UninstrumentedChildren {
     pub fn new(command: i32) -> Self {
         Self { command, watched: FxHashMap::default(), last_look: 0 }
     }
 
     /// Those not yet reported, if it is time to look.
-    pub fn look(&mut self, time: Nanos, members: impl Iterator<Item = Origin>) -> Vec<Stray> {
+    pub fn look(
+        &mut self,
+        time: Nanos,
+        members: impl Iterator<Item = Origin>,
+    ) -> Vec<Uninstrumented> {
         if time - self.last_look < INTERVAL {
             return Vec::new();
         }
@@ -51,7 +55,7 @@ impl Strays {
         family.into_iter().filter_map(|pid| self.examine(pid, members.get(&pid))).collect()
     }
 
-    fn examine(&mut self, pid: i32, origin: Option<&Origin>) -> Option<Stray> {
+    fn examine(&mut self, pid: i32, origin: Option<&Origin>) -> Option<Uninstrumented> {
         let program = match fs::read_link(format!("/proc/{pid}/exe")) {
             Ok(program) => Some(program),
             // A member can hide from us and still have its ring.
@@ -68,13 +72,18 @@ impl Strays {
         }
         watched.looks = watched.looks.saturating_add(1);
         watched.settled = watched.settled || origin.is_some_and(|it| current_maps(*it).is_some());
-        let obstacle = (!watched.settled).then(|| program::obstacle(watched.program.as_ref()?))?;
-        if obstacle.is_none() && (watched.looks <= LOOKS_OF_GRACE || cpu_ticks(pid)? < IDLE_TICKS) {
+        if watched.settled {
+            return None;
+        }
+        let obstacle = watched.program.as_deref().and_then(program::obstacle);
+        if obstacle.is_none()
+            && (watched.looks <= LOOKS_BEFORE_WARNING || cpu_ticks(pid)? < IDLE_TICKS)
+        {
             return None;
         }
         watched.settled = true;
         let name = fs::read(format!("/proc/{pid}/comm")).ok()?;
-        Some(Stray(
+        Some(Uninstrumented(
             obstacle.map_or_else(|| without_library(&name), |obstacle| obstacle.to_string()),
         ))
     }

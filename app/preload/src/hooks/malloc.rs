@@ -3,15 +3,23 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 
-use super::{Tracker, early};
+use super::early;
+use crate::heap::Tracker;
 use crate::next::{self, Next, Pointer};
-use crate::thread::errno;
+use crate::process;
+use crate::system::errno;
+
+#[inline(always)]
+fn tracker() -> Option<Tracker> {
+    process::start();
+    Tracker::get()
+}
 
 /// Calls `real` for `size` bytes, and records the block that it gives.
 #[inline(always)]
 fn allocate(size: usize, real: impl FnOnce(&Next) -> Pointer) -> Pointer {
     let Some(next) = next::allocator() else { return early::allocate(size) };
-    let Some(tracker) = Tracker::get() else { return real(next) };
+    let Some(tracker) = tracker() else { return real(next) };
     // An allocator may build one of its functions on another, which must not count twice.
     tracker.thread.unrecorded(|| {
         let block = real(next);
@@ -53,7 +61,7 @@ unsafe extern "C" fn posix_memalign(out: *mut Pointer, alignment: usize, size: u
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: Pointer) {
     let Some(next) = next::allocator().filter(|_| !early::owns(block)) else { return };
-    if let Some(tracker) = Tracker::get() {
+    if let Some(tracker) = tracker() {
         tracker.thread.unrecorded(|| {
             if let Some(slot) = tracker.about_to_free(block) {
                 tracker.freed(slot, block);
@@ -73,7 +81,7 @@ unsafe extern "C" fn realloc(old: Pointer, size: usize) -> Pointer {
     };
     // SAFETY: the caller's contract.
     let real = || unsafe { (next.realloc)(old, size) };
-    let Some(tracker) = Tracker::get() else { return real() };
+    let Some(tracker) = tracker() else { return real() };
     tracker.thread.unrecorded(|| {
         let slot = tracker.about_to_free(old);
         let new = real();

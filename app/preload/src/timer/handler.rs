@@ -6,20 +6,22 @@
 
 use std::ffi::{c_int, c_void};
 use std::mem::{transmute, zeroed};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use libc::{SIG_DFL, SIG_IGN, SIGPROF, sighandler_t, siginfo_t, sigset_t, ucontext_t};
 
-use super::{TAG, sample};
-use crate::next::{self, ChangeMask, SetHandler};
-use crate::thread::{Thread, keeping_errno};
+use super::clock::TAG;
+use super::sample;
+use crate::next;
+use crate::system::keeping_errno;
+use crate::thread::Thread;
 
 type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 /// SIGPROF in the first word of a signal set, which is all that the kernel reads.
-const SIGPROF_BIT: u64 = 1 << (SIGPROF - 1);
+pub const SIGPROF_BIT: u64 = 1 << (SIGPROF - 1);
 
 /// The process that installed our handler, or 0. The child of a `vfork` shares this memory but
 /// has handlers of its own.
@@ -31,35 +33,49 @@ fn pid() -> i32 {
     rustix::process::getpid().as_raw_pid()
 }
 
-fn is_ours(number: c_int) -> bool {
+pub fn is_ours(number: c_int) -> bool {
     number == SIGPROF && OWNER.load(Relaxed) == pid()
 }
 
-fn action(handler: sighandler_t, flags: c_int) -> libc::sigaction {
+pub fn action(handler: sighandler_t, flags: c_int) -> libc::sigaction {
     // SAFETY: zeros are a valid `sigaction`.
     libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..unsafe { zeroed() } }
 }
 
-fn signal_set(first_word: u64) -> sigset_t {
+pub fn signal_set(first_word: u64) -> sigset_t {
     let mut words = [0_u64; 16];
     words[0] = first_word;
     // SAFETY: a set is an array of words.
     unsafe { transmute(words) }
 }
 
+/// Whether the program has a function of its own for SIGPROF.
+pub fn program_has_handler() -> bool {
+    !matches!(PROGRAM_HANDLER.load(Relaxed), SIG_DFL | SIG_IGN)
+}
+
 /// Installs our handler. In the child of a fork it is there already.
 pub fn take_over() {
-    // Go runs on stacks too small for a signal, so the thread's alternate stack is used if any.
-    let flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+    let previous = install();
+    if previous.sa_sigaction != handle as Handler as usize {
+        exchange(Some(&previous));
+    }
+    OWNER.store(pid(), Relaxed);
+}
+
+/// Gives the action that it replaces.
+fn install() -> libc::sigaction {
+    let mut flags = libc::SA_SIGINFO | libc::SA_RESTART;
+    // The program's own handler must run on the stack that it asked for.
+    if !program_has_handler() || PROGRAM_FLAGS.load(Relaxed) & libc::SA_ONSTACK != 0 {
+        flags |= libc::SA_ONSTACK;
+    }
     let mut ours = action(handle as Handler as usize, flags);
     ours.sa_mask = signal_set(u64::MAX);
     let mut previous = action(SIG_DFL, 0);
     // SAFETY: the pointers are valid.
     unsafe { (next::functions().sigaction)(SIGPROF, &ours, &mut previous) };
-    if previous.sa_sigaction != ours.sa_sigaction {
-        exchange(Some(&previous));
-    }
-    OWNER.store(pid(), Relaxed);
+    previous
 }
 
 /// A thread can inherit a mask that blocks SIGPROF.
@@ -82,7 +98,7 @@ extern "C" fn handle(number: c_int, info: *mut siginfo_t, context: *mut c_void) 
     // SAFETY: the kernel passes both. A timer's signal has a value.
     unsafe {
         if (*info).si_code == libc::SI_TIMER && (*info).si_value().sival_ptr as usize == TAG {
-            keeping_errno(|| sample(&*context.cast()));
+            keeping_errno(|| sample::take(&*context.cast()));
         } else {
             pass_on(number, info, context.cast());
         }
@@ -115,99 +131,12 @@ unsafe fn pass_on(number: c_int, info: *mut siginfo_t, context: *mut ucontext_t)
 }
 
 /// Gives the program's action for SIGPROF, and replaces it with `new` if there is one.
-fn exchange(new: Option<&libc::sigaction>) -> libc::sigaction {
+pub fn exchange(new: Option<&libc::sigaction>) -> libc::sigaction {
     let old = action(PROGRAM_HANDLER.load(Relaxed), PROGRAM_FLAGS.load(Relaxed));
     if let Some(new) = new {
         PROGRAM_FLAGS.store(new.sa_flags, Relaxed);
         PROGRAM_HANDLER.store(new.sa_sigaction, Relaxed);
+        install();
     }
     old
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn sigaction(
-    number: c_int,
-    new: *const libc::sigaction,
-    old: *mut libc::sigaction,
-) -> c_int {
-    // SAFETY: the caller's contract.
-    unsafe {
-        if !is_ours(number) {
-            return (next::functions().sigaction)(number, new, old);
-        }
-        let previous = exchange(new.as_ref());
-        if !old.is_null() {
-            old.write(previous);
-        }
-    }
-    0
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn signal(number: c_int, handler: sighandler_t) -> sighandler_t {
-    // SAFETY: the caller's contract.
-    unsafe { set_handler(next::functions().signal, number, action(handler, libc::SA_RESTART)) }
-}
-
-/// What `signal` means in programs compiled as strict ISO C.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __sysv_signal(number: c_int, handler: sighandler_t) -> sighandler_t {
-    let action = action(handler, libc::SA_RESETHAND);
-    // SAFETY: the caller's contract.
-    unsafe { set_handler(next::functions().__sysv_signal, number, action) }
-}
-
-unsafe fn set_handler(real: SetHandler, number: c_int, new: libc::sigaction) -> sighandler_t {
-    if is_ours(number) {
-        return exchange(Some(&new)).sa_sigaction;
-    }
-    // SAFETY: the caller's contract.
-    unsafe { real(number, new.sa_sigaction) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn sigprocmask(how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
-    // SAFETY: the caller's contract.
-    unsafe { change_mask(next::functions().sigprocmask, how, new, old) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_sigmask(
-    how: c_int,
-    new: *const sigset_t,
-    old: *mut sigset_t,
-) -> c_int {
-    // SAFETY: the caller's contract.
-    unsafe { change_mask(next::functions().pthread_sigmask, how, new, old) }
-}
-
-unsafe fn change_mask(
-    real: ChangeMask,
-    how: c_int,
-    new: *const sigset_t,
-    old: *mut sigset_t,
-) -> c_int {
-    let timer = &Thread::current().timer;
-    // A program that handles SIGPROF blocks it for a reason.
-    let pretend = timer.running.get() && matches!(PROGRAM_HANDLER.load(Relaxed), SIG_DFL | SIG_IGN);
-    let was_blocked = timer.blocks_sigprof.get();
-    // SAFETY: the caller's contract. Some runtimes pass sets that have only the first word.
-    unsafe {
-        let asked = new.cast::<u64>().as_ref().copied();
-        let withheld = if pretend && how != libc::SIG_UNBLOCK { SIGPROF_BIT } else { 0 };
-        let granted = asked.map(|asked| signal_set(asked & !withheld));
-        let status = real(how, granted.as_ref().map_or(null(), std::ptr::from_ref), old);
-        if status != 0 {
-            return status;
-        }
-        if was_blocked && !old.is_null() {
-            *old.cast::<u64>() |= SIGPROF_BIT;
-        }
-        if let Some(asked) = asked
-            && (how == libc::SIG_SETMASK || asked & SIGPROF_BIT != 0)
-        {
-            timer.blocks_sigprof.set(asked & withheld != 0);
-        }
-    }
-    0
 }

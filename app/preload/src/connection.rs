@@ -9,19 +9,18 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use rustix::fs::{self, MemfdFlags, SealFlags};
 use rustix::io::{Errno, Result};
-use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use rustix::mm::{self, Advice, MapFlags};
 use rustix::net::{self, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags};
 use rustix::process::{Resource, getrlimit};
 use smolder_channel::{Config, Header, Record, Ring, Share, Slot};
 
-use crate::thread::{Thread, nap};
+use crate::system::{READ_WRITE, private_memory, sleep};
+use crate::thread::Thread;
 
-const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
-
-const NAP_MICROSECONDS: i64 = 500;
-/// After two seconds without a heartbeat the recorder counts as stopped or dead. Counting naps,
+const SLEEP_MICROSECONDS: i64 = 500;
+/// After two seconds without a heartbeat the recorder counts as stopped or dead. Counting sleeps,
 /// not time, keeps it from seeming so when both were suspended together.
-const PATIENCE_NAPS: u32 = 4000;
+const MAX_SLEEPS: u32 = 4000;
 
 /// Points to the pointer to this process's ring. That is in a page which forking wipes, so that a
 /// child made without the fork handlers, as by `clone`, has no ring.
@@ -60,15 +59,17 @@ pub fn claim(ring: Ring<'static>, record: &Record) -> Option<Slot<'static>> {
 
 #[cold]
 fn wait_for_room(ring: Ring<'static>, record: Record) -> Option<Slot<'static>> {
-    let (mut heartbeat, mut naps) = (0, 0);
+    let mut heartbeat = 0;
+    let mut sleeps = 0;
     while !is_silent(ring) {
-        nap(NAP_MICROSECONDS);
+        sleep(SLEEP_MICROSECONDS);
         if let Some(slot) = ring.claim(&record, Share::Half) {
             return Some(slot);
         }
         let latest = ring.header.heartbeat.load(Relaxed);
-        (heartbeat, naps) = (latest, if latest == heartbeat { naps + 1 } else { 0 });
-        if naps == PATIENCE_NAPS {
+        sleeps = if latest == heartbeat { sleeps + 1 } else { 0 };
+        heartbeat = latest;
+        if sleeps == MAX_SLEEPS {
             SILENT_AT.store(heartbeat.wrapping_add(1), Relaxed);
         }
     }
@@ -83,7 +84,7 @@ pub fn send(ring: Ring<'static>, thread: &Thread, record: &Record) {
 }
 
 /// Makes a ring for this process and hands it to the recorder.
-pub fn connect(config: &Config) -> Result<()> {
+pub fn connect(config: &Config) -> Result<Ring<'static>> {
     let socket = reach_recorder(config)?;
     let memory = sealed_memory(config.memory_bytes() as u64)?;
     let current = wiped_on_fork()?;
@@ -99,7 +100,7 @@ pub fn connect(config: &Config) -> Result<()> {
     RING_WORDS.store(config.ring_words as usize, Relaxed);
     MAPPED.store(header.cast(), Relaxed);
     current.store(header.cast(), Release);
-    Ok(())
+    ring().ok_or(Errno::INVAL)
 }
 
 /// In the child of a fork, lets go of the parent's ring.
@@ -131,7 +132,8 @@ fn reach_recorder(config: &Config) -> Result<OwnedFd> {
 fn peer_uid(socket: &OwnedFd) -> Result<u32> {
     use std::os::fd::AsRawFd;
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
-    let (value, mut length) = ((&raw mut peer).cast(), size_of::<libc::ucred>() as u32);
+    let value = (&raw mut peer).cast();
+    let mut length = size_of::<libc::ucred>() as u32;
     // SAFETY: the value has the given length.
     let status = unsafe {
         libc::getsockopt(
@@ -165,12 +167,4 @@ fn wiped_on_fork() -> Result<&'static AtomicPtr<Header>> {
     }
     // SAFETY: the page is never unmapped, and zeros are a null pointer.
     Ok(unsafe { &*CURRENT.load(Acquire) })
-}
-
-/// Zeroed pages, straight from the kernel.
-pub fn private_memory(length: usize) -> Result<*mut u8> {
-    // SAFETY: the kernel chooses the address.
-    unsafe {
-        mm::mmap_anonymous(null_mut(), length, READ_WRITE, MapFlags::PRIVATE).map(<*mut _>::cast)
-    }
 }

@@ -3,20 +3,21 @@
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use rustix::fs::{Mode, OFlags};
-use smolder_channel::{MapsLine, Record, Ring};
+use smolder_channel::{Record, Ring};
+use smolder_maps::MapsLine;
 
-use crate::link;
+use crate::connection;
+use crate::system::{PAGE_BYTES, is_readable};
 use crate::thread::Thread;
-use crate::unwind::{PAGE_BYTES, is_readable};
 
 /// Room for a line of `/proc/self/maps` with the longest path.
-const LINE_BYTES: usize = 4096 + 256;
+pub const LINE_BYTES: usize = 4096 + 256;
 
 #[inline(never)]
-pub fn send(ring: Ring<'static>, thread: &Thread) {
+pub fn send(ring: Ring<'static>, thread: &Thread, buffer: &mut [u8]) {
     // The inode and address of the last mapping that starts at the beginning of its file.
     let mut file_start = (0, 0);
-    for_each_line(|line| {
+    for_each_line(buffer, |line| {
         let Some(mapping) = MapsLine::parse(line) else { return };
         if mapping.file_offset == 0 {
             file_start = (mapping.inode, mapping.start as usize);
@@ -24,17 +25,17 @@ pub fn send(ring: Ring<'static>, thread: &Thread) {
         if mapping.executable {
             let is_file = mapping.inode != 0 && mapping.inode == file_start.0;
             let build_id = is_file.then(|| build_id(file_start.1)).flatten().unwrap_or_default();
-            link::send(ring, thread, &Record::Mapping { line, build_id });
+            connection::send(ring, thread, &Record::Mapping { line, build_id });
         }
     });
 }
 
-fn for_each_line(mut visit: impl FnMut(&[u8])) {
+fn for_each_line(buffer: &mut [u8], mut visit: impl FnMut(&[u8])) {
     let flags = OFlags::RDONLY | OFlags::CLOEXEC;
     let Ok(file) = rustix::fs::open(c"/proc/thread-self/maps", flags, Mode::empty()) else {
         return;
     };
-    let (mut buffer, mut filled) = ([0; LINE_BYTES], 0);
+    let mut filled = 0;
     while let Ok(count @ 1..) = rustix::io::read(&file, &mut buffer[filled..]) {
         filled += count;
         let whole = buffer[..filled].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
@@ -47,10 +48,14 @@ fn for_each_line(mut visit: impl FnMut(&[u8])) {
 /// By the time that the recorder opens a path, it may hold another build. Like the kernel, this
 /// looks only in the file's first page.
 fn build_id(file_start: usize) -> Option<&'static [u8]> {
+    if !is_readable(file_start) {
+        return None;
+    }
     // SAFETY: the page is readable. We run alone or under the loader's lock, so it stays.
-    let page = || unsafe { std::slice::from_raw_parts(file_start as *const u8, PAGE_BYTES) };
-    let page =
-        is_readable(file_start).then(page).filter(|page| page.starts_with(b"\x7fELF\x02"))?;
+    let page = unsafe { std::slice::from_raw_parts(file_start as *const u8, PAGE_BYTES) };
+    if !page.starts_with(b"\x7fELF\x02") {
+        return None;
+    }
     // SAFETY: the page is large enough and aligned, and the header is plain numbers.
     let header = unsafe { &*page.as_ptr().cast::<Elf64_Ehdr>() };
     let table = page.get(header.e_phoff as usize..)?.chunks_exact(size_of::<Elf64_Phdr>());

@@ -1,4 +1,4 @@
-//! The socket on which the command's processes hand in their rings.
+//! The socket on which the command's processes send their rings.
 
 use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -20,14 +20,14 @@ const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 const MAX_WAITING: usize = 256;
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub struct Door {
+pub struct RingListener {
     config: Config,
     listener: OwnedFd,
     /// Connections whose greeting has not come yet, oldest first.
     waiting: Vec<(OwnedFd, Instant)>,
 }
 
-impl Door {
+impl RingListener {
     pub fn open(config: Config) -> io::Result<Self> {
         let listener = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
         net::bind(&listener, &SocketAddrUnix::new_abstract_name(&config.socket_name())?)?;
@@ -36,14 +36,14 @@ impl Door {
     }
 
     /// The processes that have come since the last call, in order, by their pids as we see them.
-    pub fn arrivals(&mut self) -> Vec<(i32, SharedMemory)> {
-        let mut arrivals = Vec::new();
+    pub fn new_rings(&mut self) -> Vec<(i32, SharedMemory)> {
+        let mut new_rings = Vec::new();
         let earlier = std::mem::take(&mut self.waiting);
         let accept = || Some((net::accept_with(&self.listener, FLAGS).ok()?, Instant::now()));
         // The bound keeps a flood of connections from starving the rings.
         for (socket, since) in earlier.into_iter().chain(std::iter::from_fn(accept).take(8192)) {
             match admit(&socket, self.config) {
-                Ok(arrival) => arrivals.extend(arrival),
+                Ok(ring) => new_rings.extend(ring),
                 Err(Errno::AGAIN)
                     if self.waiting.len() < MAX_WAITING && since.elapsed() < PATIENCE =>
                 {
@@ -52,7 +52,7 @@ impl Door {
                 Err(_) => {}
             }
         }
-        arrivals
+        new_rings
     }
 }
 
@@ -106,14 +106,15 @@ mod tests {
     fn only_sealed_memory_of_the_right_size_with_the_secret_is_admitted() {
         let pid = std::process::id();
         let config = Config { socket: pid.into(), secret: 7, ring_words: 64, ..Config::default() };
-        let (mut door, bytes) = (Door::open(config).unwrap(), config.memory_bytes());
+        let mut listener = RingListener::open(config).unwrap();
+        let bytes = config.memory_bytes();
         greet(&connect(&config), [1; 8], bytes, SealFlags::SHRINK);
         greet(&connect(&config), config.greeting(), bytes - 8, SealFlags::SHRINK);
         greet(&connect(&config), config.greeting(), bytes, SealFlags::empty());
         let slow = connect(&config);
-        assert!(door.arrivals().is_empty());
+        assert!(listener.new_rings().is_empty());
         greet(&slow, config.greeting(), bytes, SealFlags::SHRINK);
-        let pids: Vec<i32> = door.arrivals().iter().map(|arrival| arrival.0).collect();
+        let pids: Vec<i32> = listener.new_rings().iter().map(|ring| ring.0).collect();
         assert_eq!(pids, [pid as i32]);
     }
 }
