@@ -21,7 +21,6 @@ BuildRequires:  cargo-rpm-macros >= 26
 BuildRequires:  desktop-file-utils
 BuildRequires:  gcc
 BuildRequires:  gettext
-BuildRequires:  gtk-update-icon-cache
 BuildRequires:  libxml2
 BuildRequires:  meson >= 1.0
 BuildRequires:  pkgconfig(gtk4) >= 4.8
