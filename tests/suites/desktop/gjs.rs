@@ -55,3 +55,13 @@ fn stacks_that_die_with_their_program_are_reported() {
     assert_mill(&scratch, FILE);
     assert!(warnings(&scratch).contains("missing from the last"), "{}", warnings(&scratch));
 }
+
+#[test]
+fn stacks_from_a_pid_namespace_belong_to_their_process() {
+    let scratch = Scratch::new();
+    let mut record = scratch.smolder(&["record", "-o", FILE, "--gjs", "--"]);
+    // GJS starts no profiler unless /proc shows it under its own pid, as it does in a Flatpak.
+    record.args(["unshare", "--pid", "--fork", "--mount-proc", "gjs"]);
+    record.arg(workload("desktop/mill.js")).succeed();
+    assert_mill(&scratch, FILE);
+}

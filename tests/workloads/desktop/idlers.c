@@ -1,6 +1,12 @@
-/* Each of 50 threads dispatches 4 sources, for each of which a current GLib sends a mark. */
+/* Each of 50 threads dispatches 4 sources, for each of which a current GLib sends a mark.
+ *
+ *   idlers reuse   first closes what it inherited, and opens sockets that nobody answers on
+ *   idlers wait    first waits until the file "go" exists
+ */
 #include <glib.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 static gboolean once(void *data) { return G_SOURCE_REMOVE; }
 
@@ -15,7 +21,16 @@ static void *idle(void *data) {
     return NULL;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (!g_strcmp0(argv[1], "reuse")) {
+        int ends[2];
+        closefrom(3);
+        for (int i = 0; i < 400; i++) socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    }
+    if (!g_strcmp0(argv[1], "wait")) {
+        fputs("waiting\n", stderr);
+        while (access("go", F_OK)) g_usleep(10000);
+    }
     for (int i = 0; i < 50; i++) g_thread_join(g_thread_new("idler", idle, NULL));
     puts("done");
     return 0;

@@ -221,7 +221,8 @@ fn missing_from_gjs(capture: &Capture, sink: &Sink) -> Option<String> {
         return Some(format!("No JavaScript stacks came. {cause}"));
     }
     if capture.is_empty() {
-        return Some(format!("No JavaScript stacks came. {CAUSE}"));
+        let check = "Its own messages say whether its profiler started.";
+        return Some(format!("No JavaScript stacks came. {CAUSE} {check}"));
     }
     let Some(flushed) = capture.flushed_at() else {
         return Some(format!("The last JavaScript stacks are missing, and some names. {CAUSE}"));
