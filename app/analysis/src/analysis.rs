@@ -63,15 +63,14 @@ impl Analysis {
     /// Answers a query. The first one for a weight or a shape is slow on a large profile.
     pub fn view(&self, query: &Query, cancel: &Cancel) -> Result<View, Error> {
         let (profile, weight) = (self.profile(), query.weight);
-        let series = self.0.series.get(&weight, || Series::new(profile, weight, cancel))?;
+        let series = self.0.series.get(&weight, || Ok(Series::new(profile, weight)))?;
         // Processes and threads sit above the paths, so splitting them needs no new ones.
         let key = (
             weight,
             Shape { processes: Split::Merged, threads: Split::Merged, ..query.shape.clone() },
         );
-        let paths = self.0.paths.get(&key, || Paths::new(profile, &series, &key.1, cancel))?;
-        cancel.check()?;
-        Ok(View::new(self.clone(), query.clone(), series, paths))
+        let paths = self.0.paths.get(&key, || Paths::new(profile, &series, &key.1))?;
+        View::new(self.clone(), query.clone(), series, paths, cancel)
     }
 
     /// The size of the heap over the whole recording, for the selected threads.

@@ -2,7 +2,6 @@
 
 use smolder_profile::*;
 
-use crate::paths::ROOT;
 use crate::{Cancel, Query, Scope, View, Weight};
 
 impl View {
@@ -13,9 +12,14 @@ impl View {
 
     /// The weight of the samples whose stacks were cut short, or that have none.
     pub fn cut_weight(&self) -> f64 {
-        let frameless = self.entries.iter().take_while(|entry| entry.path == ROOT);
-        let stackless = frameless.filter(|entry| self.site(entry).stack == StackId::EMPTY);
-        self.truncated_weight() + stackless.map(|entry| entry.weight).sum::<f64>()
+        let mut weight = self.truncated_weight();
+        for (slice, paths) in self.frameless_paths() {
+            let part = &self.series.parts[slice.part];
+            let rows = slice.index().rows(paths);
+            let stackless = rows.filter(|&row| part.samples().stacks()[row] == StackId::EMPTY);
+            weight += stackless.map(|row| part.selected_weight(row, self.scope())).sum::<f64>();
+        }
+        weight
     }
 
     /// The part of the total, from 0 to 1, that is in whole stacks.
@@ -45,6 +49,7 @@ impl View {
 pub fn lost(profile: &Profile, scope: &Scope, kind: LossKind) -> u64 {
     let is_selected =
         |time: Nanos| scope.contains(time) || time <= profile.start || time >= profile.end;
-    let losses = profile.losses.iter().filter(|loss| loss.kind == kind && is_selected(loss.time));
+    let losses =
+        profile.tables.losses.iter().filter(|loss| loss.kind == kind && is_selected(loss.time));
     losses.fold(0, |total, loss| total.saturating_add(loss.count))
 }

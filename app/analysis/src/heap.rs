@@ -5,16 +5,16 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
-use crate::timeline::bucket_edges;
+use crate::lane::bucket_edges;
 use crate::{Scope, View, Weight};
 
 const NEVER: u32 = u32::MAX;
 
 /// For each heap event, the index of the event that freed it.
 fn freed_by(profile: &Profile) -> Vec<u32> {
-    let mut freed_by = vec![NEVER; profile.heap.len()];
+    let mut freed_by = vec![NEVER; profile.tables.heap.len()];
     let mut live = FxHashMap::default();
-    for (index, event) in profile.heap.iter().enumerate() {
+    for (index, event) in profile.tables.heap.iter().enumerate() {
         let block = (profile.threads[event.thread].process, event.address);
         // An address that is handed out again must have been freed, even if that went unseen.
         let ended = if event.is_free() { live.remove(&block) } else { live.insert(block, index) };
@@ -27,8 +27,8 @@ fn freed_by(profile: &Profile) -> Vec<u32> {
 
 /// The size of the chosen threads' blocks after each heap event.
 fn sizes(profile: &Profile, freed_by: &[u32], has_thread: impl Fn(ThreadId) -> bool) -> Vec<f64> {
-    let mut sizes = vec![0.0; profile.heap.len()];
-    for (index, event) in profile.heap.iter().enumerate() {
+    let mut sizes = vec![0.0; profile.tables.heap.len()];
+    for (index, event) in profile.tables.heap.iter().enumerate() {
         if !event.is_free() && has_thread(event.thread) {
             sizes[index] += event.bytes as f64;
             if let Some(size) = sizes.get_mut(gone_at(profile, freed_by, index)) {
@@ -46,17 +46,19 @@ fn sizes(profile: &Profile, freed_by: &[u32], has_thread: impl Fn(ThreadId) -> b
 
 /// The first heap event at which a block is gone: freed, or taken down with its process.
 fn gone_at(profile: &Profile, freed_by: &[u32], index: usize) -> usize {
-    match (freed_by[index], profile.process_of(profile.heap[index].thread).end) {
-        (NEVER, Some(end)) => profile.heap.partition_point(|it| it.time <= end).max(index + 1),
+    match (freed_by[index], profile.process_of(profile.tables.heap[index].thread).end) {
+        (NEVER, Some(end)) => {
+            profile.tables.heap.partition_point(|it| it.time <= end).max(index + 1)
+        }
         (free, _) => free as usize,
     }
 }
 
 fn temporary(profile: &Profile, freed_by: &[u32]) -> Vec<bool> {
-    let mut temporary = vec![false; profile.heap.len()];
+    let mut temporary = vec![false; profile.tables.heap.len()];
     let whole = profile.whole_threads();
     let mut latest = vec![None; profile.threads.len()];
-    for (index, event) in profile.heap.iter().enumerate() {
+    for (index, event) in profile.tables.heap.iter().enumerate() {
         match &mut latest[whole[event.thread].index()] {
             latest if !event.is_free() => *latest = Some(index),
             Some(latest) => temporary[*latest] |= freed_by[*latest] as usize == index,
@@ -67,7 +69,7 @@ fn temporary(profile: &Profile, freed_by: &[u32]) -> Vec<bool> {
 }
 
 /// The allocations that count towards a heap weight, as samples.
-pub(crate) fn samples(profile: &Profile, weight: Weight) -> Samples {
+pub(crate) fn samples(profile: &Profile, weight: Weight) -> EventSamples {
     let counts: Vec<bool> = match weight {
         Weight::Leaked => freed_by(profile).iter().map(|&free| free == NEVER).collect(),
         Weight::Temporary => temporary(profile, &freed_by(profile)),
@@ -80,31 +82,35 @@ pub(crate) fn samples(profile: &Profile, weight: Weight) -> Samples {
             let is_live = |index| index <= peak && gone_at(profile, &freed_by, index) > peak;
             (0..sizes.len()).map(is_live).collect()
         }
-        _ => vec![true; profile.heap.len()],
+        _ => vec![true; profile.tables.heap.len()],
     };
 
     let in_bytes = weight.unit(profile) == Unit::Bytes;
-    let mut samples = Samples::default();
+    let mut samples = EventSamples::default();
     for (event, _) in
-        profile.heap.iter().zip(counts).filter(|(it, counts)| *counts && !it.is_free())
+        profile.tables.heap.iter().zip(counts).filter(|(it, counts)| *counts && !it.is_free())
     {
         let HeapEvent { time, thread, stack, bytes, count, .. } = *event;
         let weight = if in_bytes { bytes as f64 } else { f64::from(count) };
-        samples.push(Sample { time, thread, stack, cpu: UNKNOWN_CPU, weight });
+        samples.push(Sample { time, thread, stack, cpu: UNKNOWN_CPU, weight }, profile);
     }
+    samples.close_all(profile);
     samples
 }
 
 /// How many allocations a view of [`Weight::Allocated`] holds, and how many of their bytes were never freed.
 pub(crate) fn count_and_leaked(allocated: &View) -> (f64, f64) {
     let profile = allocated.profile();
-    let kept = allocated.sites_where(|_| true);
-    let sites = allocated.series.parts.iter().flat_map(|part| &part.site_of_sample);
-    let allocations = profile.heap.iter().zip(freed_by(profile)).filter(|it| !it.0.is_free());
+    let are_kept = allocated.series.parts.iter().enumerate().flat_map(|(number, part)| {
+        let kept = allocated.kept_rows(number);
+        (0..part.samples().len()).map(move |row| kept.contains(row))
+    });
+    let allocations =
+        profile.tables.heap.iter().zip(freed_by(profile)).filter(|it| !it.0.is_free());
     let mut count = 0.0;
     let mut leaked = 0.0;
-    for ((event, freed_by), &site) in allocations.zip(sites) {
-        if kept[site as usize] && allocated.scope().contains(event.time) {
+    for ((event, freed_by), is_kept) in allocations.zip(are_kept) {
+        if is_kept && allocated.scope().contains(event.time) {
             count += f64::from(event.count);
             leaked += if freed_by == NEVER { event.bytes as f64 } else { 0.0 };
         }
@@ -126,7 +132,11 @@ impl HeapTrack {
     pub(crate) fn new(profile: &Profile, scope: &Scope) -> Self {
         let sizes = sizes(profile, &freed_by(profile), |thread| scope.has_thread(thread));
         let block_peaks = sizes.chunks(Self::BLOCK).map(largest).collect();
-        Self { times: profile.heap.iter().map(|event| event.time).collect(), sizes, block_peaks }
+        Self {
+            times: profile.tables.heap.iter().map(|event| event.time).collect(),
+            sizes,
+            block_peaks,
+        }
     }
 
     /// In bytes.

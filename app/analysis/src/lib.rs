@@ -1,8 +1,9 @@
-//! Answers questions about a profile, the same way for the command line and the app.
+//! Answers questions about a snapshot, the same way for the command line and the app. This crate
+//! never knows where a snapshot came from or how an answer is shown: no I/O and no GTK.
 //!
 //! An [`Analysis`] turns a [`Query`] into a [`View`], from which trees, tables and timelines are
-//! read. Whatever depends only on the query's weight and shape is worked out once and cached, so a
-//! new selection costs a pass over the selected samples. Nothing here does I/O.
+//! read. Whatever holds for a whole block of samples is worked out once and cached, so a new
+//! selection of time costs a pass over the blocks at its edges only.
 
 pub mod activity;
 mod analysis;
@@ -15,6 +16,7 @@ mod findings;
 mod flame;
 mod heap;
 mod labels;
+mod lane;
 mod lines;
 mod overhead;
 mod paths;
@@ -24,6 +26,7 @@ mod search;
 mod selection;
 mod series;
 mod shaper;
+mod slice;
 mod statistics;
 pub mod text;
 mod timeline;
@@ -42,6 +45,7 @@ pub use findings::{Finding, FindingKind, Page, losses};
 pub use flame::{FlameBox, FlameLayout, FlameTree, PlacedNode};
 pub use heap::HeapTrack;
 pub use labels::Label;
+pub use lane::Lane;
 pub use overhead::is_overhead;
 pub use query::{Code, Query, Shape, Split};
 pub use samples::{SampleList, SelectedSample, WeightedStack};
@@ -50,7 +54,7 @@ pub use selection::{Marks, Scope, Selection};
 pub use shaper::StackFrame;
 pub use statistics::Share;
 pub use text::{N_, Sentence};
-pub use timeline::{Lane, Lanes};
+pub use timeline::Lanes;
 pub use topic::{Filter, Topic, Unapplied};
 pub use totals::{FunctionRow, Neighbor, Total};
 pub use tree::{CallTree, Direction, Node, NodeId};

@@ -34,7 +34,9 @@ impl View {
         let rows = self.frame_totals(Some(&functions), cancel, |frames, index| {
             let location = frames[index].location;
             let is_innermost = frames[index + 1..].iter().all(|it| it.location == location);
-            (self.profile().locations[location].address != 0).then_some((location, is_innermost))
+            // A long recording can have several locations for one instruction.
+            let Location { library, address, .. } = self.profile().locations[location];
+            (address != 0).then_some(((library, address), is_innermost))
         })?;
         Ok(rows.into_iter().map(|row| row.with_key(row.key.location)).collect())
     }

@@ -1,11 +1,9 @@
 //! Tells Smolder's own work from the work that it recorded.
 
-use std::sync::Arc;
-
 use smolder_profile::*;
 
 use crate::View;
-use crate::view::{Entry, total_weight};
+use crate::slice::{Slice, Weights};
 
 const DAEMON: &str = "smolderd";
 const PRELOAD_LIBRARY: &str = "libsmolder_preload.so";
@@ -43,17 +41,25 @@ impl View {
             return (self.clone(), 0.0);
         }
 
-        // The library's hooks pass the program's calls on, so only its own code is overhead.
-        let (overhead, rest): (Vec<Entry>, Vec<Entry>) = self.entries.iter().partition(|entry| {
-            let site = self.site(entry);
-            let leaf = profile.walk(site.stack).next();
+        let has_preload = is_preload.contains(&true) && !self.query().weight.is_heap();
+        let recorded_part = |slice: &Slice| {
+            let slice = slice.clone().with_threads(|id| !is_own[profile.threads[id].process]);
+            if has_preload { self.without_own_code(&slice, &is_preload) } else { slice }
+        };
+        let slices = Vec::from_iter(self.slices.iter().map(recorded_part));
+        let recorded = slices.iter().fold(0.0, |total, slice| total + slice.total());
+        (self.narrowed_to(slices), self.total() - recorded)
+    }
+
+    /// The library's hooks pass the program's calls on, so only its own code is overhead.
+    fn without_own_code(&self, slice: &Slice, is_preload: &Table<LibraryId, bool>) -> Slice {
+        let profile = self.profile();
+        let part = &self.series.parts[slice.part];
+        slice.with_weights(Weights::summed(slice.index(), |row| {
+            let leaf = profile.walk(part.samples().stacks()[row]).next();
             let library = leaf.and_then(|location| profile.locations[location].library);
-            is_own[profile.threads[site.thread].process]
-                || (library.is_some_and(|id| is_preload[id]) && !self.query().weight.is_heap())
-        });
-        let mut view = self.clone();
-        view.entries = Arc::new(rest);
-        view.function_costs = Arc::default();
-        (view, total_weight(&overhead))
+            let is_own = library.is_some_and(|id| is_preload[id]);
+            if is_own { 0.0 } else { part.selected_weight(row, self.scope()) }
+        }))
     }
 }

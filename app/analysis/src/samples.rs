@@ -1,10 +1,9 @@
 //! The selected samples and stacks themselves, for lists and for exporters.
 
+use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
-use crate::tree::partition;
-use crate::view::total_weight;
-use crate::{Label, View};
+use crate::View;
 
 /// All the selected samples of one thread with one stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +25,7 @@ pub struct SelectedSample {
 /// Samples in order of time.
 pub struct SampleList {
     view: View,
-    /// The part of the series, and the index in it.
+    /// The part of the series, and the row in it.
     rows: Vec<(u32, u32)>,
 }
 
@@ -39,82 +38,111 @@ impl SampleList {
         self.rows.is_empty()
     }
 
-    pub fn get(&self, row: usize) -> SelectedSample {
-        let (part, index) = self.rows[row];
+    pub fn get(&self, position: usize) -> SelectedSample {
+        let (part, row) = self.rows[position];
         let part = &self.view.series.parts[part as usize];
-        let index = index as usize;
-        let samples = part.samples(self.view.profile());
-        let weight = part.weight(samples, index, self.view.scope());
-        SelectedSample { event: part.event(), sample: Sample { weight, ..samples.get(index) } }
+        let weight = part.weight(row as usize, self.view.scope());
+        let sample = Sample { weight, ..part.samples().get(row as usize) };
+        SelectedSample { event: part.event, sample }
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = SelectedSample> + '_ {
-        (0..self.len()).map(|row| self.get(row))
+        (0..self.len()).map(|position| self.get(position))
+    }
+}
+
+/// Which samples of a part a view keeps for their thread and their stack, whatever their time.
+pub(crate) struct KeptRows<'a> {
+    view: &'a View,
+    threads: &'a [ThreadId],
+    /// `None` where every sample has a path.
+    has_path: Option<Vec<bool>>,
+}
+
+impl KeptRows<'_> {
+    #[inline]
+    pub fn contains(&self, row: usize) -> bool {
+        self.view.scope().has_thread(self.threads[row])
+            && self.has_path.as_ref().is_none_or(|has_path| has_path[row])
+    }
+
+    pub fn is_all(&self) -> bool {
+        self.has_path.is_none() && self.view.scope().is_all_threads()
     }
 }
 
 impl View {
     pub fn samples(&self) -> SampleList {
-        let profile = self.profile();
-        let parts = &self.series.parts;
-        let kept = self.sites_where(|_| true);
         let mut rows = Vec::new();
-        for (number, part) in parts.iter().enumerate() {
-            part.for_each_in_time(profile, self.scope(), |index, _| {
-                if kept[part.site_of_sample[index] as usize] {
-                    rows.push((number as u32, index as u32));
-                }
-            });
-        }
-        if parts.len() > 1 {
-            rows.sort_by_key(|&(part, index)| {
-                parts[part as usize].samples(profile).times[index as usize]
-            });
-        }
+        self.for_each_sample(|part, row, _| rows.push((part as u32, row as u32)));
+        let parts = &self.series.parts;
+        rows.sort_by_key(|&(part, row)| parts[part as usize].samples().times()[row as usize]);
         SampleList { view: self.clone(), rows }
     }
 
-    pub fn stacks(&self) -> impl ExactSizeIterator<Item = WeightedStack> + '_ {
-        self.entries.iter().map(|entry| {
-            let site = self.site(entry);
-            WeightedStack { thread: site.thread, stack: site.stack, weight: entry.weight }
-        })
+    /// In the order in which they were first sampled. Each call is a pass over the samples.
+    pub fn stacks(&self) -> impl ExactSizeIterator<Item = WeightedStack> + use<> {
+        let mut stacks: Vec<WeightedStack> = Vec::new();
+        let mut positions = FxHashMap::default();
+        self.for_each_sample(|part, row, weight| {
+            let Sample { thread, stack, .. } = self.series.parts[part].samples().get(row);
+            let position = *positions.entry((thread, stack)).or_insert_with(|| {
+                stacks.push(WeightedStack { thread, stack, weight: 0.0 });
+                stacks.len() as u32 - 1
+            });
+            stacks[position as usize].weight += weight;
+        });
+        stacks.retain(|stack| stack.weight != 0.0);
+        stacks.into_iter()
     }
 
-    /// Gives each distinct path of the top-down tree that has weight of its own: its labels from
-    /// the process down, each with whether it was inlined, and that weight.
-    pub fn for_each_path<E>(
-        &self,
-        mut visit: impl FnMut(&[(Label, bool)], f64) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut entries = self.entries.to_vec();
-        let groups = partition(&mut entries, |entry| {
-            let thread = self.site(entry).thread;
-            let has_name = self.profile().process_of(thread).name != StringId::EMPTY;
-            [self.groups.process(thread).filter(|_| has_name), self.groups.thread(thread)]
-        });
-        let mut labels = Vec::new();
-        for (group, range) in groups {
-            for same in entries[range].chunk_by(|a, b| a.path == b.path) {
-                let calls = self.paths.walk(same[0].path);
-                labels.clear();
-                labels.extend(calls.map(|call| (Label::Function(call.function()), call.inlined())));
-                labels.extend(group.iter().rev().flatten().map(|&label| (label, false)));
-                labels.reverse();
-                visit(&labels, total_weight(same))?;
+    /// Gives the part, row and weight of each selected sample.
+    fn for_each_sample(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        for (number, part) in self.series.parts.iter().enumerate() {
+            if part.is_touched_by(self.scope()) {
+                let kept = self.kept_rows(number);
+                part.for_each_in_time(self.scope(), |row, weight| {
+                    if kept.contains(row) {
+                        visit(number, row, weight);
+                    }
+                });
             }
         }
-        Ok(())
     }
 
-    /// For each site, whether its thread is selected and it has a path that passes `test`.
-    pub(crate) fn sites_where(&self, test: impl Fn(u32) -> bool) -> Vec<bool> {
-        let mut kept = vec![false; self.series.sites.len()];
-        for placed in &self.paths.sites {
-            let site = placed.site as usize;
-            kept[site] =
-                self.scope().has_thread(self.series.sites[site].thread) && test(placed.path);
+    pub(crate) fn kept_rows(&self, part: usize) -> KeptRows<'_> {
+        if self.paths.drops_samples() {
+            return self.kept_rows_through(part, None);
         }
-        kept
+        KeptRows {
+            view: self,
+            threads: self.series.parts[part].samples().threads(),
+            has_path: None,
+        }
+    }
+
+    /// With `functions`, only the samples whose paths pass through one of them.
+    pub(crate) fn kept_rows_through(
+        &self,
+        part: usize,
+        functions: Option<&Table<FunctionId, bool>>,
+    ) -> KeptRows<'_> {
+        let threads = self.series.parts[part].samples().threads();
+        let index = &self.paths.block(self.profile(), &self.series, part).index;
+        let mut has_path = vec![false; threads.len()];
+        // The depth of the present path's outermost frame that is one of the functions.
+        let mut found_at = None;
+        for path in 0..index.path_count() {
+            if let Some(functions) = functions {
+                let shared = index.shared(path);
+                let is_wanted = |code: u32| functions[index.calls()[code as usize].function()];
+                let further_in = || Some(shared + index.codes(path).position(is_wanted)?);
+                found_at = found_at.filter(|&depth| depth < shared).or_else(further_in);
+            }
+            if functions.is_none() || found_at.is_some() {
+                index.rows(path..path + 1).for_each(|row| has_path[row] = true);
+            }
+        }
+        KeptRows { view: self, threads, has_path: Some(has_path) }
     }
 }

@@ -35,7 +35,7 @@ impl View {
             Err(_) if exact.contains(&true) => exact,
             Err(error) => return Err(error),
         };
-        let weight = self.costs(1, |function| functions[function].then_some(0))[0].total;
+        let weight = self.costs(None, 1, |function| functions[function].then_some(0))[0].total;
         Ok(Matches { functions, weight, share: self.share(weight) })
     }
 }

@@ -29,9 +29,9 @@ impl Marks {
     fn spans(self, profile: &Profile) -> Vec<Range<Nanos>> {
         let span = |mark: &Mark| mark.time..mark.time.saturating_add(mark.duration);
         match self {
-            Self::One(index) => profile.marks.get(index).map(span).into_iter().collect(),
+            Self::One(index) => profile.tables.marks.get(index).map(span).into_iter().collect(),
             Self::Named(name) => {
-                profile.marks.iter().filter(|mark| mark.name == name).map(span).collect()
+                profile.tables.marks.iter().filter(|mark| mark.name == name).map(span).collect()
             }
         }
     }
@@ -93,6 +93,18 @@ impl Scope {
     pub fn overlaps(&self, time: Nanos, duration: Nanos) -> bool {
         let end = time.saturating_add(duration.max(1));
         self.ranges_from(time).first().is_some_and(|range| range.start < end)
+    }
+
+    /// Whether all of a span is selected.
+    pub fn covers(&self, span: Range<Nanos>) -> bool {
+        let first = self.ranges_from(span.start).first();
+        first.is_some_and(|range| range.start <= span.start && span.end <= range.end)
+    }
+
+    /// The ranges that reach into a span.
+    pub fn ranges_within(&self, span: Range<Nanos>) -> &[Range<Nanos>] {
+        let ranges = self.ranges_from(span.start);
+        &ranges[..ranges.partition_point(|range| range.start < span.end)]
     }
 
     /// How much of a span is selected.

@@ -42,6 +42,10 @@ impl Shaper {
         })
     }
 
+    pub fn keeps_every_frame(&self) -> bool {
+        self.inlined && !self.collapse_recursion && !self.has_root() && !self.hidden.contains(&true)
+    }
+
     /// Whether frames are left out until one [`is_root`](Self::is_root).
     pub fn has_root(&self) -> bool {
         self.roots.is_some()

@@ -2,14 +2,15 @@
 
 use std::cmp::Ordering;
 use std::hash::Hash;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
-use crate::costs::{Cost, costs};
+use crate::categories::Inherited;
+use crate::costs::{Cost, Question};
 use crate::labels::representatives;
-use crate::paths::ROOT;
-use crate::view::total_weight;
+use crate::slice::Slice;
 use crate::{CategoryId, Code, Error, Split, View};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,7 +86,7 @@ impl View {
 
     /// By falling self weight. The key is `None` for code in no known library.
     pub fn libraries(&self) -> Vec<Total<Option<LibraryId>>> {
-        self.library_totals(|function| function.kind != CodeKind::Truncated)
+        self.library_totals(Question::Libraries, |function| function.kind != CodeKind::Truncated)
     }
 
     /// The weight in functions that have no name, by library and falling self weight.
@@ -93,36 +94,49 @@ impl View {
         if !self.profile().functions.iter().any(|function| function.unnamed) {
             return Vec::new();
         }
-        self.library_totals(|function| function.unnamed)
+        self.library_totals(Question::UnnamedCode, |function| function.unnamed)
     }
 
     /// The weight of the samples whose stacks were cut short.
     pub fn truncated_weight(&self) -> f64 {
+        let functions = &self.profile().functions;
         let mut weight = 0.0;
-        let entry_at = |path: u32| self.entries.partition_point(|entry| entry.path < path);
-        let mut outermost = ROOT + 1;
-        while outermost < self.paths.get(ROOT).end {
-            let row = self.paths.get(outermost);
-            if self.profile().functions[row.call.function()].kind == CodeKind::Truncated {
-                weight += total_weight(&self.entries[entry_at(outermost)..entry_at(row.end)]);
+        for slice in self.slices.iter() {
+            let outermost =
+                slice.threads.iter().flat_map(|(_, paths)| slice.callees(paths.clone(), 0));
+            for (call, paths) in outermost {
+                if functions[call.function()].kind == CodeKind::Truncated {
+                    weight += slice.weight(paths);
+                }
             }
-            outermost = row.end;
         }
         weight
+    }
+
+    /// Each slice's paths that have no frames.
+    pub(crate) fn frameless_paths(&self) -> impl Iterator<Item = (&Slice, Range<usize>)> {
+        self.slices.iter().flat_map(|slice| {
+            slice.threads.iter().map(move |(_, paths)| {
+                let [own, _] = slice.split_own(paths.clone(), 0);
+                (slice, own)
+            })
+        })
     }
 
     /// By falling self weight. Each sample's self weight goes to exactly one category.
     pub fn categories(&self) -> Vec<Total<CategoryId>> {
         let classifier = self.analysis().classifier();
-        let states = self.paths.inherit(Default::default(), |state, path| {
-            classifier.step(state, self.paths.function(path.parent), path.call.function())
-        });
+        let step = |(above, caller), function| {
+            let state = classifier.step(above, caller, function);
+            ((state, Some(function)), Some(state.own.index()))
+        };
         let count = classifier.categories().ids().len();
-        let mut costs = self.path_costs(count, |path, _| Some(states[path as usize].own.index()));
-        let frameless = self.entries.iter().take_while(|entry| entry.path == ROOT);
+        let root = (Inherited::default(), None);
+        let mut costs = self.costs_in_context(Some(Question::Categories), count, root, step);
         // Nearly every stack starts outside all categories, which makes that total meaningless.
         let other = &mut costs[CategoryId::OTHER.index()];
-        other.self_weight += frameless.map(|entry| entry.weight).sum::<f64>();
+        other.self_weight +=
+            self.frameless_paths().map(|(slice, paths)| slice.weight(paths)).sum::<f64>();
         other.total = other.self_weight;
         sorted(classifier.categories().ids().zip(costs))
     }
@@ -148,18 +162,27 @@ impl View {
 
     fn thread_totals<K: Hash + Ord>(&self, key: impl Fn(ThreadId) -> K) -> Vec<Total<K>> {
         let mut threads: Table<ThreadId, f64> = vec![0.0; self.profile().threads.len()].into();
-        self.entries.iter().for_each(|entry| threads[self.site(entry).thread] += entry.weight);
+        for slice in self.slices.iter() {
+            for (thread, paths) in &slice.threads {
+                threads[*thread] += slice.weight(paths.clone());
+            }
+        }
         let mut weights = FxHashMap::<K, f64>::default();
         threads.entries().for_each(|(id, weight)| *weights.entry(key(id)).or_default() += weight);
         sorted(weights.into_iter().map(|(key, total)| (key, Cost { self_weight: total, total })))
     }
 
-    fn library_totals(&self, counts: impl Fn(&Function) -> bool) -> Vec<Total<Option<LibraryId>>> {
+    fn library_totals(
+        &self,
+        question: Question,
+        counts: impl Fn(&Function) -> bool,
+    ) -> Vec<Total<Option<LibraryId>>> {
         let profile = self.profile();
         let unknown = profile.libraries.len();
         let key = |it: &Function| counts(it).then(|| it.library.map_or(unknown, Id::index) as u32);
         let keys: Table<FunctionId, Option<u32>> = profile.functions.iter().map(key).collect();
-        let costs = self.costs(unknown + 1, |function| keys[function].map(|key| key as usize));
+        let costs = self
+            .costs(Some(question), unknown + 1, |function| keys[function].map(|key| key as usize));
         sorted(profile.libraries.ids().map(Some).chain([None]).zip(costs))
     }
 
@@ -169,8 +192,8 @@ impl View {
         neighbor: impl Fn(FunctionId, FunctionId) -> Option<FunctionId> + Sync,
     ) -> Vec<Neighbor> {
         let functions = &self.profile().functions;
-        let costs = self.path_costs(functions.len(), |path, parent| {
-            neighbor(self.paths.function(parent)?, self.paths.call(path).function()).map(Id::index)
+        let costs = self.costs_in_context(None, functions.len(), None, |caller, function| {
+            (Some(function), caller.and_then(|caller| neighbor(caller, function)).map(Id::index))
         });
         let calls = self.calls(|count| neighbor(count.caller?, count.callee));
         let rows = functions.ids().zip(costs).map(|(function, cost)| Neighbor {
@@ -205,25 +228,13 @@ impl View {
     }
 
     fn function_costs(&self) -> &[Cost] {
+        if let Some(costs) = self.function_costs.get() {
+            return costs;
+        }
+        // Not inside the cell: a thread that waits for the pool takes on other work meanwhile.
         let count = self.profile().functions.len();
-        self.function_costs.get_or_init(|| self.costs(count, |function| Some(function.index())))
-    }
-
-    /// The cost of each of `count` keys, which `key` gives to functions.
-    pub(crate) fn costs(
-        &self,
-        count: usize,
-        key: impl Fn(FunctionId) -> Option<usize> + Sync,
-    ) -> Vec<Cost> {
-        self.path_costs(count, |path, _| key(self.paths.call(path).function()))
-    }
-
-    fn path_costs(
-        &self,
-        count: usize,
-        key: impl Fn(u32, u32) -> Option<usize> + Sync,
-    ) -> Vec<Cost> {
-        costs(&self.paths, &self.entries, count, key)
+        let costs = self.costs(Some(Question::Functions), count, |function| Some(function.index()));
+        self.function_costs.get_or_init(|| costs)
     }
 }
 

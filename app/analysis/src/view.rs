@@ -2,21 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use rayon::prelude::*;
 use smolder_profile::*;
 
 use crate::costs::Cost;
 use crate::labels::Groups;
 use crate::paths::Paths;
-use crate::series::{Part, Series, Site};
+use crate::series::Series;
+use crate::slice::Slice;
 use crate::*;
 
-/// The selected weight of one site.
-#[derive(Clone, Copy)]
-pub(crate) struct Entry {
-    pub path: u32,
-    pub site: u32,
-    pub weight: f64,
-}
+/// A range of time has two edges.
+const EDGE_BLOCKS: usize = 2;
 
 /// The selected samples, weighted and shaped. Cheap to clone and to share between threads.
 #[derive(Clone)]
@@ -27,8 +24,8 @@ pub struct View {
     pub(crate) series: Arc<Series>,
     pub(crate) paths: Arc<Paths>,
     pub(crate) groups: Arc<Groups>,
-    /// Sorted by path.
-    pub(crate) entries: Arc<Vec<Entry>>,
+    /// One for each block that has selected weight.
+    pub(crate) slices: Arc<Vec<Slice>>,
     /// Most pages ask for these.
     pub(crate) function_costs: Arc<OnceLock<Vec<Cost>>>,
     total: f64,
@@ -40,19 +37,58 @@ impl View {
         query: Query,
         series: Arc<Series>,
         paths: Arc<Paths>,
-    ) -> Self {
-        let scope = Arc::new(analysis.scope(&query.selection));
-        let groups =
-            Arc::new(Groups::new(analysis.profile(), query.shape.processes, query.shape.threads));
-        let (query, (entries, function_costs, total)) = (Arc::new(query), Default::default());
-        let empty =
-            Self { analysis, query, scope, series, paths, groups, entries, function_costs, total };
-        empty.measured(|_, weight| weight)
+        cancel: &Cancel,
+    ) -> Result<Self, Error> {
+        let profile = analysis.profile();
+        let scope = analysis.scope(&query.selection);
+        let parts = &series.parts;
+        let touched =
+            Vec::from_iter((0..parts.len()).filter(|&it| parts[it].is_touched_by(&scope)));
+        let slice = |&part: &usize| {
+            cancel.check()?;
+            Ok(Slice::new(part, &parts[part], paths.block(profile, &series, part), &scope))
+        };
+        // A drag must not queue behind the tables that other threads are adding up.
+        let edges = touched.iter().filter(|&&part| !parts[part].is_inside(&scope)).count();
+        let slices: Result<Vec<Slice>, Error> =
+            if edges <= EDGE_BLOCKS && touched.iter().all(|&part| paths.is_ready(part)) {
+                touched.iter().map(slice).collect()
+            } else {
+                touched.par_iter().with_max_len(1).map(slice).collect()
+            };
+        let slices = slices?;
+        cancel.check()?;
+
+        let empty = Self {
+            groups: Arc::new(Groups::new(profile, query.shape.processes, query.shape.threads)),
+            analysis,
+            query: Arc::new(query),
+            scope: Arc::new(scope),
+            series,
+            paths,
+            slices: Arc::default(),
+            function_costs: Arc::default(),
+            total: 0.0,
+        };
+        Ok(empty.with_slices(slices))
+    }
+
+    pub(crate) fn with_slices(&self, mut slices: Vec<Slice>) -> Self {
+        slices.retain(|slice| !slice.threads.is_empty());
+        let total = slices.iter().fold(0.0, |total, slice| total + slice.total());
+        Self { total, slices: Arc::new(slices), function_costs: Arc::default(), ..self.clone() }
+    }
+
+    /// Only these slices, with shares that remain parts of this view's total.
+    pub(crate) fn narrowed_to(&self, slices: Vec<Slice>) -> Self {
+        Self { total: self.total, ..self.with_slices(slices) }
     }
 
     /// A view in which every number is the sampling variance of the same number in this one.
     pub(crate) fn variances(&self) -> Self {
-        self.measured(Part::variance)
+        let variances =
+            |slice: &Slice| slice.variances(&self.series.parts[slice.part], &self.scope);
+        self.with_slices(self.slices.iter().map(variances).collect())
     }
 
     pub(crate) fn regrouped(&self, processes: Split, threads: Split) -> Self {
@@ -63,17 +99,6 @@ impl View {
             groups: Arc::new(Groups::new(self.profile(), processes, threads)),
             ..self.clone()
         }
-    }
-
-    fn measured(&self, measure: impl Fn(&Part, f64) -> f64) -> Self {
-        let sums = self.series.sum(self.profile(), &self.scope, measure);
-        let mut entries = Vec::with_capacity(self.paths.sites.len());
-        let all = self.paths.sites.iter();
-        let all =
-            all.map(|it| Entry { path: it.path, site: it.site, weight: sums[it.site as usize] });
-        entries.extend(all.filter(|entry| entry.weight != 0.0));
-        let (total, function_costs) = (total_weight(&entries), Arc::default());
-        Self { total, entries: Arc::new(entries), function_costs, ..self.clone() }
     }
 
     pub fn analysis(&self) -> &Analysis {
@@ -102,7 +127,7 @@ impl View {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.slices.is_empty()
     }
 
     /// A weight as a part of the total, from 0 to 1.
@@ -124,10 +149,14 @@ impl View {
             Unit::Count | Unit::Bytes => None,
             Unit::Samples => {
                 // Several CPU events may differ in period, so take the mean over their samples.
-                let (mut time, mut count) = (0.0, 0.0);
-                for event in self.series.parts.iter().filter_map(Part::event) {
-                    let event = &self.profile().events[event];
-                    let samples = event.samples.len().max(1) as f64;
+                let profile = self.profile();
+                let mut time = 0.0;
+                let mut count = 0.0;
+                for (id, event) in profile.events.entries() {
+                    if !self.query.weight.counts(id, event) {
+                        continue;
+                    }
+                    let samples = profile.samples[id].len().max(1) as f64;
                     time += event.period? as f64 * samples;
                     count += samples;
                 }
@@ -160,13 +189,4 @@ impl View {
     pub fn frames(&self, stack: StackId) -> Vec<StackFrame> {
         self.paths.shaper.frames(self.profile(), stack)
     }
-
-    #[inline]
-    pub(crate) fn site(&self, entry: &Entry) -> Site {
-        self.series.sites[entry.site as usize]
-    }
-}
-
-pub(crate) fn total_weight(entries: &[Entry]) -> f64 {
-    entries.iter().fold(0.0, |total, entry| total + entry.weight)
 }

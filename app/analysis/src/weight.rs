@@ -61,11 +61,11 @@ impl Weight {
             profile
                 .events
                 .entries()
-                .any(|(id, event)| weight.counts(id, event) && !event.samples.is_empty())
+                .any(|(id, event)| weight.counts(id, event) && !profile.samples[id].is_empty())
         };
         match available.iter().copied().find(has_samples) {
             Some(weight) => weight,
-            None if !profile.heap.is_empty() => Self::Allocated,
+            None if !profile.tables.heap.is_empty() => Self::Allocated,
             None => available[0],
         }
     }
@@ -96,7 +96,7 @@ impl Weight {
             |event: &Event| profile.strings[event.name].split([':', '/']).any(|it| it == name);
         let events =
             profile.events.entries().filter(|(_, event)| !name.is_empty() && has_part(event));
-        events.max_by_key(|(_, event)| event.samples.len()).map(|(id, _)| Self::Event(id))
+        events.max_by_key(|&(id, _)| profile.samples[id].len()).map(|(id, _)| Self::Event(id))
     }
 
     /// Its name on the command line.
@@ -141,7 +141,7 @@ impl Weight {
 
     fn is_in(self, profile: &Profile) -> bool {
         match self {
-            _ if self.is_heap() => !profile.heap.is_empty(),
+            _ if self.is_heap() => !profile.tables.heap.is_empty(),
             Self::Wall => Self::OffCpu.is_in(profile),
             _ => profile.events.entries().any(|(id, event)| self.counts(id, event)),
         }

@@ -108,7 +108,8 @@ fn open(args: &Args, path: &Path) -> anyhow::Result<View> {
     let name = input::name(path);
     let query = args.filters.query(&analysis).context(name.clone())?;
     let view = analysis.view(&query, &Cancel::new())?;
-    let is_blank = analysis.profile().sample_count() == 0 && analysis.profile().heap.is_empty();
+    let is_blank =
+        analysis.profile().sample_count() == 0 && analysis.profile().tables.heap.is_empty();
     ensure!(!is_blank, "{name} has no samples to compare");
     view.caveats()
         .iter()

@@ -80,7 +80,10 @@ fn say_unapplied(args: &Args, view: &View) {
     if args.bottom_up && !matches!(args.format, Format::Svg | Format::Html) {
         terminal::say("--bottom-up: This option does not apply to this format.");
     }
-    if args.format == Format::Syscap && view.query().selects_stacks() && !profile.heap.is_empty() {
+    if args.format == Format::Syscap
+        && view.query().selects_stacks()
+        && !profile.tables.heap.is_empty()
+    {
         terminal::say("--focus, --root: This format keeps the allocations of all stacks.");
     }
 }

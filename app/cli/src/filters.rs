@@ -147,7 +147,7 @@ impl Filters {
         let mut selection =
             Selection { time, processes: self.processes(profile), threads, marks: None };
         if let Some(name) = &self.during_mark {
-            let mark = profile.marks.iter().find(|mark| &profile.strings[mark.name] == name);
+            let mark = profile.tables.marks.iter().find(|mark| &profile.strings[mark.name] == name);
             selection.marks = mark.map(|mark| Marks::Named(mark.name));
             if mark.is_none() {
                 terminal::say(format_args!("no mark is named `{name}`; `--view marks` lists them"));
@@ -155,7 +155,10 @@ impl Filters {
             }
         }
         if let Some(id) = self.mark {
-            ensure!(id < profile.marks.len(), "no mark has the id {id}; `--view marks` lists them");
+            ensure!(
+                id < profile.tables.marks.len(),
+                "no mark has the id {id}; `--view marks` lists them"
+            );
             selection.marks = Some(Marks::One(id));
         }
         if let Some(id) = self.call {
@@ -226,7 +229,7 @@ impl Filters {
 }
 
 fn served(analysis: &Analysis, call: u32) -> anyhow::Result<Selection> {
-    let exists = (call as usize) < analysis.profile().bus_messages.len();
+    let exists = (call as usize) < analysis.profile().tables.bus_messages.len();
     let Some(served) = exists.then(|| analysis.activity().served_call(call)).flatten() else {
         bail!("no answered call has the id {call}; `--view dbus` lists them");
     };

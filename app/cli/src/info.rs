@@ -79,21 +79,17 @@ fn weights(profile: &Profile) -> Vec<&str> {
     Weight::available(profile).into_iter().map(|weight| weight.name(profile)).collect()
 }
 
-fn total(event: &Event) -> f64 {
-    event.samples.weights.iter().fold(0.0, |total, weight| total + weight)
-}
-
 fn allocations(profile: &Profile) -> u64 {
-    profile.heap.iter().map(|event| u64::from(event.count)).sum()
+    profile.tables.heap.iter().map(|event| u64::from(event.count)).sum()
 }
 
 fn to_json(view: &View, unnamed: &[Unnamed]) -> Value {
     let profile = view.profile();
-    let events = profile.events.iter().map(|event| {
+    let events = profile.events.entries().map(|(id, event)| {
         json!({
             "name": profile.strings[event.name],
-            "samples": event.samples.len(),
-            "total": json::number(total(event)),
+            "samples": profile.samples[id].len(),
+            "total": json::number(profile.samples[id].total_weight()),
             "unit": text::unit_name(event.unit),
         })
     });
@@ -113,14 +109,14 @@ fn to_json(view: &View, unnamed: &[Unnamed]) -> Value {
     json!({
         "samples": profile.sample_count(),
         "cpu_samples": json::number(cpu_samples(view)),
-        "lost": profile.lost(LossKind::Samples),
+        "lost": profile.tables.lost(LossKind::Samples),
         "duration_s": profile.seconds(profile.end),
         "complete_stacks": view.complete_stacks(),
         "sampler": profile.sampler,
         "events": Vec::from_iter(events),
-        "marks": profile.marks.len(),
-        "dbus_messages": profile.bus_messages.len(),
-        "logs": profile.logs.len(),
+        "marks": profile.tables.marks.len(),
+        "dbus_messages": profile.tables.bus_messages.len(),
+        "logs": profile.tables.logs.len(),
         "counters": Vec::from_iter(profile.counters.iter().map(|it| &profile.strings[it.name])),
         "warnings": warnings(view),
         "allocations": allocations(profile),
@@ -140,18 +136,18 @@ fn facts(view: &View) -> Vec<(String, String)> {
         facts.push(("Samples", text::count(cpu_samples(view))));
     }
     facts.extend([
-        ("Lost samples", text::count(profile.lost(LossKind::Samples) as f64)),
+        ("Lost samples", text::count(profile.tables.lost(LossKind::Samples) as f64)),
         ("Complete stacks", text::percent(view.complete_stacks())),
         ("Weights", weights(profile).join(", ")),
     ]);
     let counts = [
         ("Processes", profile.processes.iter().filter(|process| process.pid != 0).count()),
         ("Allocations", allocations(profile) as usize),
-        ("Marks", profile.marks.len()),
-        ("D-Bus messages", profile.bus_messages.len()),
-        ("Logs", profile.logs.len()),
+        ("Marks", profile.tables.marks.len()),
+        ("D-Bus messages", profile.tables.bus_messages.len()),
+        ("Logs", profile.tables.logs.len()),
         ("Counters", profile.counters.len()),
-        ("Wakeups", profile.wakeups.iter().map(|wakeup| wakeup.count as usize).sum()),
+        ("Wakeups", profile.tables.wakeups.iter().map(|wakeup| wakeup.count as usize).sum()),
     ];
     let counts = counts.into_iter().filter(|count| count.1 > 0);
     facts.extend(counts.map(|(what, count)| (what, text::count(count as f64))));
@@ -163,11 +159,12 @@ fn write_tables(out: &mut dyn Write, view: &View, unnamed: &[Unnamed]) -> io::Re
     if !profile.events.is_empty() {
         terminal::write_heading(out, "Events")?;
         let table = Table::new(&[Number("Records"), Number("Total"), Text("Event")]);
-        let cells = |event: &Event| {
-            let samples = text::count(event.samples.len() as f64);
-            [samples, text::weight(total(event), event.unit), profile.strings[event.name].into()]
+        let cells = |(id, event): (_, &Event)| {
+            let total = profile.samples[id].total_weight();
+            let samples = text::count(profile.samples[id].len() as f64);
+            [samples, text::weight(total, event.unit), profile.strings[event.name].into()]
         };
-        table.rows(profile.events.iter(), usize::MAX, cells).write(out)?;
+        table.rows(profile.events.entries(), usize::MAX, cells).write(out)?;
     }
 
     let mut details = Vec::from_iter(&profile.details);

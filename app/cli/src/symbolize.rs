@@ -1,14 +1,14 @@
 //! `smolder symbolize`: adds names to a recording afterwards.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
 use smolder_formats::OpenOptions;
-use smolder_profile::{Profile, file};
+use smolder_profile::Profile;
 use smolder_stacks::symbolize::{Options, Outcome, Progress, symbolize};
 
 use crate::terminal::{self, safe};
@@ -83,14 +83,11 @@ fn load(args: &Args) -> anyhow::Result<Profile> {
     }
     const REMEDY: &str = "add -o OUT to write a new file";
     ensure!(fs::metadata(&args.file)?.is_file(), "it is not a regular file; {REMEDY}");
-    let mut input = File::open(&args.file)?;
-    let mut bytes = Vec::new();
-    (&input).take(64).read_to_end(&mut bytes)?;
-    ensure!(file::is_smolder(&bytes), "it is not a .smolder file; {REMEDY}");
-    input.read_to_end(&mut bytes)?;
-    match file::read_checked(&bytes, |_| true)? {
-        (profile, true) => Ok(profile),
-        (_, false) => bail!("it is damaged, cut short or still being recorded; {REMEDY}"),
+    match smolder_store::read_file(File::open(&args.file)?, |_| true) {
+        Ok(opened) if opened.damage.is_none() => Ok(opened.snapshot),
+        Ok(_) => bail!("it is damaged, cut short or still being recorded; {REMEDY}"),
+        Err(smolder_store::Error::NotSmolder) => bail!("it is not a .smolder file; {REMEDY}"),
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -124,7 +121,7 @@ fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
 fn replace(path: &Path, profile: &Profile) -> io::Result<()> {
     let temporary = temporary_beside(path)?;
     let mut output = BufWriter::new(temporary.as_file());
-    file::write(profile, &mut output)?;
+    smolder_store::write(profile, &mut output)?;
     output.into_inner()?.sync_all()?;
     if let Ok(old) = path.metadata() {
         // Matters only under sudo, and only root may do it.

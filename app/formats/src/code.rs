@@ -54,7 +54,7 @@ impl Code {
         if let Some(module) = self.modules.get(&file) {
             return module.clone();
         }
-        let strings = &builder.profile().strings;
+        let strings = &builder.definitions().strings;
         let path = Path::new(&strings[file.path]);
         let build_id = build_id_from_hex(&strings[file.build_id]).filter(|id| !id.is_empty());
         let info = ModuleInfo { path, build_id: build_id.as_deref(), identity: file.inode };
@@ -111,13 +111,13 @@ impl Code {
     }
 
     fn native_module(&mut self, file: MappedFile, builder: &ProfileBuilder) -> Option<Arc<Module>> {
-        let (_, kind) = describe_library(&builder.profile().strings[file.path]);
+        let (_, kind) = describe_library(&builder.definitions().strings[file.path]);
         (kind == CodeKind::User).then(|| self.module(file, builder)).flatten()
     }
 
     /// A library that is known by its name alone.
     pub fn plain_library(&mut self, path: StringId, builder: &mut ProfileBuilder) -> LibraryId {
-        let (name, kind) = describe_library(&builder.profile().strings[path]);
+        let (name, kind) = describe_library(&builder.definitions().strings[path]);
         let name = builder.string(&name);
         let row = Library { name, kind, ..Library::default() };
         *self.libraries.entry(name).or_insert_with(|| builder.add_library(row))
@@ -130,7 +130,7 @@ pub(crate) fn unnamed_location(
     builder: &mut ProfileBuilder,
 ) -> LocationId {
     let Library { name, kind, .. } = match library {
-        Some(library) => builder.profile().libraries[library],
+        Some(library) => builder.definitions().libraries[library],
         None => Library { name: builder.string("[unknown]"), ..Library::default() },
     };
     builder.location_of(Function { name, library, kind, identity: 0, unnamed: true })

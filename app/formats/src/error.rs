@@ -12,7 +12,7 @@ pub enum Error {
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error(transparent)]
-    Smolder(#[from] smolder_profile::file::Error),
+    Smolder(#[from] smolder_store::Error),
     #[error("opening was cancelled")]
     Cancelled,
     #[error("the file is empty. {FORMATS}")]

@@ -185,7 +185,7 @@ impl<'a> Writer<'a> {
         let profile = self.view.profile();
         let scope = self.view.scope();
         let name = |text: StringId| &profile.strings[text];
-        let marks = profile.marks.iter().map(|mark| {
+        let marks = profile.tables.marks.iter().map(|mark| {
             (
                 mark.time,
                 mark.duration,
@@ -194,6 +194,7 @@ impl<'a> Writer<'a> {
             )
         });
         let logs = profile
+            .tables
             .logs
             .iter()
             .map(|log| (log.time, 0, log.pid, ["Log", name(log.domain), name(log.message)]));
@@ -218,9 +219,11 @@ impl<'a> Writer<'a> {
     fn add_counters(&mut self) {
         let profile = self.view.profile();
         let scope = self.view.scope();
-        for counter in profile.counters.iter().filter(|it| it.pid == 0 || scope.has_pid(it.pid)) {
+        for (id, counter) in
+            profile.counters.entries().filter(|(_, it)| it.pid == 0 || scope.has_pid(it.pid))
+        {
             let mut points =
-                counter.points.iter().filter(|point| scope.contains(point.time)).peekable();
+                profile.points(id).iter().filter(|point| scope.contains(point.time)).peekable();
             let Some(first) = points.peek() else { continue };
             let (process, _) = self.process_at(counter.pid, first.time);
             let [name, category, description] =

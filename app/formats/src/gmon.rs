@@ -91,7 +91,7 @@ impl<'a> Importer<'a> {
         let process = builder.add_process(Process { name, ..Process::default() });
         Self {
             symbolizer: Symbolizer::new(binary.clone(), path, vec![], &search),
-            name: builder.profile().strings[name].into(),
+            name: builder.definitions().strings[name].into(),
             library: builder.add_library(row),
             thread: builder.add_thread(Thread { process, name, ..Thread::default() }),
             builder,
@@ -114,7 +114,7 @@ impl<'a> Importer<'a> {
                 let count = u64::from(cursor.u32()?);
                 let caller = self.function(from);
                 let callee = self.function(to);
-                let is_named = !self.builder.profile().functions[caller].unnamed;
+                let is_named = !self.builder.definitions().functions[caller].unnamed;
                 *self.calls.entry((is_named.then_some(caller), callee)).or_default() += count;
                 Some(())
             }
@@ -189,7 +189,7 @@ impl<'a> Importer<'a> {
 
     fn function(&mut self, address: u64) -> FunctionId {
         let location = self.location(address);
-        self.builder.profile().frames(location)[0].function
+        self.builder.definitions().frames(location)[0].function
     }
 
     /// Leaves out inlined functions, since the call counts are those of whole functions.

@@ -53,13 +53,13 @@ impl Budget {
     /// For calling with the number of each record: it looks only now and then.
     #[inline]
     pub fn check_memory(self, record: u64, builder: &ProfileBuilder) -> Result<(), Error> {
-        let profile = builder.profile();
+        let profile = builder.definitions();
         // Counters and events make the size slower to add up.
         let interval = (profile.counters.len() + profile.events.len()).max(16).next_power_of_two();
         if record & (interval as u64 - 1) != 0 {
             return Ok(());
         }
-        let bytes = profile.byte_size() as u64;
+        let bytes = builder.byte_size() as u64;
         self.check_content("its tables", bytes)?;
         check_size("the profile in memory", bytes, PROFILE_BYTES)
     }
@@ -75,13 +75,24 @@ impl Budget {
         if !is_own && profile.locations.ids().all(|id| profile.frames(id).len() == 1) {
             return Ok(());
         }
+        // A large file's stacks are not read yet, and need not be if even the worst of them fit.
+        let most_frames = profile.locations.ids().map(|id| profile.frames(id).len()).max();
+        let at_worst = profile.stacks.count() as u64 * most_frames.unwrap_or(0) as u64;
+        if profile.stacks.are_deferred()
+            && self.check_content("", at_worst.saturating_mul(BYTES_PER_FRAME)).is_ok()
+        {
+            return Ok(());
+        }
         let max_depth = if is_own { OWN_STACK_DEPTH } else { STACK_DEPTH };
         let depths = stack_depths(profile);
         if depths.iter().any(|&depth| depth as usize > max_depth) {
             return Err(Error::TooDeep { limit: max_depth });
         }
-        let frames =
-            profile.stacks.iter().skip(1).map(|it| profile.frames(it.location).len() as u64);
+        let frames = profile
+            .stacks
+            .pages()
+            .starting_at(1)
+            .map(|(_, it)| profile.frames(it.location).len() as u64);
         self.check_content("its inlined frames", frames.sum::<u64>() * BYTES_PER_FRAME)
     }
 
@@ -95,8 +106,8 @@ impl Budget {
 
 /// The frames of each stack, inlined functions included.
 pub(crate) fn stack_depths(profile: &Profile) -> Vec<u32> {
-    let mut depths = vec![0u32; profile.stacks.len()];
-    for (id, stack) in profile.stacks.entries().skip(1) {
+    let mut depths = vec![0u32; profile.stacks.count()];
+    for (id, stack) in profile.stacks.pages().starting_at(1) {
         let frames = profile.frames(stack.location).len() as u32;
         depths[id.index()] = depths[stack.parent.index()].saturating_add(frames);
     }
@@ -131,13 +142,13 @@ fn referenced_text(profile: &Profile) -> u64 {
     for counter in profile.counters.iter() {
         add(&[counter.category, counter.name, counter.description, counter.unit]);
     }
-    for mark in &profile.marks {
+    for mark in &profile.tables.marks {
         add(&[mark.group, mark.name, mark.message]);
     }
-    for log in &profile.logs {
+    for log in &profile.tables.logs {
         add(&[log.domain, log.message]);
     }
-    for message in &profile.bus_messages {
+    for message in &profile.tables.bus_messages {
         add(&[message.sender, message.destination, message.path, message.interface]);
         add(&[message.member, message.error_name, message.signature, message.body]);
     }

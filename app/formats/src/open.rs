@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use smolder_profile::{Profile, ProfileBuilder, file};
+use smolder_profile::{Profile, ProfileBuilder};
 
 use crate::code::Code;
 use crate::input::{Compression, Input, decoded, has_mark, spool};
@@ -96,7 +96,7 @@ fn recognise(head: &[u8]) -> Result<Content, Error> {
     }
     let format = match head {
         [] => return Err(Error::Empty),
-        _ if file::is_smolder(head) => Format::Smolder,
+        _ if smolder_store::is_smolder(head) => Format::Smolder,
         _ if syscap::is_capture(head) => Format::Syscap,
         _ if perf::is_perf_data(head) => Format::Perf,
         _ if gmon::is_gmon(head) => Format::Gmon,
@@ -132,7 +132,7 @@ fn open_input(mut input: Input, options: &OpenOptions, mut stage: Stage) -> Resu
                 let mut profile =
                     read(format, &input, options, Code::new(options, written), budget, stage)?;
                 budget.check_profile(&profile, matches!(format, Format::Smolder))?;
-                profile.warnings.splice(0..0, warnings);
+                profile.warnings_mut().splice(0..0, warnings);
                 stage.report(1, 1)?;
                 return Ok(profile);
             }
@@ -157,10 +157,13 @@ fn read(
             if input.size() / MAX_OWN_COMPRESSION > budget.file_bytes {
                 return Err(Error::DescribesTooMuch { what: "its tables" });
             }
-            let go_on = |done| stage.report(done as u64, input.size()).is_ok();
-            let outcome = file::read_with_progress(&input.whole()?, go_on);
+            let go_on = |done| stage.report(done, input.size()).is_ok();
+            let outcome = match input {
+                Input::File { file, .. } => smolder_store::read_file(file.try_clone()?, go_on),
+                Input::Memory(bytes) => smolder_store::read_stream(&bytes[..], go_on),
+            };
             stage.report(1, 1)?;
-            return Ok(outcome?);
+            return Ok(outcome?.snapshot);
         }
         Format::Syscap => syscap::read(input, &mut code, budget, stage, &mut builder)?,
         Format::Perf => perf::read(input, &mut code, budget, stage, &mut builder)?,

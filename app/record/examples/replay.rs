@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 use smolder_collector::Outlet;
-use smolder_profile::{LossKind, file};
+use smolder_profile::LossKind;
 use smolder_protocol::{
     Encode, End, EndReason, File, FileRole, Header, Options, Receiver, Record, Sample, Target, now,
     socket_pair,
@@ -136,15 +136,15 @@ fn replay(capture: &Capture, cpus: u32) -> Result<serde_json::Value> {
 
     let mut bytes = Vec::new();
     finished.file.read_to_end(&mut bytes)?;
-    let profile = file::read(&bytes)?;
+    let profile = smolder_store::read(&bytes)?;
     let stack_bytes: usize = capture.samples.iter().map(|sample| sample.stack.len()).sum();
     Ok(serde_json::json!({
         "cpus": cpus,
         "stack_bytes": stack_bytes / capture.samples.len(),
         "offered": offered,
         "stored": profile.sample_count(),
-        "without_copy": profile.lost(LossKind::StackCopies),
-        "lost": profile.lost(LossKind::Samples),
+        "without_copy": profile.tables.lost(LossKind::StackCopies),
+        "lost": profile.tables.lost(LossKind::Samples),
         "cpu_s": cpu_s,
     }))
 }

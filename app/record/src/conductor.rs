@@ -165,16 +165,16 @@ impl Conductor {
     fn complete(&self, end: Nanos) {
         let State { builder, assembler, .. } = &mut *self.shared.lock();
         assembler.finish_naming(builder);
-        let events = builder.profile().events.iter();
-        let last_sample = events.filter_map(|event| event.samples.times.last()).max();
-        let end = last_sample.map_or(end, |&time| end.max(time + 1));
+        let events = builder.samples().iter();
+        let last_sample = events.flat_map(|samples| samples.iter().map(|it| it.time)).max();
+        let end = last_sample.map_or(end, |time| end.max(time + 1));
         builder.set_span(self.start.min(end), end);
     }
 
     /// Tells the caller's threads how things stand, and gives the size of the recording.
     fn publish(&self) -> u64 {
         let state = self.shared.lock();
-        let (totals, profile) = (self.store.totals(&state), state.builder.profile());
+        let (totals, profile) = (self.store.totals(&state), state.builder.definitions());
         self.board.update(|status| {
             (status.phase, status.start, status.totals) = (self.phase, self.start, totals);
             status.end = (self.phase == Phase::Over).then_some(profile.end);

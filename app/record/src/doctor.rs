@@ -140,7 +140,7 @@ fn try_recording(
     let (mut finished, mut bytes) = (recording.stop(), Vec::new());
     finished.command.iter().for_each(|command| command.terminate());
     finished.file.read_to_end(&mut bytes)?;
-    Ok(smolder_profile::file::read(&bytes).map_err(std::io::Error::other)?)
+    Ok(smolder_store::read(&bytes).map_err(std::io::Error::other)?)
 }
 
 fn sampled(trial: &Result<Profile, Error>, usual_fix: &str) -> Outcome {
@@ -155,7 +155,7 @@ fn sampled(trial: &Result<Profile, Error>, usual_fix: &str) -> Outcome {
 
 fn allocations(trial: Result<Profile, Error>, usual_fix: &str) -> Outcome {
     match trial {
-        Ok(profile) if profile.heap.is_empty() => recorded_nothing(&profile, usual_fix),
+        Ok(profile) if profile.tables.heap.is_empty() => recorded_nothing(&profile, usual_fix),
         Ok(_) => Outcome::works("Recorded those of a test command."),
         Err(error) => Outcome::failed(&error, usual_fix),
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use smolder_profile::Profile;
+use smolder_profile::Definitions;
 
 /// Only recent processes can still have frames that are unread.
 const MAX_REMEMBERED: usize = 4096;
@@ -27,7 +27,7 @@ impl InnerPids {
 
     /// The latest descendant of `command` that calls itself `inner_pid`. Every sandbox on the
     /// machine has the same few pids, so others do not count.
-    pub fn find(&self, inner_pid: i32, command: i32, profile: &Profile) -> Option<i32> {
+    pub fn find(&self, inner_pid: i32, command: i32, profile: &Definitions) -> Option<i32> {
         let parent_of = |pid: i32| {
             let process = profile.processes.iter().rfind(|process| process.pid == pid)?;
             Some(process.parent_pid).filter(|&parent| parent > 0)

@@ -172,7 +172,7 @@ impl Recording {
         let store = reserved.claim(|file| Store::new(file, settings.keep_last.map(nanos), now()));
         let store = store.inspect_err(|_| command.iter().for_each(Launched::terminate))?;
 
-        let warnings = shared.lock().builder.profile().warnings.clone();
+        let warnings = shared.lock().builder.definitions().warnings.clone();
         let status = Status { phase, sampler, start, warnings, ..Status::default() };
         let board = Arc::new(StatusBoard(Mutex::new(status), Condvar::new()));
         let conductor = Conductor {

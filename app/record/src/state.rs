@@ -3,7 +3,7 @@
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use smolder_profile::{Nanos, ProfileBuilder};
+use smolder_profile::{Nanos, ProfileBuilder, Segment};
 use smolder_protocol::Controller;
 use smolder_stacks::Assembler;
 use smolder_symbols::DebugSearch;
@@ -40,14 +40,16 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// Drops everything from before `cutoff`.
-    pub fn keep_recent(&mut self, cutoff: Nanos) {
+    /// Lets the builder forget what is no longer in use, and the tasks that ended before `cutoff`.
+    pub fn restart(&mut self, cutoff: Nanos) -> [Segment; 2] {
         let pinned = self.waiting.prepare_trim(&mut self.builder);
-        let (recent, ids) = self.builder.recent(cutoff, &pinned);
-        self.builder = recent;
-        self.assembler.renumber(&ids);
-        self.waiting.renumber(&ids);
+        let segments = self.builder.restart(cutoff, &pinned);
+        if let Some(ids) = &segments[1].restart {
+            self.assembler.renumber(ids);
+            self.waiting.renumber(ids);
+        }
         self.generation += 1;
+        segments
     }
 }
 

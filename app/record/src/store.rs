@@ -2,8 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::Arc;
 
-use smolder_profile::{EventKind, LossKind, NANOS_PER_SECOND, Nanos, Profile, file};
+use smolder_profile::{
+    Event, EventKind, History, LossKind, NANOS_PER_SECOND, Nanos, Sample, Snapshot, Tables,
+};
 
 use crate::output::{copy, empty};
 use crate::state::{Shared, State};
@@ -23,67 +26,79 @@ pub struct Totals {
     /// Records of the events that `--event` adds.
     pub events: u64,
     pub lost: u64,
-    /// Nanoseconds of CPU time that no sample stands for.
+    /// CPU time that no sample stands for, in nanoseconds.
     pub unsampled: u64,
     pub allocations: u64,
     pub bytes: u64,
 }
 
 impl Totals {
-    fn plus(mut self, profile: &Profile) -> Self {
-        for event in profile.events.iter() {
-            let weights = &event.samples.weights;
-            match event.kind {
-                EventKind::Cpu => {
-                    let samples: f64 = weights.iter().map(|&it| event.cpu_samples(it)).sum();
-                    self.samples += samples.round() as u64;
-                }
-                EventKind::Blocked | EventKind::Runnable => self.waits += weights.len() as u64,
-                EventKind::Other => self.events += weights.len() as u64,
+    fn add_samples(&mut self, event: &Event, samples: impl Iterator<Item = Sample>) {
+        match event.kind {
+            EventKind::Cpu => {
+                let samples: f64 = samples.map(|it| event.cpu_samples(it.weight)).sum();
+                self.samples += samples.round() as u64;
             }
+            EventKind::Blocked | EventKind::Runnable => self.waits += samples.count() as u64,
+            EventKind::Other => self.events += samples.count() as u64,
         }
-        Self {
-            lost: self.lost.saturating_add(profile.lost(LossKind::Samples)),
-            unsampled: self.unsampled.saturating_add(profile.lost(LossKind::CpuTime)),
-            allocations: profile
-                .heap
-                .iter()
-                .fold(self.allocations, |sum, row| sum + u64::from(row.count)),
-            ..self
+    }
+
+    fn add_tables(&mut self, tables: &Tables) {
+        self.lost = self.lost.saturating_add(tables.lost(LossKind::Samples));
+        self.unsampled = self.unsampled.saturating_add(tables.lost(LossKind::CpuTime));
+        self.allocations += tables.heap.iter().map(|row| u64::from(row.count)).sum::<u64>();
+    }
+
+    fn of(snapshot: &Snapshot) -> Self {
+        let mut totals = Self::default();
+        for (id, event) in snapshot.events.entries() {
+            totals.add_samples(event, snapshot.samples[id].iter());
         }
+        totals.add_tables(&snapshot.tables);
+        totals
     }
 }
 
 enum Mode {
-    Append(Box<file::Writer<File>>),
-    /// The profile stays in memory, and the output is written anew whenever it is trimmed.
-    KeepLast(Nanos),
+    Append(Box<smolder_store::Writer<File>>),
+    /// The output is written anew whenever the oldest segments are dropped.
+    KeepLast(Nanos, History),
 }
 
 pub(crate) struct Store {
     file: File,
     mode: Mode,
-    /// What is in the output and no longer in memory.
+    /// What is in the output.
     stored: Totals,
     last_write: Nanos,
 }
 
 impl Store {
     pub fn new(file: File, keep_last: Option<Nanos>, now: Nanos) -> io::Result<Self> {
-        let writer = file::Writer::new(file.try_clone()?)?;
-        let mode = keep_last.map_or(Mode::Append(Box::new(writer)), Mode::KeepLast);
+        let mut writer = smolder_store::Writer::new(file.try_clone()?);
+        writer.flush()?;
+        let mode = match keep_last {
+            Some(span) => Mode::KeepLast(span, History::new(keep_last)),
+            None => Mode::Append(Box::new(writer)),
+        };
         Ok(Self { file, mode, stored: Totals::default(), last_write: now })
     }
 
     pub fn totals(&self, state: &State) -> Totals {
-        self.stored.plus(state.builder.profile())
+        let mut totals = self.stored;
+        for (id, event) in state.builder.definitions().events.entries() {
+            totals.add_samples(event, state.builder.samples()[id].iter());
+        }
+        totals.add_tables(state.builder.tables());
+        totals
     }
 
     /// Writes, if it is time to.
     pub fn tick(&mut self, shared: &Shared, now: Nanos) -> io::Result<()> {
         let interval = match self.mode {
             Mode::Append(_) => APPEND_INTERVAL,
-            Mode::KeepLast(span) => NANOS_PER_SECOND.max(span / SLACK_DIVISOR),
+            Mode::KeepLast(span, _) => NANOS_PER_SECOND.max(span / SLACK_DIVISOR),
         };
         if now - self.last_write < interval {
             return Ok(());
@@ -94,24 +109,26 @@ impl Store {
 
     fn write(&mut self, shared: &Shared) -> io::Result<()> {
         let mut state = shared.lock();
+        self.stored = self.totals(&state);
         match &mut self.mode {
             Mode::Append(writer) => {
-                self.stored = self.stored.plus(state.builder.profile());
-                writer.stage(&mut state.builder);
+                let segment = state.builder.seal();
                 drop(state);
+                writer.append(segment)?;
                 writer.flush()?;
-                self.stored.bytes = writer.size();
+                self.stored.bytes = writer.written();
             }
-            Mode::KeepLast(span) => {
-                let cutoff = state.builder.profile().end.saturating_sub(*span);
-                state.keep_recent(cutoff);
-                let recent = state.builder.profile().clone();
+            Mode::KeepLast(span, history) => {
+                let cutoff = state.builder.definitions().end.saturating_sub(*span);
+                let segments = state.restart(cutoff);
                 drop(state);
+                segments.into_iter().for_each(|segment| history.push(Arc::new(segment)));
+                let recent = history.snapshot();
                 let mut bytes = Vec::new();
-                file::write(&recent, &mut bytes)?;
+                smolder_store::write(&recent, &mut bytes)?;
                 empty(&self.file)?;
                 self.file.write_all(&bytes)?;
-                self.stored.bytes = bytes.len() as u64;
+                self.stored = Totals { bytes: bytes.len() as u64, ..Totals::of(&recent) };
             }
         }
         Ok(())
@@ -121,18 +138,19 @@ impl Store {
     pub fn snapshot(&mut self, shared: &Shared, mut to: File) -> io::Result<File> {
         self.write(shared)?;
         copy(&self.file, &to)?;
-        if let Mode::Append(writer) = &mut self.mode {
-            to.write_all(&writer.ending()?)?;
+        if let Mode::Append(_) = self.mode {
+            to.write_all(&smolder_store::ending()?)?;
         }
         Ok(to)
     }
 
     pub fn finish(&mut self, shared: &Shared) -> io::Result<()> {
         self.write(shared)?;
-        match &mut self.mode {
-            Mode::Append(writer) => self.file.write_all(&writer.ending()?),
-            Mode::KeepLast(_) => Ok(()),
+        if let Mode::Append(writer) = &mut self.mode {
+            writer.end()?;
+            writer.flush()?;
         }
+        Ok(())
     }
 
     pub fn into_file(mut self) -> File {

@@ -162,7 +162,8 @@ impl Session {
 
     /// Selects a process or a thread, with the namesakes that `shape` merges it with.
     pub fn select_task(&self, label: Label, shape: &Shape) {
-        let Profile { processes, threads, .. } = &*self.profile();
+        let profile = self.profile();
+        let smolder_profile::Definitions { processes, threads, .. } = &**profile;
         self.change(|query| match label {
             Label::Process(id) => {
                 let mut selected = vec![id];

@@ -163,9 +163,9 @@ impl JitSites {
     }
 
     pub fn renumber(&mut self, ids: &Renumbering) {
-        self.libraries.retain(|_, id| ids.libraries.update(id));
+        self.libraries.retain(|_, id| ids.update(id));
         for ProcessSites { sites, .. } in self.processes.values_mut() {
-            sites.retain(|_, site| ids.locations.update(&mut site.location));
+            sites.retain(|_, site| ids.update(&mut site.location));
         }
     }
 }

@@ -75,7 +75,7 @@ impl KernelSites {
     }
 
     pub fn renumber(&mut self, ids: &Renumbering) {
-        self.libraries.retain(|_, id| ids.libraries.update(id));
-        self.locations.retain(|_, id| ids.locations.update(id));
+        self.libraries.retain(|_, id| ids.update(id));
+        self.locations.retain(|_, id| ids.update(id));
     }
 }

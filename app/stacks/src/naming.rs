@@ -38,9 +38,9 @@ pub(crate) fn unknown_location(builder: &mut ProfileBuilder) -> LocationId {
 }
 
 pub(crate) fn name_location(builder: &mut ProfileBuilder, location: LocationId, names: &Names) {
-    let library = builder.profile().locations[location].library;
-    let row = library.map(|id| builder.profile().libraries[id]).unwrap_or_default();
-    let library_name = &builder.profile().strings[row.name];
+    let library = builder.definitions().locations[location].library;
+    let row = library.map(|id| builder.definitions().libraries[id]).unwrap_or_default();
+    let library_name = &builder.definitions().strings[row.name];
     let made_up = match names {
         Names::Found(_) => None,
         Names::Offset(start) => Some(offset_name(library_name, *start)),

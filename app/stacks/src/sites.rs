@@ -122,7 +122,7 @@ impl Sites {
         let location = builder.add_location(Some(library), address.map_or(file_offset.0, |a| a.0));
         match address {
             Some(address) => {
-                let has_advice = builder.profile().libraries[library].advice != StringId::EMPTY;
+                let has_advice = builder.definitions().libraries[library].advice != StringId::EMPTY;
                 let new = || Request { module: module.clone(), addresses: Vec::new(), has_advice };
                 let request = self.to_name.entry(module.number).or_insert_with(new);
                 request.addresses.push((file_offset, address));
@@ -187,8 +187,8 @@ impl Sites {
     }
 
     pub fn renumber(&mut self, ids: &Renumbering) {
-        self.cache.sites.retain(|_, site| ids.locations.update(&mut site.location));
-        self.libraries.retain(|_, id| ids.libraries.update(id));
-        self.rows.retain(|_, id| ids.libraries.update(id));
+        self.cache.sites.retain(|_, site| ids.update(&mut site.location));
+        self.libraries.retain(|_, id| ids.update(id));
+        self.rows.retain(|_, id| ids.update(id));
     }
 }

@@ -49,7 +49,7 @@ impl Tasks {
         (pid, tid): (i32, i32),
     ) {
         let parent = self.images.get(&parent_pid).and_then(|images| images.last());
-        let profile = builder.profile();
+        let profile = builder.definitions();
         let inherited = parent.map(|image| profile.processes[image.process]).unwrap_or_default();
         let forker = parent.and_then(|image| image.threads.get(&parent_tid));
         let name = forker.map_or(inherited.name, |names| profile.threads[names.current].name);
@@ -67,7 +67,7 @@ impl Tasks {
         let before = self.images.get(&pid).and_then(|images| images.last());
         let born = before.and_then(|image| image.born);
         let before =
-            before.map(|image| builder.profile().processes[image.process]).unwrap_or_default();
+            before.map(|image| builder.definitions().processes[image.process]).unwrap_or_default();
         let name = builder.string(name);
         let command_line = StringId::EMPTY;
         let row = Process { pid, name, command_line, start: Some(time), end: None, ..before };
@@ -89,7 +89,7 @@ impl Tasks {
             names.rename(builder, time, name);
         }
         if pid == tid && name != StringId::EMPTY {
-            builder.process_mut(builder.profile().threads[thread].process).name = name;
+            builder.process_mut(builder.definitions().threads[thread].process).name = name;
         }
     }
 
@@ -127,7 +127,7 @@ impl Tasks {
     /// given. After lost events, it may not be the one that last had the pid.
     pub fn found(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32, born: Nanos) {
         let same = self.images.get_mut(&pid).and_then(|images| images.last_mut()).filter(|image| {
-            builder.profile().processes[image.process].end.is_none()
+            builder.definitions().processes[image.process].end.is_none()
                 && image.born.is_none_or(|known| born.saturating_sub(known) < START_TOLERANCE)
         });
         match same {
@@ -180,7 +180,7 @@ impl Tasks {
     ) -> ThreadId {
         let image = self.image(builder, pid, time);
         image.threads.get(&tid).map(|names| names.at(time)).unwrap_or_else(|| {
-            let name = builder.profile().processes[image.process].name;
+            let name = builder.definitions().processes[image.process].name;
             image.add_thread(builder, tid, name, None)
         })
     }
@@ -215,7 +215,7 @@ impl Tasks {
     }
 
     pub(crate) fn forget_ended(&mut self, builder: &ProfileBuilder, before: Nanos) {
-        let profile = builder.profile();
+        let profile = builder.definitions();
         let recent = |end: Option<Nanos>| end.is_none_or(|time| time >= before);
         self.retain(|image| {
             image.threads.retain(|_, names| {
@@ -229,7 +229,7 @@ impl Tasks {
     pub(crate) fn renumber(&mut self, ids: &Renumbering) {
         self.retain(|image| {
             image.threads.retain(|_, names| names.renumber(ids));
-            ids.processes.update(&mut image.process)
+            ids.update(&mut image.process)
         });
     }
 
@@ -269,7 +269,7 @@ impl ProcessImage {
         start: Option<Nanos>,
     ) -> ThreadId {
         // A thread that is first heard of after its process has ended is over too.
-        let end = builder.profile().processes[self.process].end;
+        let end = builder.definitions().processes[self.process].end;
         let thread = builder.add_thread(Thread { process: self.process, tid, name, start, end });
         self.threads.insert(tid, ThreadNames::new(thread, start));
         self.running_threads += usize::from(end.is_none());
@@ -285,7 +285,7 @@ impl ProcessImage {
 
     fn end_thread(&mut self, builder: &mut ProfileBuilder, tid: i32, time: Nanos) {
         if let Some(thread) = self.threads.get(&tid).map(|names| names.current)
-            && builder.profile().threads[thread].end.is_none()
+            && builder.definitions().threads[thread].end.is_none()
         {
             builder.thread_mut(thread).end = Some(time);
             self.running_threads -= 1;
@@ -300,7 +300,7 @@ mod tests {
 
     fn process_at(tasks: &mut Tasks, builder: &mut ProfileBuilder, time: Nanos) -> (u32, String) {
         let thread = tasks.thread(builder, time, 7, 7);
-        let profile = builder.profile();
+        let profile = builder.definitions();
         (profile.threads[thread].process.0, profile.strings[profile.process_of(thread).name].into())
     }
 
@@ -323,7 +323,8 @@ mod tests {
         let mapped = [15, 25, 45]
             .map(|time| tasks.space(builder, time, 7).find(RuntimeAddress(5)).is_some());
         assert_eq!(mapped, [true, false, true]);
-        let ends: Vec<_> = builder.profile().processes.iter().map(|process| process.end).collect();
+        let ends: Vec<_> =
+            builder.definitions().processes.iter().map(|process| process.end).collect();
         assert_eq!(ends, [None, Some(20), Some(30), None]);
     }
 
@@ -339,10 +340,10 @@ mod tests {
         let rows = [5, 15, 25, 35, 45].map(|time| tasks.thread(builder, time, 7, 8));
         assert_eq!(rows, [0, 1, 0, 1, 0].map(ThreadId));
         tasks.fork(builder, 60, (7, 7), (7, 8));
-        let profile = builder.profile();
+        let profile = builder.definitions();
         let names: Vec<_> = profile.threads.iter().map(|row| &profile.strings[row.name]).collect();
         assert_eq!(names[..2], ["idle", "job"]);
-        assert_eq!(profile.whole_threads()[..], [0, 0, 2].map(ThreadId));
+        assert_eq!(*profile.whole_threads(), [0, 0, 2].map(ThreadId));
     }
 
     #[test]
@@ -352,9 +353,9 @@ mod tests {
         tasks.exec(builder, 0, 7, "mill");
         tasks.fork(builder, 1, (7, 7), (7, 8));
         tasks.exit(builder, 2, 7, 7);
-        assert_eq!(builder.profile().processes[ProcessId(0)].end, None);
+        assert_eq!(builder.definitions().processes[ProcessId(0)].end, None);
         tasks.exit(builder, 3, 7, 8);
-        assert_eq!(builder.profile().processes[ProcessId(0)].end, Some(3));
+        assert_eq!(builder.definitions().processes[ProcessId(0)].end, Some(3));
         tasks.forget_ended(builder, 4);
         assert!(tasks.images.is_empty());
     }

@@ -26,7 +26,7 @@ impl ThreadNames {
     }
 
     pub fn rename(&mut self, builder: &mut ProfileBuilder, time: Nanos, name: StringId) {
-        let old = builder.profile().threads[self.current];
+        let old = builder.definitions().threads[self.current];
         let had_time = self.since.is_some_and(|since| since < time);
         if !had_time {
             builder.thread_mut(self.current).name = name;
@@ -55,9 +55,9 @@ impl ThreadNames {
 
     /// Gives whether the thread is still in the profile.
     pub fn renumber(&mut self, ids: &Renumbering) -> bool {
-        self.history.retain_mut(|(_, row)| ids.threads.update(row));
+        self.history.retain_mut(|(_, row)| ids.update(row));
         // Strings are numbered anew too.
         self.earlier_rows.clear();
-        ids.threads.update(&mut self.current)
+        ids.update(&mut self.current)
     }
 }

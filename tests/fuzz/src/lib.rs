@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use smolder_analysis::{Analysis, Cancel};
 use smolder_formats::{OpenOptions, Progress, dbus, firefox, folded, open_bytes, pprof, syscap};
-use smolder_profile::{Profile, ProfileBuilder, file};
+use smolder_profile::{Profile, ProfileBuilder};
 
 pub struct Target {
     pub name: &'static str,
@@ -64,8 +64,8 @@ fn open(bytes: &[u8]) {
 /// Whatever opens must be safe to analyse, export and save.
 fn use_profile(profile: Profile) {
     let mut saved = Vec::new();
-    file::write(&profile, &mut saved).unwrap();
-    assert_eq!(file::read(&saved).unwrap().sample_count(), profile.sample_count());
+    smolder_store::write(&profile, &mut saved).unwrap();
+    assert_eq!(smolder_store::read(&saved).unwrap().sample_count(), profile.sample_count());
     let analysis = Analysis::new(Arc::new(profile));
     let view = analysis.view(&analysis.default_query(), &Cancel::new()).unwrap();
     folded::write(&view, sink()).unwrap();
@@ -81,7 +81,7 @@ fn use_profile(profile: Profile) {
 fn open_records(bytes: &[u8]) {
     open(bytes);
     let (mut header, packed) = (Vec::new(), zstd::bulk::compress(bytes, 1).unwrap());
-    file::write(&ProfileBuilder::new().finish(), &mut header).unwrap();
+    smolder_store::write(&ProfileBuilder::new().finish(), &mut header).unwrap();
     let sizes = [packed.len(), bytes.len()].map(|size| (size as u32).to_le_bytes()).concat();
     let checksum = crc32fast::hash(&[&sizes[..], &packed].concat()).to_le_bytes();
     open(&[&header[..SMOLDER_HEADER_BYTES], &sizes, &checksum, &packed].concat());
@@ -92,7 +92,7 @@ fn smolder_seeds() -> Vec<Vec<u8>> {
     for input in [made::syscap::example(false).file(), made::perf::example(false).file()] {
         let (profile, mut saved) =
             (open_bytes(&input, &OpenOptions::default(), &Progress::new()), Vec::new());
-        file::write(&profile.unwrap(), &mut saved).unwrap();
+        smolder_store::write(&profile.unwrap(), &mut saved).unwrap();
         let chunk = &saved[SMOLDER_HEADER_BYTES..];
         let size = u32::from_le_bytes(chunk[..4].try_into().unwrap()) as usize;
         seeds.extend([zstd::decode_all(&chunk[12..][..size]).unwrap(), saved]);

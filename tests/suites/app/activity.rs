@@ -12,7 +12,7 @@ const MILLISECOND: Nanos = 1_000_000;
 fn add_calls(builder: &mut ProfileBuilder) {
     let [mill, oven] = [(":1.1", 10), (":1.2", 20)].map(|(name, pid)| {
         let name = builder.string(name);
-        builder.add_bus_name(BusName { name, owner: name, pid, ..BusName::default() });
+        builder.add(BusName { name, owner: name, pid, ..BusName::default() });
         name
     });
     for (member, [start, end], sender, destination) in
@@ -20,17 +20,10 @@ fn add_calls(builder: &mut ProfileBuilder) {
     {
         let (time, member) = (start * MILLISECOND, builder.string(member));
         let call = BusMessage { time, serial: 1, sender, destination, ..BusMessage::default() };
-        builder.add_bus_message(BusMessage { member, ..call });
+        builder.add(BusMessage { member, ..call });
         let (time, kind) = (end * MILLISECOND, BusMessageKind::MethodReturn);
         let (sender, destination) = (destination, sender);
-        builder.add_bus_message(BusMessage {
-            time,
-            kind,
-            reply_serial: 1,
-            sender,
-            destination,
-            ..call
-        });
+        builder.add(BusMessage { time, kind, reply_serial: 1, sender, destination, ..call });
     }
 }
 
@@ -38,7 +31,7 @@ fn add_frames(builder: &mut ProfileBuilder) {
     for (start, length, message) in [(0, 10, "quick"), (580, 40, "slow"), (700, 12, "fair")] {
         let (time, duration) = (start * MILLISECOND, length * MILLISECOND);
         let [name, message] = ["frame", message].map(|text| builder.string(text));
-        builder.add_mark(Mark { time, duration, pid: 10, name, message, ..Mark::default() });
+        builder.add(Mark { time, duration, pid: 10, name, message, ..Mark::default() });
     }
 }
 

@@ -14,7 +14,7 @@ fn a_file_that_is_no_recording_is_explained_and_another_can_be_opened() {
     scratch.write("notes <b>.txt", "Dear diary,\n");
     write_mill(&scratch, |builder| {
         builder.warn("The <i>flour</i> ran out.");
-        builder.add_loss(Loss { time: 0, kind: LossKind::Samples, count: 77 });
+        builder.add(Loss { time: 0, kind: LossKind::Samples, count: 77 });
     });
     let mut app = App::start(&scratch, &["notes <b>.txt"]);
     app.see("Could Not Open notes <b>.txt");

@@ -42,27 +42,22 @@ pub fn write_mill(scratch: &Scratch, more: impl FnOnce(&mut ProfileBuilder)) {
     }
     more(&mut builder);
     let file = std::fs::File::create(scratch.join("mill.smolder")).unwrap();
-    file::write(&builder.finish(), file).unwrap();
+    smolder_store::write(&builder.finish(), file).unwrap();
 }
 
 /// Adds a little of everything that has a page or a track of its own.
 pub fn add_activity(builder: &mut ProfileBuilder) {
     let (time, duration, pid) = (100 * MILLISECOND, 50 * MILLISECOND, 10);
     let (name, thread, stack) = (builder.string(MARKUP_NAME), ThreadId(0), StackId(2));
-    builder.add_mark(Mark { time, duration, pid, group: name, name, message: name });
-    builder.add_log(Log { time, pid, domain: name, message: name, ..Log::default() });
+    builder.add(Mark { time, duration, pid, group: name, name, message: name });
+    builder.add(Log { time, pid, domain: name, message: name, ..Log::default() });
     let counter = builder.add_counter(Counter { category: name, name, ..Counter::default() });
-    builder.add_counter_point(counter, time, 1.0);
-    builder.add_bus_message(BusMessage {
-        time,
-        interface: name,
-        member: name,
-        ..Default::default()
-    });
-    builder.add_run(Run { time, duration, cpu: 0, thread, delay: 0 });
+    builder.add(CounterPoint { time, counter, value: 1.0 });
+    builder.add(BusMessage { time, interface: name, member: name, ..Default::default() });
+    builder.add(Run { time, duration, cpu: 0, thread, delay: 0 });
     let waker = Waker::Interrupt(name);
-    builder.add_wakeup(Wakeup { time, cpu: 0, thread, waker, from_idle: true, count: 1 });
-    builder.add_heap_event(HeapEvent { time, thread, stack, address: 8, bytes: 4000, count: 1 });
+    builder.add(Wakeup { time, cpu: 0, thread, waker, from_idle: true, count: 1 });
+    builder.add(HeapEvent { time, thread, stack, address: 8, bytes: 4000, count: 1 });
     let blocked = builder.add_event("blocked", EventKind::Blocked, Unit::Microseconds, None);
     builder.add_sample(blocked, Sample { time, thread, stack, cpu: 0, weight: 250_000.0 });
     builder.add_detail("Machine", MARKUP_NAME, MARKUP_NAME);

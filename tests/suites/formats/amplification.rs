@@ -58,10 +58,10 @@ impl Chain {
             }
         }
         for _ in 0..self.marks {
-            builder.add_mark(Mark { name, ..Mark::default() });
+            builder.add(Mark { name, ..Mark::default() });
         }
         let mut bytes = Vec::new();
-        file::write(&builder.finish(), &mut bytes).unwrap();
+        smolder_store::write(&builder.finish(), &mut bytes).unwrap();
         assert!(bytes.len() < 4000, "{}", bytes.len());
         scratch.write("chain", bytes);
     }

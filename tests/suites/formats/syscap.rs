@@ -140,11 +140,11 @@ fn traffic_counters_get_the_names_that_sysprof_charts() {
         let [category, name] = [category, name].map(|text| builder.string(text));
         let counter = smolder_profile::Counter { category, name, ..Default::default() };
         let counter = builder.add_counter(counter);
-        builder.add_counter_point(counter, 500, 4096.0);
+        builder.add(smolder_profile::CounterPoint { time: 500, counter, value: 4096.0 });
     }
     let scratch = Scratch::new();
     let file = fs::File::create(scratch.join("input")).unwrap();
-    smolder_profile::file::write(&builder.finish(), file).unwrap();
+    smolder_store::write(&builder.finish(), file).unwrap();
     export(&scratch, "input", "syscap", "out.syscap", &[]);
     let counters = scratch.view("out.syscap", "counters", &[]);
     for (_, _, name) in names {

@@ -143,7 +143,7 @@ fn assert_family_is_followed(flags: &[&str]) {
 
     let profile = profile(&scratch);
     let rows: BTreeSet<_> =
-        profile.heap.iter().map(|it| profile.threads[it.thread].process).collect();
+        profile.tables.heap.iter().map(|it| profile.threads[it.thread].process).collect();
     let pids: BTreeSet<_> = rows.iter().map(|&row| profile.processes[row].pid).collect();
     assert_eq!((rows.len(), pids.len()), (6, 5));
     assert!(rows.iter().all(|&row| profile.processes[row].end.is_some()));
@@ -176,9 +176,8 @@ fn allocations_and_perf_samples_share_their_rows() {
             .find(|it| profile.function_name(it.function) == "step_a")
             .map(|it| (thread, it.function))
     };
-    let allocations = profile.heap.iter().map(|it| (it.thread, it.stack));
-    let samples =
-        profile.events.iter().flat_map(|it| it.samples.iter()).map(|it| (it.thread, it.stack));
+    let allocations = profile.tables.heap.iter().map(|it| (it.thread, it.stack));
+    let samples = profile.samples.iter().flat_map(|it| it.iter()).map(|it| (it.thread, it.stack));
     let allocations: BTreeSet<_> = allocations.filter_map(in_step).collect();
     assert_eq!(allocations.len(), 1);
     assert_eq!(allocations, samples.filter_map(in_step).collect());
@@ -204,7 +203,7 @@ fn a_million_allocations_are_all_kept_or_fairly_sampled() {
     );
     assert_eq!((leaked, weighed(&scratch, "leaked").weight_under("step_a")), (0, 1000));
     let profile = profile(&scratch);
-    assert!(profile.heap.len() < 70_000 && profile.warnings[0].contains("estimates"));
+    assert!(profile.tables.heap.len() < 70_000 && profile.warnings[0].contains("estimates"));
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn scratch_with_plugin(flags: &[&str]) -> Scratch {
 }
 
 fn assert_unreliable(scratch: &Scratch, cause: &str) {
-    let warnings = profile(scratch).warnings;
+    let warnings = profile(scratch).warnings.clone();
     let says_so = |warning: &String| warning.contains(cause) && warning.contains("unreliable");
     assert!(warnings.iter().any(says_so), "{warnings:?}");
 }

@@ -105,6 +105,6 @@ fn a_fiber_of_two_kibibytes_allocates_forks_and_is_sampled() {
 fn a_signal_stack_of_the_least_size_costs_only_samples() {
     let scratch = scratch_with_small_stacks();
     assert_same_as_alone(&scratch, TIMER, &["./small_stacks", "2048", "2048"]);
-    let warnings = profile(&scratch).warnings;
+    let warnings = profile(&scratch).warnings.clone();
     assert!(warnings.iter().any(|it| it.contains("signal stack too small")), "{warnings:?}");
 }

@@ -10,7 +10,7 @@ mod timer;
 
 use std::process::Command;
 
-use smolder_profile::{Profile, file};
+use smolder_profile::Profile;
 use smolder_tests::*;
 
 const FILE: &str = "out.smolder";
@@ -52,7 +52,7 @@ fn weighed(scratch: &Scratch, weight: &str) -> Folded {
 }
 
 fn profile(scratch: &Scratch) -> Profile {
-    file::read(&std::fs::read(scratch.join(FILE)).unwrap()).unwrap()
+    smolder_store::read(&std::fs::read(scratch.join(FILE)).unwrap()).unwrap()
 }
 
 fn is_complete(stack: &FoldedStack) -> bool {

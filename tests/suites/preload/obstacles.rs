@@ -62,7 +62,7 @@ fn children_that_run_without_the_library_are_named() {
     recorder.wait_for_output("obedient ran without Smolder's library");
     drop(recorder.take_stdin());
     recorder.finish().assert_success();
-    let warnings = profile(&scratch).warnings;
+    let warnings = profile(&scratch).warnings.clone();
     let children = warnings.iter().filter(|it| !it.contains("CPU time that has no samples"));
     assert_eq!(children.count(), 2, "{warnings:?}");
 }
@@ -100,5 +100,5 @@ fn the_library_works_from_a_folder_that_ld_preload_cannot_name() {
     fs::rename(scratch.join("bin"), &folder).unwrap();
     let mut recorder = scratch.command(folder.join("smolder"));
     recorder.args(["record", "-o", FILE]).args(TIMER_AND_MEMORY).args(["./family", "6"]).succeed();
-    assert_eq!(profile(&scratch).heap.iter().map(|it| it.bytes).sum::<u64>(), 6);
+    assert_eq!(profile(&scratch).tables.heap.iter().map(|it| it.bytes).sum::<u64>(), 6);
 }

@@ -19,7 +19,7 @@ fn scratch_with_brief() -> Scratch {
 
 /// The milliseconds that were sampled, and those that the file says are missing.
 fn sampled_and_missing(scratch: &Scratch) -> (f64, f64) {
-    let missing = read(scratch.join(FILE)).unwrap().lost(LossKind::CpuTime);
+    let missing = read(scratch.join(FILE)).unwrap().tables.lost(LossKind::CpuTime);
     (scratch.folded(FILE, &[]).total() as f64 / 0.997, missing as f64 / 1e6)
 }
 

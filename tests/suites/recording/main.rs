@@ -11,7 +11,7 @@ mod thread_names;
 
 use std::path::Path;
 
-use smolder_profile::{Profile, file};
+use smolder_profile::Profile;
 use smolder_tests::*;
 
 const FILE: &str = "out.smolder";
@@ -23,7 +23,7 @@ fn scratch_with_split() -> Scratch {
 }
 
 fn read(path: impl AsRef<Path>) -> Option<Profile> {
-    file::read(&std::fs::read(path).ok()?).ok()
+    smolder_store::read(&std::fs::read(path).ok()?).ok()
 }
 
 fn samples_in(path: impl AsRef<Path>) -> usize {

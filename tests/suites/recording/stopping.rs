@@ -61,7 +61,7 @@ fn a_pause_leaves_a_gap() {
     let scratch = scratch_with_split();
     let mut recorder = start_recording(&scratch, &["--", "./split", "600"]);
     let profile = || read(scratch.join(FILE)).unwrap();
-    let last_sample = |profile: &Profile| *profile.events[EventId(0)].samples.times.last().unwrap();
+    let last_sample = |profile: &Profile| profile.samples[EventId(0)].iter().last().unwrap().time;
     recorder.signal(Signal::USR2);
     wait_until("two seconds without samples", || {
         let profile = profile();
@@ -72,7 +72,7 @@ fn a_pause_leaves_a_gap() {
     recorder.wait_for_output("Resumed");
     wait_until("samples after the pause", || last_sample(&profile()) > paused.end);
     recorder.stop(Signal::INT).assert_success();
-    let times = profile().events[EventId(0)].samples.times.clone();
+    let times = Vec::from_iter(profile().samples[EventId(0)].iter().map(|it| it.time));
     assert!(times.windows(2).any(|pair| pair[1] - pair[0] > NANOS_PER_SECOND));
 }
 

@@ -39,10 +39,11 @@ fn three_turns(scratch: &Scratch) -> &'static str {
     }
     let name = builder.string("paint");
     for time in [start + 95 * MILLI, start + 250 * MILLI] {
-        builder.add_mark(Mark { time, duration: 10 * MILLI, name, ..Mark::default() });
+        builder.add(Mark { time, duration: 10 * MILLI, name, ..Mark::default() });
     }
     builder.set_span(start, start + 299 * MILLI);
-    file::write(&builder.finish(), std::fs::File::create(scratch.join("turns")).unwrap()).unwrap();
+    smolder_store::write(&builder.finish(), std::fs::File::create(scratch.join("turns")).unwrap())
+        .unwrap();
     "turns"
 }
 

@@ -72,9 +72,10 @@ fn runs_and_queue_delays_add_up() {
         "{first} against {output}"
     );
 
-    let profile =
-        smolder_profile::file::read(&std::fs::read(scratch.join("out")).unwrap()).unwrap();
-    assert!(profile.runs.is_sorted_by(|a, b| a.cpu != b.cpu || a.time + a.duration <= b.time));
+    let profile = smolder_store::read(&std::fs::read(scratch.join("out")).unwrap()).unwrap();
+    assert!(
+        profile.tables.runs.is_sorted_by(|a, b| a.cpu != b.cpu || a.time + a.duration <= b.time)
+    );
 }
 
 #[test]
@@ -88,13 +89,12 @@ fn the_samplers_own_timer_is_no_wakeup() {
     let pid = recorder.pid() as i32;
     recorder.finish().assert_success();
 
-    let profile =
-        smolder_profile::file::read(&std::fs::read(scratch.join("out")).unwrap()).unwrap();
+    let profile = smolder_store::read(&std::fs::read(scratch.join("out")).unwrap()).unwrap();
     let is_collector = |thread| {
         profile.process_of(thread).pid == pid
             && &profile.strings[profile.threads[thread].name] == "collector"
     };
-    assert!(profile.runs.iter().any(|run| is_collector(run.thread)));
-    let mut wakeups = profile.wakeups.iter().filter(|wakeup| is_collector(wakeup.thread));
+    assert!(profile.tables.runs.iter().any(|run| is_collector(run.thread)));
+    let mut wakeups = profile.tables.wakeups.iter().filter(|wakeup| is_collector(wakeup.thread));
     assert!(wakeups.all(|wakeup| matches!(wakeup.waker, smolder_profile::Waker::Thread(_))));
 }

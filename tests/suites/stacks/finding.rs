@@ -193,7 +193,7 @@ fn two_hundred_compilations_recorded_system_wide() {
     let shell_pid: i32 = shell(&scratch, script).trim().parse().unwrap();
     recorder.stop(Signal::INT).assert_success();
 
-    let profile = smolder_profile::file::read(&std::fs::read(scratch.join(FILE)).unwrap()).unwrap();
+    let profile = smolder_store::read(&std::fs::read(scratch.join(FILE)).unwrap()).unwrap();
     let parents: std::collections::HashMap<_, _> =
         profile.processes.iter().map(|process| (process.pid, process.parent_pid)).collect();
     let is_ours = |pid| {
@@ -202,7 +202,7 @@ fn two_hundred_compilations_recorded_system_wide() {
             .any(|pid| pid == shell_pid)
     };
     let (mut samples, mut complete, mut frames, mut resolved) = (0.0, 0.0, 0.0, 0.0);
-    for sample in profile.events.iter().flat_map(|event| event.samples.iter()) {
+    for sample in profile.samples.iter().flat_map(|samples| samples.iter()) {
         if !is_ours(profile.process_of(sample.thread).pid) {
             continue;
         }
@@ -227,6 +227,6 @@ fn two_hundred_compilations_recorded_system_wide() {
     );
     assert!(samples > 200.0 && resolved / frames >= 0.99);
     // An address outside every known mapping ends its stack, and so would not count above.
-    let has_shed = profile.lost(LossKind::StackCopies) > 0;
+    let has_shed = profile.tables.lost(LossKind::StackCopies) > 0;
     assert!(has_shed || complete / samples >= 0.9);
 }

@@ -33,9 +33,9 @@ fn launched_and_attached(scratch: &Scratch, arguments: &str, check: impl Fn(&Fol
 /// The rows of the processes that had more than a few samples.
 fn busy_processes(scratch: &Scratch) -> usize {
     let bytes = std::fs::read(scratch.join(FILE)).unwrap();
-    let profile = smolder_profile::file::read(&bytes).unwrap();
+    let profile = smolder_store::read(&bytes).unwrap();
     let mut samples = vec![0; profile.processes.len()];
-    for sample in profile.events.iter().flat_map(|event| event.samples.iter()) {
+    for sample in profile.samples.iter().flat_map(|samples| samples.iter()) {
         samples[profile.threads[sample.thread].process.0 as usize] += 1;
     }
     samples.iter().filter(|&&count| count >= 25).count()

@@ -61,7 +61,7 @@ with zipfile.ZipFile('app.zip', 'w') as archive:
     );
     shell(&scratch, "python3 pack.py");
     assert_calls(&record(&scratch, &format!("-- ./spin offset app.zip 8192 {MID}")), &SPIN);
-    let profile = smolder_profile::file::read(&std::fs::read(scratch.join(FILE)).unwrap()).unwrap();
+    let profile = smolder_store::read(&std::fs::read(scratch.join(FILE)).unwrap()).unwrap();
     let mut paths = profile.libraries.iter().map(|library| &profile.strings[library.path]);
     assert!(paths.any(|path| path.ends_with("/app.zip!/lib/l.so")));
 }

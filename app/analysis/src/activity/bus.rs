@@ -107,7 +107,7 @@ impl ServedCall {
 
 impl Activity {
     pub fn delivery(&self, index: u32) -> Delivery<'_> {
-        let message = |index: u32| &self.profile.bus_messages[index as usize];
+        let message = |index: u32| &self.profile.tables.bus_messages[index as usize];
         let routes = self.routes.get_or_init(|| routes(&self.profile));
         let Route { sender, destination, partner } = routes[index as usize];
         let partner = partner.map(|partner| (partner, message(partner)));
@@ -118,7 +118,7 @@ impl Activity {
     /// its reply, and belongs to the processes at both its ends.
     pub fn messages(&self, scope: &Scope, query: &str) -> Vec<u32> {
         let mut search = Search::new(&self.profile.strings, query);
-        super::indices(&self.profile.bus_messages, |index, message| {
+        super::indices(&self.profile.tables.bus_messages, |index, message| {
             let delivery = self.delivery(index);
             let span = delivery.span().unwrap_or(delivery.earliest()..message.time);
             scope.overlaps(span.start, span.end.saturating_sub(span.start))
@@ -152,7 +152,7 @@ impl Activity {
     pub fn method_summaries(&self, messages: &[u32]) -> Vec<MethodSummary> {
         let mut by_method: FxHashMap<_, Vec<u32>> = FxHashMap::default();
         for &index in messages {
-            let message = &self.profile.bus_messages[index as usize];
+            let message = &self.profile.tables.bus_messages[index as usize];
             if message.kind == BusMessageKind::MethodCall {
                 by_method.entry((message.interface, message.member)).or_default().push(index);
             }
@@ -195,7 +195,7 @@ impl Activity {
     pub fn served_calls(&self, messages: &[u32], method: &MethodSummary) -> Selection {
         let is_call = |&index: &u32| {
             let BusMessage { kind, interface, member, .. } =
-                self.profile.bus_messages[index as usize];
+                self.profile.tables.bus_messages[index as usize];
             (kind, interface, member)
                 == (BusMessageKind::MethodCall, method.interface, method.member)
         };

@@ -32,8 +32,8 @@ impl Activity {
     /// keeps its order of definition, which puts totals first.
     pub fn counters(&self, scope: &Scope) -> Vec<CounterId> {
         let counters = &self.profile.counters;
-        let shown = counters.entries().filter(|(_, counter)| {
-            !counter.points.is_empty() && (counter.pid == 0 || scope.has_pid(counter.pid))
+        let shown = counters.entries().filter(|&(id, counter)| {
+            !self.profile.points(id).is_empty() && (counter.pid == 0 || scope.has_pid(counter.pid))
         });
         let mut ids: Vec<_> = shown.map(|(id, _)| id).collect();
         ids.sort_by_key(|&id| {
@@ -64,7 +64,7 @@ impl Activity {
         scope: &Scope,
         counter: CounterId,
     ) -> impl Iterator<Item = CounterPoint> {
-        let points = self.profile.counters[counter].points.iter().copied();
+        let points = self.profile.points(counter).iter().copied();
         points.filter(|point| scope.contains(point.time))
     }
 }

@@ -120,7 +120,8 @@ mod tests {
     fn extents_equal_a_plain_search() {
         let mut random = fastrand::Rng::with_seed(4);
         for count in [0, 1, 16, 17, 256, 5000] {
-            let point = |time| CounterPoint { time, value: random.f64() };
+            let point =
+                |time| CounterPoint { counter: Default::default(), time, value: random.f64() };
             let points: Vec<_> = (0..count as Nanos).map(point).collect();
             let envelope = Envelope::new(&points);
             assert_eq!(envelope.whole(), extent_of(&points));
@@ -135,7 +136,11 @@ mod tests {
 
     #[test]
     fn columns_between_points_follow_the_line() {
-        let points = [(10, 0.0), (30, 8.0)].map(|(time, value)| CounterPoint { time, value });
+        let points = [(10, 0.0), (30, 8.0)].map(|(time, value)| CounterPoint {
+            counter: Default::default(),
+            time,
+            value,
+        });
         let columns = Envelope::new(&points).columns(&points, 0..50, 5);
         let bounds: Vec<_> = columns.iter().map(|c| c.map(|c| (c.min, c.max))).collect();
         assert_eq!(bounds, [None, Some((0.0, 4.0)), Some((4.0, 8.0)), Some((8.0, 8.0)), None]);

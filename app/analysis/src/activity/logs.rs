@@ -9,7 +9,7 @@ impl Activity {
     /// Indices of the logs in `scope` that match `query` and are at least as grave as `least`.
     pub fn logs(&self, scope: &Scope, least: Severity, query: &str) -> Vec<u32> {
         let mut search = Search::new(&self.profile.strings, query);
-        super::indices(&self.profile.logs, |_, log| {
+        super::indices(&self.profile.tables.logs, |_, log| {
             log.severity >= least
                 && scope.contains(log.time)
                 && scope.has_pid(log.pid)

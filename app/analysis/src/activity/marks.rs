@@ -48,7 +48,7 @@ impl Activity {
     /// Indices of the marks in `scope` that match `query`, in order of time.
     pub fn marks(&self, scope: &Scope, query: &str) -> Vec<u32> {
         let mut search = Search::new(&self.profile.strings, query);
-        super::indices(&self.profile.marks, |_, mark| {
+        super::indices(&self.profile.tables.marks, |_, mark| {
             scope.overlaps(mark.time, mark.duration)
                 && scope.has_pid(mark.pid)
                 && (search.is_empty() || {
@@ -68,7 +68,7 @@ impl Activity {
 
     /// Those that took the most time come first.
     pub fn mark_summaries(&self, marks: &[u32]) -> Vec<MarkSummary> {
-        let mark = |index: u32| &self.profile.marks[index as usize];
+        let mark = |index: u32| &self.profile.tables.marks[index as usize];
         let mut by_name: FxHashMap<_, Vec<u32>> = FxHashMap::default();
         for &index in marks {
             by_name.entry((mark(index).group, mark(index).name)).or_default().push(index);
@@ -86,7 +86,7 @@ impl Activity {
     }
 
     pub fn frames(&self, marks: &[u32]) -> Frames {
-        let mark = |index: u32| &self.profile.marks[index as usize];
+        let mark = |index: u32| &self.profile.tables.marks[index as usize];
         let mut late: Vec<_> =
             marks.iter().copied().filter(|&index| self.is_frame(mark(index).name)).collect();
         let count = late.len();

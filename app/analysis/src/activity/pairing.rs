@@ -27,7 +27,7 @@ pub struct Route {
 
 /// A route for each of the profile's messages.
 pub(super) fn routes(profile: &Profile) -> Vec<Route> {
-    let (names, messages) = (Names::new(profile), &profile.bus_messages);
+    let (names, messages) = (Names::new(profile), &profile.tables.bus_messages);
     let mut routes: Vec<Route> = Vec::with_capacity(messages.len());
     let mut waiting = FxHashMap::default();
     for (index, message) in messages.iter().enumerate() {
@@ -66,7 +66,7 @@ impl<'a> Names<'a> {
     fn new(profile: &'a Profile) -> Self {
         let (owners, connections) = Default::default();
         let mut names = Self { profile, owners, connections };
-        for row in &profile.bus_names {
+        for row in &profile.tables.bus_names {
             let is_service = !names.is_connection(row.name);
             if is_service {
                 names.owners.entry((row.bus, row.name)).or_default().push((row.time, row.owner));

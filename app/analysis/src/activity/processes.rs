@@ -57,8 +57,8 @@ impl Activity {
     fn cpu_times(&self, scope: &Scope) -> Option<Vec<f64>> {
         let profile = &*self.profile;
         let mut times = vec![0.0; profile.processes.len()];
-        for event in profile.events.iter().filter(|event| event.kind == EventKind::Cpu) {
-            for sample in event.samples.iter() {
+        for (id, event) in profile.events.entries().filter(|it| it.1.kind == EventKind::Cpu) {
+            for sample in profile.samples[id].iter() {
                 if scope.contains(sample.time) && scope.has_thread(sample.thread) {
                     let process = profile.threads[sample.thread].process;
                     times[process.index()] += nanoseconds(event, sample.weight)?;

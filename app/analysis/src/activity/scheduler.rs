@@ -70,7 +70,7 @@ impl Activity {
 
         let whole = self.profile.whole_threads();
         let mut tallies = vec![Tally::default(); self.profile.threads.len()];
-        for (index, run) in (0..).zip(&self.profile.runs) {
+        for (index, run) in (0..).zip(&self.profile.tables.runs) {
             let tally = &mut tallies[whole[run.thread].index()];
             let migrated = tally.last_cpu.replace(run.cpu).is_some_and(|cpu| cpu != run.cpu);
             if scope.has_thread(run.thread) && scope.overlaps(run.time, run.duration) {
@@ -97,7 +97,7 @@ impl Activity {
     pub fn wakeup_summaries(&self, scope: &Scope) -> Vec<WakeupSummary> {
         let profile = &*self.profile;
         let mut tallies: FxHashMap<_, (usize, FxHashMap<Cause, usize>)> = FxHashMap::default();
-        for wakeup in &profile.wakeups {
+        for wakeup in &profile.tables.wakeups {
             if scope.has_thread(wakeup.thread) && scope.contains(wakeup.time) {
                 let process = profile.threads[wakeup.thread].process;
                 let (from_idle, causes) = tallies.entry(process).or_default();

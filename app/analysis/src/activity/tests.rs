@@ -31,7 +31,7 @@ fn add_thread(
 fn add_name(builder: &mut ProfileBuilder, time: Nanos, name: &str, owner: &str, pid: i32) {
     let name = builder.string(name);
     let owner = builder.string(owner);
-    builder.add_bus_name(BusName { time, bus: Bus::Session, name, owner, pid });
+    builder.add(BusName { time, bus: Bus::Session, name, owner, pid });
 }
 
 /// `serial` is a call's own, or that of the call that a reply answers.
@@ -47,7 +47,7 @@ fn send(
     let (serial, reply_serial) = if kind == MethodCall { (serial, 0) } else { (99, serial) };
     let header =
         BusMessage { sender, destination, member, serial, reply_serial, ..Default::default() };
-    builder.add_bus_message(BusMessage { time, kind, bus: Bus::Session, ..header });
+    builder.add(BusMessage { time, kind, bus: Bus::Session, ..header });
 }
 
 #[test]
@@ -120,11 +120,11 @@ fn only_frames_can_be_late_and_early_marks_find_their_program() {
             let time = time * MS;
             let duration = duration * MS;
             let name = builder.string(name);
-            builder.add_mark(Mark { time, duration, pid: 10, name, ..Mark::default() });
+            builder.add(Mark { time, duration, pid: 10, name, ..Mark::default() });
         }
     });
     let activity = analysis.activity();
-    let marks = &analysis.profile().marks;
+    let marks = &analysis.profile().tables.marks;
     let all = activity.marks(&everything, "");
     assert_eq!(activity.frames(&all), Frames { count: 3, late: vec![2, 4] });
     activity.set_frame_budget(20 * MS);
@@ -148,8 +148,8 @@ fn the_scheduler_is_summed_within_the_selection() {
         {
             let time = time * MS;
             let delay = delay * MS;
-            builder.add_run(Run { time, duration: 100 * MS, cpu, thread: worker, delay });
-            builder.add_wakeup(Wakeup {
+            builder.add(Run { time, duration: 100 * MS, cpu, thread: worker, delay });
+            builder.add(Wakeup {
                 count: 1,
                 time: time - delay,
                 cpu,

@@ -24,7 +24,7 @@ impl Activity {
     ) -> Vec<(StringId, Vec<Lane>)> {
         let mut sets: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for &item in marks {
-            let mark = &self.profile.marks[item as usize];
+            let mark = &self.profile.tables.marks[item as usize];
             // One that began before the recording would lie above all that came early in it.
             let end = mark_end(mark);
             let flagged = self.is_late_frame(mark);
@@ -60,7 +60,7 @@ impl Activity {
     pub fn log_lanes(&self, scope: &Scope) -> Vec<Lane> {
         let mut lanes: [Lane; 3] = Default::default();
         for item in self.logs(scope, Severity::Debug, "") {
-            let log = &self.profile.logs[item as usize];
+            let log = &self.profile.tables.logs[item as usize];
             let lane = usize::from(log.severity >= Severity::Warning)
                 + usize::from(log.severity > Severity::Warning);
             lanes[lane].push(Span { start: log.time, end: log.time, item, flagged: false });
@@ -71,7 +71,7 @@ impl Activity {
     /// The runs of the selected threads, at all times, on each CPU that ran anything.
     pub fn cpu_lanes(&self, scope: &Scope) -> BTreeMap<u16, Lane> {
         let mut lanes: BTreeMap<_, Lane> = BTreeMap::new();
-        for (item, run) in (0..).zip(&self.profile.runs) {
+        for (item, run) in (0..).zip(&self.profile.tables.runs) {
             let lane = lanes.entry(run.cpu).or_default();
             if scope.has_thread(run.thread) {
                 lane.push(running(run, item));
@@ -85,7 +85,7 @@ impl Activity {
         let whole = self.profile.whole_threads();
         let mut spans: FxHashMap<_, [Vec<_>; 2]> =
             threads.iter().map(|&id| (whole[id], Default::default())).collect();
-        for (item, run) in (0..).zip(&self.profile.runs) {
+        for (item, run) in (0..).zip(&self.profile.tables.runs) {
             if let Some([waits, runs]) = spans.get_mut(&whole[run.thread]) {
                 let span = running(run, item);
                 let wait =

@@ -50,7 +50,8 @@ fn selection(selection: &Selection, from: &Profile, to: &Profile) -> Selection {
     match selection.marks {
         Some(Marks::One(_)) => time = Some(Scope::new(from, selection).ranges().to_vec()),
         Some(Marks::Named(name)) => {
-            let same = to.marks.iter().find(|mark| to.strings[mark.name] == from.strings[name]);
+            let same =
+                to.tables.marks.iter().find(|mark| to.strings[mark.name] == from.strings[name]);
             marks = same.map(|mark| Marks::Named(mark.name));
             if marks.is_none() {
                 time = Some(Vec::new());

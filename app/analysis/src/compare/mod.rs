@@ -93,7 +93,7 @@ impl Comparison {
         );
         let costs = |views: [&View; 2]| {
             [0, 1].map(|side| {
-                views[side].costs(names.names.len(), |id| Some(names.of_function[side][id]))
+                views[side].costs(None, names.names.len(), |id| Some(names.of_function[side][id]))
             })
         };
         let weights = costs(views);

@@ -43,7 +43,7 @@ fn late_frames(view: &View) -> Option<Finding> {
     let activity = view.analysis().activity();
     let frames = activity.frames(&activity.marks(view.scope(), ""));
     let index = *frames.late.first()? as usize;
-    let worst = &view.profile().marks[index];
+    let worst = &view.profile().tables.marks[index];
     let statement = N_("{late} of {count} frames, or {share}, took longer than {budget}.");
     let statement = Sentence::new(statement)
         .with("late", text::count(frames.late.len() as f64))

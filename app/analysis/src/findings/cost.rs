@@ -1,6 +1,5 @@
 //! Findings about where the weight goes.
 
-use rustc_hash::FxHashMap;
 use smolder_profile::*;
 
 use super::{Evidence, Finding, FindingKind, Page};
@@ -22,7 +21,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let findings = [
         describe(evidence, &path, &functions),
         hot_function(evidence, path.last(), &functions),
-        dominant_library(evidence),
+        dominant_library(evidence, &functions),
     ];
     findings.into_iter().flatten().collect()
 }
@@ -128,7 +127,7 @@ fn hot_function(
     })
 }
 
-fn dominant_library(evidence: &Evidence) -> Option<Finding> {
+fn dominant_library(evidence: &Evidence, functions: &[FunctionRow]) -> Option<Finding> {
     let view = evidence.view;
     let profile = evidence.view.profile();
     // That a program's time is in the program is no news.
@@ -136,13 +135,21 @@ fn dominant_library(evidence: &Evidence) -> Option<Finding> {
         let library = &profile.libraries[id];
         library.kind == CodeKind::Kernel || profile.strings[library.name].contains(".so")
     };
-    let top = view.libraries().into_iter().find(|row| row.key.is_some_and(is_shared))?;
-    let library = top.key.filter(|_| view.share(top.self_weight) >= DOMINANT_SHARE)?;
+    let mut weights: Table<LibraryId, f64> = vec![0.0; profile.libraries.len()].into();
+    for row in functions {
+        if let Some(library) = profile.functions[row.function].library {
+            weights[library] += row.self_weight;
+        }
+    }
+    let shared = weights.entries().rev().filter(|&(id, _)| is_shared(id));
+    let (library, &inside) = shared.max_by(|a, b| a.1.total_cmp(b.1))?;
+    if view.share(inside) < DOMINANT_SHARE {
+        return None;
+    }
 
-    let samples = evidence.samples * view.share(top.self_weight);
+    let samples = evidence.samples * view.share(inside);
     let callers = outside_callers(view, library).into_iter().take(CALLERS_SHOWN);
-    let callers =
-        callers.map(|(caller, weight)| (caller, Share::new(weight / top.self_weight, samples)));
+    let callers = callers.map(|(caller, weight)| (caller, Share::new(weight / inside, samples)));
     let mut callers = callers.filter(|(_, part)| part.value >= NOTABLE_CALLER_SHARE);
     let sentence = |template, (caller, part): (FunctionId, Share)| {
         Sentence::new(template).with("part", part).with("caller", profile.function_name(caller))
@@ -156,7 +163,7 @@ fn dominant_library(evidence: &Evidence) -> Option<Finding> {
     };
     let statement = statement.with("library", &profile.strings[profile.libraries[library].name]);
     let mut finding =
-        Finding::of_share(FindingKind::DominantLibrary, statement, evidence.share(top.self_weight));
+        Finding::of_share(FindingKind::DominantLibrary, statement, evidence.share(inside));
     finding
         .sentences
         .extend(callers.map(|next| sentence(N_("Another {part} comes from `{caller}`."), next)));
@@ -172,17 +179,15 @@ fn outside_callers(view: &View, library: LibraryId) -> Vec<(FunctionId, f64)> {
     let is_kernel = profile.libraries[library].kind == CodeKind::Kernel;
     let is_passed = |(id, function)| is_inside(id) || (is_kernel && is_system(profile, function));
     let is_passed: Table<FunctionId, bool> = functions.entries().map(is_passed).collect();
-    let mut weights = FxHashMap::<FunctionId, f64>::default();
-    for entry in view.entries.iter() {
-        let mut outwards = view.paths.walk(entry.path).map(|call| call.function());
-        if outwards.next().is_some_and(is_inside)
-            && let Some(caller) = outwards.find(|&function| !is_passed[function])
-            && functions[caller].kind != CodeKind::Truncated
-        {
-            *weights.entry(caller).or_default() += entry.weight;
-        }
-    }
-    let mut weights = Vec::from_iter(weights);
+    // A frame inside the library counts for the last caller that was not passed over.
+    let costs = view.costs_in_context(None, functions.len(), None, |entrance, function| {
+        let key = entrance.filter(|_| is_inside(function)).map(FunctionId::index);
+        (if is_passed[function] { entrance } else { Some(function) }, key)
+    });
+    let weights = functions.ids().zip(costs).map(|(caller, cost)| (caller, cost.self_weight));
+    let mut weights = Vec::from_iter(weights.filter(|&(caller, weight)| {
+        weight != 0.0 && functions[caller].kind != CodeKind::Truncated
+    }));
     weights.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
     weights
 }

@@ -4,7 +4,7 @@ use super::{Finding, FindingKind, Page};
 use crate::{Cancel, N_, Query, Sentence, View, Weight, heap, text};
 
 pub(super) fn allocations(view: &View) -> Option<Finding> {
-    if view.profile().heap.is_empty() {
+    if view.profile().tables.heap.is_empty() {
         return None;
     }
     let query = Query { weight: Weight::Allocated, ..view.query().clone() };

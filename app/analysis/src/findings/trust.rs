@@ -25,9 +25,9 @@ fn few_samples(evidence: &Evidence) -> Option<Finding> {
     let view = evidence.view;
     if view.is_empty() {
         let profile = view.profile();
-        let statement = if profile.sample_count() == 0 && profile.heap.is_empty() {
+        let statement = if profile.sample_count() == 0 && profile.tables.heap.is_empty() {
             N_("This recording has no samples.")
-        } else if view.series.sites.is_empty() {
+        } else if view.series.parts.is_empty() {
             N_("No samples of this recording count towards this weight.")
         } else {
             N_("No samples match the selection and filters.")
@@ -61,7 +61,7 @@ fn selected_losses(evidence: &Evidence) -> Vec<Finding> {
 
 /// One finding for each kind of record that was lost in the selected time.
 pub fn losses(profile: &Profile, scope: &Scope) -> Vec<Finding> {
-    let mut kinds: Vec<LossKind> = profile.losses.iter().map(|loss| loss.kind).collect();
+    let mut kinds: Vec<LossKind> = profile.tables.losses.iter().map(|loss| loss.kind).collect();
     kinds.sort_unstable();
     kinds.dedup();
     kinds.retain(|&kind| lost(profile, scope, kind) > 0);
@@ -88,8 +88,8 @@ pub fn losses(profile: &Profile, scope: &Scope) -> Vec<Finding> {
 /// The nanoseconds that the CPU samples in the selected time stand for.
 fn sampled_time(profile: &Profile, scope: &Scope) -> f64 {
     let mut time = 0.0;
-    for event in profile.events.iter().filter(|event| event.kind == EventKind::Cpu) {
-        let selected = event.samples.iter().filter(|sample| scope.contains(sample.time));
+    for (id, event) in profile.events.entries().filter(|(_, event)| event.kind == EventKind::Cpu) {
+        let selected = profile.samples[id].iter().filter(|sample| scope.contains(sample.time));
         let samples: f64 = selected.map(|sample| event.cpu_samples(sample.weight)).sum();
         time += samples * event.period.unwrap_or(0) as f64;
     }
@@ -99,8 +99,8 @@ fn sampled_time(profile: &Profile, scope: &Scope) -> f64 {
 /// The sample records of all events in the selected time.
 fn kept_records(profile: &Profile, scope: &Scope) -> usize {
     let mut count = 0;
-    for event in profile.events.iter() {
-        let index_at = |time: Nanos| event.samples.times.partition_point(|&other| other < time);
+    for block in profile.samples.iter().flat_map(EventSamples::blocks) {
+        let index_at = |time: Nanos| block.samples().times().partition_point(|&other| other < time);
         for range in scope.ranges() {
             count += index_at(range.end) - index_at(range.start);
         }

@@ -91,7 +91,7 @@ fn mostly_waiting() {
 #[test]
 fn time_without_samples_is_a_caveat_and_not_waiting() {
     let with_gap = |mut maker: Maker, count| {
-        maker.builder.add_loss(Loss { time: 0, kind: LossKind::CpuTime, count });
+        maker.builder.add(Loss { time: 0, kind: LossKind::CpuTime, count });
         maker
     };
     let mostly_unsampled = || with_gap(Maker::new().run("main", 500).idle(1500), 1_500_000_000);
@@ -147,7 +147,7 @@ fn complete_stacks_follow_the_weight_and_the_filters() {
 #[test]
 fn losses_follow_the_selected_time() {
     let mut maker = busy();
-    maker.builder.add_loss(Loss { time: 900 * MILLI, kind: LossKind::Samples, count: 500 });
+    maker.builder.add(Loss { time: 900 * MILLI, kind: LossKind::Samples, count: 500 });
     let analysis = maker.analysis();
     let during = |time: std::ops::Range<Nanos>| {
         let mut query = analysis.default_query();
@@ -181,7 +181,7 @@ fn overhead_is_labelled_and_never_leads() {
 #[test]
 fn lost_samples() {
     let mut must = busy();
-    must.builder.add_loss(Loss { time: 0, kind: LossKind::Samples, count: 250 });
+    must.builder.add(Loss { time: 0, kind: LossKind::Samples, count: 250 });
     check(FindingKind::Lost, must, "(250, 20.0% of all)", busy());
 }
 
@@ -211,7 +211,7 @@ fn late_frames() {
             |mut maker, (millis, work)| {
                 let (name, duration) =
                     (maker.builder.string("frameclock cycle"), millis as i64 * MILLI);
-                maker.builder.add_mark(Mark {
+                maker.builder.add(Mark {
                     time: maker.now,
                     duration,
                     pid: 100,
@@ -232,12 +232,7 @@ fn slow_method() {
         let mut maker = busy();
         let [client, server, member] =
             [":1.1", ":1.2", "Grind"].map(|text| maker.builder.string(text));
-        maker.builder.add_bus_name(BusName {
-            name: server,
-            owner: server,
-            pid: 100,
-            ..BusName::default()
-        });
+        maker.builder.add(BusName { name: server, owner: server, pid: 100, ..BusName::default() });
         let call = BusMessage {
             time: maker.now,
             serial: 5,
@@ -256,7 +251,7 @@ fn slow_method() {
             destination: client,
             ..Default::default()
         };
-        [call, reply].into_iter().for_each(|message| maker.builder.add_bus_message(message));
+        [call, reply].into_iter().for_each(|message| maker.builder.add(message));
         maker
     };
     let linked = check(FindingKind::SlowMethod, call(80), "`Grind` took 80.0 ms", call(1));
@@ -269,7 +264,7 @@ fn top_waker() {
         let mut maker = busy();
         let waker = Waker::Interrupt(maker.builder.string("timer"));
         for time in 0..times {
-            maker.builder.add_wakeup(Wakeup {
+            maker.builder.add(Wakeup {
                 time,
                 cpu: 0,
                 thread: maker.thread,

@@ -90,7 +90,7 @@ impl Maker {
 
     pub fn allocate(mut self, frames: &str, address: u64, bytes: u64) -> Self {
         let (stack, count) = (self.stack(frames), u32::from(bytes > 0));
-        self.builder.add_heap_event(HeapEvent {
+        self.builder.add(HeapEvent {
             time: self.now,
             thread: self.thread,
             stack,

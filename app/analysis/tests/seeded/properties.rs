@@ -37,7 +37,7 @@ fn random_profile(random: &mut Rng) -> Analysis {
     }
     let mut stacks = vec![StackId::EMPTY];
     for _ in 0..60 {
-        let location = LocationId(random.u32(..builder.profile().locations.len() as u32));
+        let location = LocationId(random.u32(..builder.definitions().locations.len() as u32));
         stacks.push(builder.stack(stacks[random.usize(stacks.len() / 3..stacks.len())], location));
     }
 
@@ -50,7 +50,7 @@ fn random_profile(random: &mut Rng) -> Analysis {
         builder.add_sample(event, Sample { time, thread, stack, cpu: 0, weight: weight.into() });
     }
     for span in (0..4).map(|_| random_span(random)) {
-        builder.add_mark(Mark {
+        builder.add(Mark {
             time: span.start,
             duration: span.end - span.start,
             name: worker,
@@ -79,7 +79,7 @@ fn random_query(random: &mut Rng, profile: &Profile) -> Query {
         false => Code::Library(LibraryId(random.u32(..3))),
     };
     let split = |random: &mut Rng| [Split::Merged, Split::ByName, Split::ById][random.usize(..3)];
-    let marks = [Marks::One(1), Marks::Named(profile.marks[0].name)];
+    let marks = [Marks::One(1), Marks::Named(profile.tables.marks[0].name)];
     Query {
         selection: Selection {
             time: several(random, random_span),
@@ -119,8 +119,8 @@ fn is_selected(profile: &Profile, selection: &Selection, time: Nanos) -> bool {
     let in_mark = |mark: &Mark| (mark.time..mark.time + mark.duration).contains(&time);
     selection.time.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&time)))
         && match selection.marks {
-            Some(Marks::One(index)) => in_mark(&profile.marks[index]),
-            Some(Marks::Named(_)) => profile.marks.iter().any(in_mark),
+            Some(Marks::One(index)) => in_mark(&profile.tables.marks[index]),
+            Some(Marks::Named(_)) => profile.tables.marks.iter().any(in_mark),
             None => true,
         }
 }
@@ -155,8 +155,10 @@ fn naive_frames(profile: &Profile, shape: &Shape, stack: StackId) -> Option<Vec<
 /// The thread, frames and weight of each sample that counts.
 fn recount(view: &View) -> Vec<(ThreadId, Vec<Frame>, f64)> {
     let (profile, Query { selection, weight, shape }) = (view.profile(), view.query());
-    let samples =
-        profile.events.iter().flat_map(|event| event.samples.iter().map(|it| (event.kind, it)));
+    let samples = profile
+        .events
+        .entries()
+        .flat_map(|(id, event)| profile.samples[id].iter().map(|it| (event.kind, it)));
     let count = |(kind, sample): (EventKind, Sample)| {
         let micros = (0..sample.weight as i64).map(|micro| sample.time + micro * 1000);
         let now = f64::from(is_selected(profile, selection, sample.time));
@@ -345,7 +347,7 @@ fn tables_that_are_summed_in_parallel_are_exact() {
     let callers = [maker.stack("main;f;main"), maker.stack("main;g")];
     let leaves = Vec::from_iter((0..300).map(|it| maker.stack(&format!("leaf{it}"))));
     let locations =
-        Vec::from_iter(leaves.iter().map(|&it| maker.builder.profile().stacks[it].location));
+        Vec::from_iter(leaves.iter().map(|&it| maker.builder.definitions().stacks[it].location));
     for (caller, &middle) in
         callers.into_iter().flat_map(|it| locations[..150].iter().map(move |at| (it, at)))
     {

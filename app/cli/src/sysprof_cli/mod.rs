@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use smolder_analysis::{Analysis, Cancel, Query, Selection, View, Weight, text};
 use smolder_formats::{OpenOptions, Progress, syscap};
-use smolder_profile::{ProcessId, Profile};
+use smolder_profile::{Counter, CounterId, ProcessId, Profile, Table};
 use smolder_record::{Ending, Finished, Launched};
 
 use crate::record::{end_command, record};
@@ -81,10 +81,10 @@ fn save(args: &Args, finished: &Finished, output: &File, path: &Path) -> anyhow:
     let recording = finished.file.try_clone()?;
     let mut profile =
         smolder_formats::open_file(recording, &OpenOptions::default(), &Progress::new())?;
-    let counters = profile.counters.iter();
-    let counters =
-        counters.filter(|it| it.pid != 0 || args.wants_counters(&profile.strings[it.category]));
-    profile.counters = counters.cloned().collect();
+    let is_wanted =
+        |it: &Counter| it.pid != 0 || args.wants_counters(&profile.strings[it.category]);
+    let wanted: Table<CounterId, bool> = profile.counters.iter().map(is_wanted).collect();
+    profile.tables.counter_points.retain(|point| wanted[point.counter]);
     let command = finished.command.as_ref().map(Launched::pid);
     let roots = args.pid.iter().copied().chain(command);
     let processes = (!args.pid.is_empty()).then(|| family(&profile, roots.collect()));

@@ -90,7 +90,7 @@ pub(crate) fn read(
             }
         }
     }
-    match builder.profile().sample_count() {
+    match builder.sample_count() {
         0 => return Err(Error::UnknownFormat),
         2.. if all_end_in_two_numbers => builder.warn(
             "Every line ends in two numbers, as in a differential file. \
@@ -121,7 +121,7 @@ impl Stacks {
                     None
                 }
                 (Some(host), Some(name))
-                    if builder.profile().frames(host).len() < MAX_INLINE_DEPTH =>
+                    if builder.definitions().frames(host).len() < MAX_INLINE_DEPTH =>
                 {
                     Some(self.inline(host, name, builder))
                 }
@@ -153,8 +153,8 @@ impl Stacks {
     fn inline(&mut self, host: LocationId, name: &str, builder: &mut ProfileBuilder) -> LocationId {
         let name = builder.string(name);
         *self.inlined.entry((host, name)).or_insert_with(|| {
-            let mut frames = builder.profile().frames(host).to_vec();
-            let kind = builder.profile().functions[frames[0].function].kind;
+            let mut frames = builder.definitions().frames(host).to_vec();
+            let kind = builder.definitions().functions[frames[0].function].kind;
             let function = builder.function(Function { name, kind, ..Function::default() });
             frames.push(Frame { function, ..Frame::default() });
             let location = builder.add_location(None, 0);

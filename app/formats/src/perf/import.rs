@@ -190,14 +190,14 @@ impl<'a> Importer<'a> {
                 self.add_mapping(header, time, &plain, Some(&map.file_id));
             }
             EventRecord::Lost(lost) => {
-                self.builder.add_loss(Loss { time, kind: LossKind::Samples, count: lost.count });
+                self.builder.add(Loss { time, kind: LossKind::Samples, count: lost.count });
             }
             _ if kind == RecordType::LOST_SAMPLES => {
                 let count = if misc & MISC_FILTERED == 0 { cursor.u64()? } else { 0 };
                 if repeats_losses(attribute) {
                     self.lost_in_all = self.lost_in_all.saturating_add(count);
                 } else if count > 0 {
-                    self.builder.add_loss(Loss { time, kind: LossKind::Samples, count });
+                    self.builder.add(Loss { time, kind: LossKind::Samples, count });
                 }
             }
             _ if kind == RecordType::KSYMBOL => {
@@ -269,11 +269,11 @@ impl<'a> Importer<'a> {
         let (start, end) = self.span.unwrap_or_default();
         builder.set_span(start, end);
         if let count @ 1.. =
-            self.lost_in_all.saturating_sub(builder.profile().lost(LossKind::Samples))
+            self.lost_in_all.saturating_sub(builder.tables().lost(LossKind::Samples))
         {
-            builder.add_loss(Loss { time: end, kind: LossKind::Samples, count });
+            builder.add(Loss { time: end, kind: LossKind::Samples, count });
         }
-        if builder.profile().processes.iter().any(|process| process.pid == 0) {
+        if builder.definitions().processes.iter().any(|process| process.pid == 0) {
             self.code.assembler.tasks.rename(builder, end, 0, 0, "swapper");
         }
         advise_on_names(builder);

@@ -112,8 +112,8 @@ impl Kernel {
 
 /// Replaces the advice that suits Smolder's own recordings.
 pub(super) fn advise_on_names(builder: &mut ProfileBuilder) {
-    for id in builder.profile().libraries.ids() {
-        let library = builder.profile().libraries[id];
+    for id in builder.definitions().libraries.ids() {
+        let library = builder.definitions().libraries[id];
         if library.kind == CodeKind::Kernel && library.advice != StringId::EMPTY {
             builder.library_mut(id).advice = builder.string(ADVICE);
         }

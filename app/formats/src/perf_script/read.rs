@@ -186,7 +186,7 @@ impl Importer {
             let (start, end) = self.span.unwrap_or((time, time));
             self.span = Some((start.min(time), end.max(time)));
         }
-        let counts_samples = builder.profile().events[event].unit == Unit::Samples;
+        let counts_samples = builder.definitions().events[event].unit == Unit::Samples;
         let sample = Sample {
             time: heading.time.unwrap_or(self.span.map_or(0, |(_, end)| end)),
             thread: self.thread(heading, builder),
@@ -285,7 +285,7 @@ impl Importer {
 
 fn add_location(group: &[Entry], builder: &mut ProfileBuilder) -> LocationId {
     let Entry { library, address, .. } = group[group.len() - 1];
-    let kind = library.map(|id| builder.profile().libraries[id].kind).unwrap_or_default();
+    let kind = library.map(|id| builder.definitions().libraries[id].kind).unwrap_or_default();
     let named = group.iter().rev().filter(|entry| entry.symbol != StringId::EMPTY);
     let frames = named.map(|&Entry { symbol: name, file, line, .. }| {
         let function = builder.function(Function { name, library, kind, ..Function::default() });
@@ -303,7 +303,7 @@ fn add_location(group: &[Entry], builder: &mut ProfileBuilder) -> LocationId {
 
 fn add_detail(comment: &str, builder: &mut ProfileBuilder) {
     let (key, value) = comment.split_once(':').unwrap_or_default();
-    let is_new = |label| !builder.profile().details.iter().any(|detail| detail.key == label);
+    let is_new = |label| !builder.definitions().details.iter().any(|detail| detail.key == label);
     if let Some((_, section, label)) =
         DETAILS.iter().find(|row| row.0 == key.trim() && is_new(row.2))
     {
@@ -315,6 +315,6 @@ fn add_detail(comment: &str, builder: &mut ProfileBuilder) {
 fn add_loss(heading: &Heading, record: &str, builder: &mut ProfileBuilder) {
     if let Some(count) = record.strip_prefix("LOST lost ").and_then(|n| n.trim().parse().ok()) {
         let time = heading.time.unwrap_or_default();
-        builder.add_loss(Loss { time, kind: LossKind::Samples, count });
+        builder.add(Loss { time, kind: LossKind::Samples, count });
     }
 }

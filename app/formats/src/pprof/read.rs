@@ -120,7 +120,7 @@ impl Tables {
     }
 
     fn text<'a>(&self, index: u64, builder: &'a ProfileBuilder) -> &'a str {
-        &builder.profile().strings[self.string(index)]
+        &builder.definitions().strings[self.string(index)]
     }
 
     fn add_events(&self, builder: &mut ProfileBuilder) -> Vec<EventId> {
@@ -302,7 +302,7 @@ impl Importer<'_> {
         for label in labels {
             let text = self.tables.string(label.text);
             let digits =
-                Some(&builder.profile().strings[text]).filter(|it| it.len() <= MAX_ID_DIGITS);
+                Some(&builder.definitions().strings[text]).filter(|it| it.len() <= MAX_ID_DIGITS);
             let number = || digits.and_then(|it| it.parse().ok()).unwrap_or(label.number as i32);
             match self.tables.text(label.key, builder) {
                 "pid" | "process.pid" | "process_id" => task.pid = number(),
@@ -318,7 +318,7 @@ impl Importer<'_> {
         }
         let process_key = (Task { tid: 0, thread: StringId::EMPTY, ..task }, false);
         let process = match self.tasks.get(&process_key) {
-            Some(&sibling) => builder.profile().threads[sibling].process,
+            Some(&sibling) => builder.definitions().threads[sibling].process,
             None => {
                 let Task { pid, process: mut name, cgroup, .. } = task;
                 if name == StringId::EMPTY && pid != 0 {
@@ -354,8 +354,8 @@ fn add_function(
     library: Option<LibraryId>,
     builder: &mut ProfileBuilder,
 ) -> FunctionId {
-    let mut kind = library.map(|id| builder.profile().libraries[id].kind).unwrap_or_default();
-    match &builder.profile().strings[name] {
+    let mut kind = library.map(|id| builder.definitions().libraries[id].kind).unwrap_or_default();
+    match &builder.definitions().strings[name] {
         TRUNCATED => kind = CodeKind::Truncated,
         text if let Cow::Owned(plain) = demangled(text) => name = builder.string(&plain),
         _ => {}

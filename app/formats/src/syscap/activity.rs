@@ -48,12 +48,12 @@ impl Activity {
         match &frame.body {
             Body::Mark { duration, group, name, message } => {
                 let [group, name, message] = [group, name, message].map(|s| builder.string(s));
-                builder.add_mark(Mark { time, duration: *duration, pid, group, name, message });
+                builder.add(Mark { time, duration: *duration, pid, group, name, message });
             }
             Body::Log { severity, domain, message } => {
                 let domain = builder.string(domain);
                 let message = builder.string(message);
-                builder.add_log(Log { time, pid, severity: *severity, domain, message });
+                builder.add(Log { time, pid, severity: *severity, domain, message });
             }
             Body::CounterDefinitions(definitions) => {
                 for definition in definitions {
@@ -88,7 +88,7 @@ impl Activity {
         let counter = *self.by_name.entry(key).or_insert_with(|| {
             let texts = [&**category, name, description, unit_of(category, name)];
             let [category, name, description, unit] = texts.map(|text| builder.string(text));
-            builder.add_counter(Counter { category, name, description, unit, pid, points: vec![] })
+            builder.add_counter(Counter { category, name, description, unit, pid })
         });
         let lost = ((&**category, &**name) == LOST_SAMPLES).then_some(0);
         Defined { counter, is_float: *is_float, lost }
@@ -101,10 +101,10 @@ impl Defined {
         if !value.is_finite() {
             return;
         }
-        builder.add_counter_point(self.counter, time, value);
+        builder.add(CounterPoint { time, counter: self.counter, value });
         if let Some(before) = self.lost.filter(|&before| value as u64 > before) {
             let count = value as u64 - before;
-            builder.add_loss(Loss { time, kind: LossKind::Samples, count });
+            builder.add(Loss { time, kind: LossKind::Samples, count });
             self.lost = Some(value as u64);
         }
     }
@@ -124,19 +124,19 @@ fn unit_of(category: &str, name: &str) -> &'static str {
 
 fn add_bus_message(time: Nanos, bus: Bus, message: &[u8], builder: &mut ProfileBuilder) {
     let Some(header) = dbus::parse_header(message) else {
-        return builder.add_loss(Loss { time, kind: LossKind::BusMessages, count: 1 });
+        return builder.add(Loss { time, kind: LossKind::BusMessages, count: 1 });
     };
-    let Profile { marks, strings, .. } = builder.profile();
-    let bounds = marks.last().filter(|mark| {
+    let strings = &builder.definitions().strings;
+    let bounds = builder.tables().marks.last().filter(|mark| {
         mark.time.checked_add(mark.duration) == Some(time)
             && (&strings[mark.group], &strings[mark.name]) == BUS_BOUNDS
     });
     let slack = bounds.map_or(0, |mark| mark.duration.max(0));
     let row = BusMessage { slack, ..header.to_row(time, bus, builder) };
-    builder.add_bus_message(row);
+    builder.add(row);
     if let Some((name, owner)) = header.owner_change {
         let name = builder.string(&name);
         let owner = builder.string(&owner);
-        builder.add_bus_name(BusName { time, bus, name, owner, pid: 0 });
+        builder.add(BusName { time, bus, name, owner, pid: 0 });
     }
 }

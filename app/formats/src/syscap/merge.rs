@@ -133,19 +133,19 @@ fn name_location(location: LocationId, name: &str, builder: &mut ProfileBuilder)
 
 fn event(builder: &mut ProfileBuilder) -> EventId {
     let name = builder.string(EVENT);
-    let known = builder.profile().events.entries().find(|(_, event)| event.name == name);
+    let known = builder.definitions().events.entries().find(|(_, event)| event.name == name);
     let known = known.map(|(id, _)| id);
     known.unwrap_or_else(|| builder.add_event(EVENT, EventKind::Other, Unit::Samples, None))
 }
 
 /// The recording's own row for the thread, where it has one.
 fn thread(pid: i32, tid: i32, builder: &mut ProfileBuilder) -> ThreadId {
-    let process = builder.profile().processes.entries().rfind(|(_, row)| row.pid == pid);
+    let process = builder.definitions().processes.entries().rfind(|(_, row)| row.pid == pid);
     let process = process.map(|(id, _)| id).unwrap_or_else(|| {
         let name = builder.string(&format!("[pid {pid}]"));
         builder.add_process(Process { pid, name, ..Process::default() })
     });
-    let mut threads = builder.profile().threads.entries();
+    let mut threads = builder.definitions().threads.entries();
     let known = threads.rfind(|(_, row)| (row.process, row.tid) == (process, tid));
     let known = known.map(|(id, _)| id);
     drop(threads);

@@ -84,8 +84,8 @@ impl Names<'_> {
             None => (tag != StringId::EMPTY).then(|| self.code.plain_library(tag, builder)),
         };
         let kind = match library {
-            None if &builder.profile().strings[name] == TRUNCATED => CodeKind::Truncated,
-            _ => library.map(|id| builder.profile().libraries[id].kind).unwrap_or_default(),
+            None if &builder.definitions().strings[name] == TRUNCATED => CodeKind::Truncated,
+            _ => library.map(|id| builder.definitions().libraries[id].kind).unwrap_or_default(),
         };
         Some(builder.location_of(Function { name, library, kind, ..Function::default() }))
     }

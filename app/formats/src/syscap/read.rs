@@ -101,14 +101,7 @@ impl Importer<'_> {
                 let (thread, stack) = self.stacks.intern(frame, tid, stack, self.builder);
                 let (stack, count) = if size == 0 { (StackId::EMPTY, 0) } else { (stack, 1) };
                 let bytes = size as u64;
-                self.builder.add_heap_event(HeapEvent {
-                    time,
-                    thread,
-                    stack,
-                    address,
-                    bytes,
-                    count,
-                });
+                self.builder.add(HeapEvent { time, thread, stack, address, bytes, count });
             }
             Body::Mark { duration, ref message, .. } if let Some(cpu) = scheduled_cpu(frame) => {
                 let run = Run { time, duration, cpu, ..Run::default() };
@@ -131,10 +124,10 @@ impl Importer<'_> {
         for (run, tid, name) in self.runs {
             let epoch = histories.epoch(histories.owner(tid), run.time, self.builder);
             let thread = histories.thread(epoch, tid, self.builder);
-            if name != StringId::EMPTY && self.builder.profile().threads[thread].name != name {
+            if name != StringId::EMPTY && self.builder.definitions().threads[thread].name != name {
                 self.builder.thread_mut(thread).name = name;
             }
-            self.builder.add_run(Run { thread, ..run });
+            self.builder.add(Run { thread, ..run });
         }
     }
 }

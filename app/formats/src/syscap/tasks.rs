@@ -224,7 +224,7 @@ impl Histories {
         let tid = if tid > 0 { tid } else { epoch.pid.max(0) };
         *self.threads.entry((process, tid)).or_insert_with(|| {
             self.owners.insert(tid, epoch.pid);
-            let name = builder.profile().processes[process].name;
+            let name = builder.definitions().processes[process].name;
             builder.add_thread(Thread { process, tid, name, ..Thread::default() })
         })
     }

@@ -204,7 +204,7 @@ impl<W: Write> Writer<'_, W> {
             true => scope.has_pid(self.view.profile().process_of(event.thread).pid),
             false => scope.has_thread(event.thread) && scope.contains(event.time),
         };
-        for event in self.view.profile().heap.iter().filter(is_selected) {
+        for event in self.view.profile().tables.heap.iter().filter(is_selected) {
             let (pid, tid) = self.ids(event.thread);
             let (depth, size) =
                 (self.prepare(pid, event.stack), if event.is_free() { 0 } else { event.bytes });

@@ -25,6 +25,7 @@ pub(super) fn write_timeline(view: &View, encoder: &mut Encoder<impl Write>) -> 
     let (profile, scope) = (view.profile(), view.scope());
     let text = |id| &profile.strings[id];
     for mark in profile
+        .tables
         .marks
         .iter()
         .filter(|it| scope.has_pid(it.pid) && scope.overlaps(it.time, it.duration))
@@ -39,6 +40,7 @@ pub(super) fn write_timeline(view: &View, encoder: &mut Encoder<impl Write>) -> 
             .end()?;
     }
     for run in profile
+        .tables
         .runs
         .iter()
         .filter(|it| scope.has_thread(it.thread) && scope.overlaps(it.time, it.duration))
@@ -51,7 +53,9 @@ pub(super) fn write_timeline(view: &View, encoder: &mut Encoder<impl Write>) -> 
             .text(text(name))
             .end()?;
     }
-    for log in profile.logs.iter().filter(|it| scope.has_pid(it.pid) && scope.contains(it.time)) {
+    for log in
+        profile.tables.logs.iter().filter(|it| scope.has_pid(it.pid) && scope.contains(it.time))
+    {
         let level = LOG_LEVELS.iter().find(|row| row.1 == log.severity).map_or(0, |row| row.0);
         encoder.begin(code::LOG, log.time, stored_pid(log.pid), -1).put(level.to_le_bytes()).pad(6);
         encoder.text_field(text(log.domain), 32).text(text(log.message)).end()?;
@@ -62,13 +66,15 @@ pub(super) fn write_timeline(view: &View, encoder: &mut Encoder<impl Write>) -> 
 fn write_counters(view: &View, encoder: &mut Encoder<impl Write>) -> io::Result<()> {
     let (profile, scope) = (view.profile(), view.scope());
 
-    for counter in profile.counters.iter().filter(|it| it.pid == 0 || scope.has_pid(it.pid)) {
+    for (id, counter) in
+        profile.counters.entries().filter(|(_, it)| it.pid == 0 || scope.has_pid(it.pid))
+    {
         let [category, name, description] =
             [counter.category, counter.name, counter.description].map(|id| &profile.strings[id]);
         let (category, name) = sysprof_name(category, name);
         if (category, &*name) != LOST_SAMPLES {
             let points: Vec<_> =
-                counter.points.iter().copied().filter(|it| scope.contains(it.time)).collect();
+                profile.points(id).iter().copied().filter(|it| scope.contains(it.time)).collect();
 
             write_counter(
                 encoder,
@@ -78,10 +84,10 @@ fn write_counters(view: &View, encoder: &mut Encoder<impl Write>) -> io::Result<
             )?;
         }
     }
-    let losses = profile.losses.iter().filter(|loss| loss.kind == LossKind::Samples);
+    let losses = profile.tables.losses.iter().filter(|loss| loss.kind == LossKind::Samples);
     let totals = losses.scan(0.0, |total, loss| {
         *total += loss.count as f64;
-        Some(CounterPoint { time: loss.time, value: *total })
+        Some(CounterPoint { counter: Default::default(), time: loss.time, value: *total })
     });
     match &totals.collect::<Vec<_>>()[..] {
         [] => Ok(()),
@@ -138,7 +144,7 @@ fn write_counter(
         .pad(6);
     encoder.text_field(category, 32).text_field(name, 32).text_field(description, 52);
     encoder.put((id | u32::from(is_float) << 24).to_le_bytes()).pad(8).end()?;
-    for &CounterPoint { time, value } in points {
+    for &CounterPoint { time, value, .. } in points {
         let bits = if is_float { value.to_le_bytes() } else { (value as i64).to_le_bytes() };
         encoder
             .begin(code::COUNTER_VALUES, time, stored_pid(pid), -1)
@@ -151,7 +157,9 @@ fn write_counter(
 }
 
 pub(super) fn write_bus_messages(view: &View, encoder: &mut Encoder<impl Write>) -> io::Result<()> {
-    for message in view.profile().bus_messages.iter().filter(|it| view.scope().contains(it.time)) {
+    for message in
+        view.profile().tables.bus_messages.iter().filter(|it| view.scope().contains(it.time))
+    {
         const TOO_LARGE: u16 = 1 << 2;
         let mut bits: u16 = match message.bus {
             Bus::Other => 0,

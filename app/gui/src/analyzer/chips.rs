@@ -87,9 +87,10 @@ fn of_selection(profile: &Profile, selection: &Selection) -> Vec<Chip> {
     }
     if let Some(marks) = selection.marks {
         let label = match marks {
-            Marks::One(index) => {
-                gettext_f("Mark: {name}", &[("name", &&profile.strings[profile.marks[index].name])])
-            }
+            Marks::One(index) => gettext_f(
+                "Mark: {name}",
+                &[("name", &&profile.strings[profile.tables.marks[index].name])],
+            ),
             Marks::Named(name) => gettext_f("During: {name}", &[("name", &&profile.strings[name])]),
         };
         chips.push(chip(label, |query| query.selection.marks = None));

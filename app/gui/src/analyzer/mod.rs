@@ -207,7 +207,7 @@ impl Analyzer {
         dialogs::choose(&parent, &title, Choose::Destination(&name), move |path| {
             let profile = self.session.profile();
             let revision = self.session.revision();
-            let content = move |out: &mut dyn Write| smolder_profile::file::write(&profile, out);
+            let content = move |out: &mut dyn Write| smolder_store::write(&profile, out);
             files::write(&self.root.clone(), path, content, move |path| {
                 preferences::add_recent_file(&path);
                 let is_whole = self.session.revision() == revision;

@@ -7,7 +7,7 @@ use std::time::Instant;
 use gtk::prelude::*;
 use gtk::{gio, glib};
 use smolder_analysis::Analysis;
-use smolder_profile::*;
+use smolder_profile::{EventKind, *};
 use smolder_session::{Prepared, Session, jobs};
 
 use super::filter_bar::FilterBar;
@@ -35,16 +35,9 @@ fn recording(steps: Nanos) -> Profile {
         for time in (0..10).map(|sample| time + sample * MILLISECOND) {
             builder.add_sample(event, Sample { time, thread, stack, cpu: 0, weight: 1.0 });
         }
-        builder.add_mark(Mark {
-            time,
-            duration: MILLISECOND,
-            pid,
-            group: name,
-            name,
-            message: name,
-        });
-        builder.add_log(Log { time, pid, message: name, ..Log::default() });
-        builder.add_bus_message(BusMessage { time, member: name, ..Default::default() });
+        builder.add(Mark { time, duration: MILLISECOND, pid, group: name, name, message: name });
+        builder.add(Log { time, pid, message: name, ..Log::default() });
+        builder.add(BusMessage { time, member: name, ..Default::default() });
     }
     builder.finish()
 }

@@ -152,7 +152,7 @@ impl OrEmpty {
         if let Some(old) = content.next_sibling() {
             self.root.remove_overlay(&old);
         }
-        content.set_visible(view.stacks().len() > 0);
+        content.set_visible(!view.is_empty());
         if content.get_visible() {
             return;
         }

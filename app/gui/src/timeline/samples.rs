@@ -64,7 +64,7 @@ pub fn tracks(selected: &View, highlighted: Option<FunctionId>) -> Vec<Box<dyn T
         let layers: Vec<Layer> = lanes.map(|lane| (Arc::new(lane), colors::GREY)).collect();
         tracks.push(Box::new(Graph::new(&waits, gettext("Waiting"), &layers)));
     }
-    if !profile.heap.is_empty() {
+    if !profile.tables.heap.is_empty() {
         tracks.push(Box::new(Heap(analysis.heap_track(&view.query().selection))));
     }
     // One process is the main track over again, so its threads take its place.

@@ -9,7 +9,9 @@ mod meter;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::time::{ClockId, clock_gettime};
-use smolder_profile::{Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos, Profile};
+use smolder_profile::{
+    Definitions, Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos,
+};
 use smolder_protocol::{Options, Target};
 
 use crate::Totals;
@@ -159,7 +161,7 @@ impl CpuTimeCheck {
         let by_chance = 3.0 * (charged as f64 * self.resolution as f64).sqrt();
         if gap > self.missing.max(SMALLEST_GAP) && gap as f64 > by_chance {
             let count = (gap - self.missing) as u64;
-            state.builder.add_loss(Loss { time: last_reading, kind: LossKind::CpuTime, count });
+            state.builder.add(Loss { time: last_reading, kind: LossKind::CpuTime, count });
             self.missing = gap;
         }
     }
@@ -179,7 +181,7 @@ impl CpuTimeCheck {
             "CPU time"
         );
         let Some(unsampled) = self.unsampled(totals) else { return };
-        let causes = self.likely_causes(unsampled.time, state.builder.profile()).join(", and ");
+        let causes = self.likely_causes(unsampled.time, state.builder.definitions()).join(", and ");
         let advice = match self.method {
             Method::WholeCpus => "",
             Method::EachThread { .. } => " Record through Smolder's service or as root to get it.",
@@ -190,7 +192,7 @@ impl CpuTimeCheck {
             .warn(format!("The CPU time that has no samples was probably {causes}.{advice}"));
     }
 
-    fn likely_causes(&self, missing: Nanos, profile: &Profile) -> Vec<&'static str> {
+    fn likely_causes(&self, missing: Nanos, profile: &Definitions) -> Vec<&'static str> {
         let mut causes = Vec::new();
         let mut explained = 0;
         // Each thread loses what it ran after its last sample: half a period, on average.

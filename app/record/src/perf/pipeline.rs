@@ -190,5 +190,5 @@ fn note_loss(loss: &protocol::Loss, state: &mut State) {
             );
         }
     };
-    state.builder.add_loss(Loss { time: loss.time as Nanos, kind, count: loss.count });
+    state.builder.add(Loss { time: loss.time as Nanos, kind, count: loss.count });
 }

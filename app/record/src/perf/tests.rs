@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use smolder_maps::MapsLine;
-use smolder_profile::{Profile, file};
+use smolder_profile::Profile;
 use smolder_protocol::{
     Abi, Architecture, End, EventInfo, EventKind, File, FileRole, Header, Mapping, Sample, Sender,
     VERSION, now, socket_pair,
@@ -65,7 +65,7 @@ fn send_samples(sender: &mut Sender, count: usize) {
 fn profile_of(mut finished: Finished) -> Profile {
     let mut bytes = Vec::new();
     finished.file.read_to_end(&mut bytes).unwrap();
-    file::read(&bytes).unwrap()
+    smolder_store::read(&bytes).unwrap()
 }
 
 #[test]
@@ -73,15 +73,14 @@ fn samples_allocate_nothing_in_the_steady_state() {
     let (mut sender, Stream { mut receiver, header, .. }) = connect();
     let shared = Shared::new(DebugSearch::default(), channel().0);
     let state = &mut *shared.lock();
-    let (mut pipeline, mut writer) =
-        (Pipeline::new(&header, state), file::Writer::new(Vec::new()).unwrap());
+    let mut pipeline = Pipeline::new(&header, state);
     let allocations = [(); 3].map(|()| {
         send_samples(&mut sender, 100);
         let apply = || pipeline.apply(receiver.receive().unwrap().unwrap(), state).unwrap();
         let count = allocation_counter::measure(apply).count_total;
-        assert_eq!(state.builder.profile().sample_count(), 100);
+        assert_eq!(state.builder.sample_count(), 100);
         state.assembler.finish_naming(&mut state.builder);
-        writer.stage(&mut state.builder);
+        state.builder.seal();
         count
     });
     assert!(allocations[0] > 0 && allocations[1..] == [0, 0], "{allocations:?}");
@@ -96,7 +95,7 @@ fn a_backlog_that_threads_share_gives_the_same_stacks() {
     send_samples(&mut sender, 0);
 
     let profile = profile_of(recording.stop());
-    let stacks = &profile.events.first().unwrap().samples.stacks;
+    let stacks = Vec::from_iter(profile.samples.first().unwrap().iter().map(|it| it.stack));
     assert!(stacks.len() == 20_000 && stacks.iter().all(|stack| *stack == stacks[0]));
     let names =
         profile.walk(stacks[0]).map(|at| profile.function_name(profile.frames(at)[0].function));

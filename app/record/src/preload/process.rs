@@ -89,12 +89,12 @@ impl Process {
                     );
                     self.has_allocated = true;
                     let event = self.heap_event(state, tid, address);
-                    state.builder.add_heap_event(HeapEvent { stack, bytes, count, ..event });
+                    state.builder.add(HeapEvent { stack, bytes, count, ..event });
                 }
             }
             Record::Free { address } if self.has_allocated => {
                 let event = self.heap_event(state, tid, address);
-                state.builder.add_heap_event(event);
+                state.builder.add(event);
             }
             Record::Mapping { line, build_id } => {
                 let line = MapsLine::parse(line).ok_or(Damaged)?;

@@ -132,7 +132,7 @@ pub fn unwind(
 }
 
 fn is_cut(builder: &ProfileBuilder, stack: StackId) -> bool {
-    let profile = builder.profile();
+    let profile = builder.definitions();
     let root = profile.walk(stack).last().and_then(|root| profile.frames(root).first());
     root.is_some_and(|frame| profile.functions[frame.function].kind == CodeKind::Truncated)
 }

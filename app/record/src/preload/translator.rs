@@ -124,7 +124,7 @@ fn note_losses(contents: &RingContents, round: &Round, state: &mut State) {
         (LossKind::Allocations, contents.lost_heap_events),
     ];
     for (kind, count) in losses.into_iter().filter(|loss| loss.1 > 0) {
-        state.builder.add_loss(Loss { time: round.time, kind, count });
+        state.builder.add(Loss { time: round.time, kind, count });
     }
     if contents.lost_heap_events > 0 {
         state.builder.warn(format!(

@@ -47,7 +47,7 @@ impl Causes {
         };
         let stack = assembler
             .unwind(builder, RawStack { time: 0, space: &AddressSpace::default(), kernel, user });
-        let profile = builder.profile();
+        let profile = builder.definitions();
         let frames = profile.walk(stack).flat_map(|location| profile.frames(location));
         let cause = classify(frames.map(|frame| profile.function_name(frame.function)));
         if self.0.len() == MAX_REMEMBERED {

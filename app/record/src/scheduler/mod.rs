@@ -38,7 +38,7 @@ impl Schedule {
         let cost = NANOS_PER_SECOND / ALLOWANCE;
         cpu.paid_until = (cpu.paid_until.max(end) + cost).min(end + NANOS_PER_SECOND + WINDOW);
         if is_notable || (cpu.runs.is_empty() && !cpu.is_over_allowance(end)) {
-            builder.add_run(run);
+            builder.add(run);
         } else if let Some(earlier) = cpu.runs.iter_mut().find(|other| other.thread == run.thread) {
             earlier.duration += run.duration;
             earlier.delay += run.delay;
@@ -54,7 +54,7 @@ impl Schedule {
         let is_alike =
             |other: &&mut Wakeup| Wakeup { time: wakeup.time, count: 1, ..**other } == wakeup;
         if !cpu.is_over_allowance(wakeup.time) {
-            builder.add_wakeup(wakeup);
+            builder.add(wakeup);
         } else if let Some(earlier) = cpu.wakeups.iter_mut().find(is_alike) {
             earlier.count += 1;
         } else {
@@ -78,9 +78,9 @@ impl Cpu {
     fn close_window(&mut self, builder: &mut ProfileBuilder) {
         let mut time = self.runs.first().map_or(0, |first| first.time);
         for run in self.runs.drain(..) {
-            builder.add_run(Run { time, ..run });
+            builder.add(Run { time, ..run });
             time += run.duration;
         }
-        self.wakeups.drain(..).for_each(|wakeup| builder.add_wakeup(wakeup));
+        self.wakeups.drain(..).for_each(|wakeup| builder.add(wakeup));
     }
 }

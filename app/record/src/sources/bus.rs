@@ -45,7 +45,7 @@ impl BusLog {
             BusEvent::Name { time, name, owner, pid } => {
                 let time = time as Nanos;
                 let [name, owner] = [name, owner].map(|name| builder.string(&self.qualified(name)));
-                builder.add_bus_name(BusName { time, bus: self.bus, name, owner, pid });
+                builder.add(BusName { time, bus: self.bus, name, owner, pid });
                 self.clients.extend(Client::read(time, pid));
             }
             BusEvent::Ended { reason, .. } => builder.warn(format!(
@@ -84,7 +84,7 @@ impl BusLog {
             size: message.size,
             body: builder.string(&message.body),
         };
-        builder.add_bus_message(row);
+        builder.add(row);
     }
 
     fn qualified(&self, name: String) -> String {
@@ -99,7 +99,7 @@ impl BusLog {
     pub fn name_clients(&mut self, time: Nanos, builder: &mut ProfileBuilder) {
         let due = self.clients.extract_if(.., |client| client.time < time - SAMPLER_LAG);
         for Client { pid, name, .. } in due {
-            if builder.profile().processes.iter().rev().all(|process| process.pid != pid) {
+            if builder.definitions().processes.iter().rev().all(|process| process.pid != pid) {
                 let name = builder.string(&name);
                 let end = (!std::path::Path::new(&format!("/proc/{pid}")).exists()).then(now);
                 builder.add_process(Process { pid, name, end, ..Process::default() });
@@ -180,11 +180,7 @@ impl Feed for BusFeed {
             }
         }
         if dropped > 0 {
-            state.builder.add_loss(Loss {
-                time: now(),
-                kind: LossKind::BusMessages,
-                count: dropped,
-            });
+            state.builder.add(Loss { time: now(), kind: LossKind::BusMessages, count: dropped });
         }
         self.log.name_clients(now().min(state.watermark), &mut state.builder);
         REST

@@ -160,7 +160,7 @@ fn add_entry(entry: &Value, time: Nanos, builder: &mut ProfileBuilder) {
     let domain = builder.string(&domain.unwrap_or_default());
     let message = text(entry, "MESSAGE").unwrap_or_default();
     let message = builder.string(&message[..message.floor_char_boundary(MAX_MESSAGE)]);
-    builder.add_log(Log { time, pid: number("_PID").unwrap_or(0), severity, domain, message });
+    builder.add(Log { time, pid: number("_PID").unwrap_or(0), severity, domain, message });
 }
 
 /// A value is text, a list of bytes if it is not printable, or a list of values if it was repeated.

@@ -83,14 +83,15 @@ impl Ledger {
             let stack = stack.unwrap_or_else(|| builder.truncated_root());
             store(builder, self.events, thread, stack, &merged);
         }
-        self.last_stacks.retain(|(thread, _), _| builder.profile().threads[*thread].end.is_none());
+        self.last_stacks
+            .retain(|(thread, _), _| builder.definitions().threads[*thread].end.is_none());
         std::mem::take(&mut self.thinned)
     }
 
     /// Call it after a flush.
     pub fn renumber(&mut self, ids: &Renumbering) {
         let renumbered = self.last_stacks.drain().filter_map(|((thread, class), stack)| {
-            Some(((ids.threads.get(thread)?, class), ids.stacks.get(stack)?))
+            Some(((ids.get(thread)?, class), ids.get(stack)?))
         });
         self.last_stacks = renumbered.collect();
     }

@@ -151,7 +151,7 @@ impl Waiting {
         cpu: u32,
         builder: &ProfileBuilder,
     ) -> Option<&mut Task> {
-        let row = &builder.profile().threads[thread];
+        let row = &builder.definitions().threads[thread];
         if row.end.is_some_and(|end| end <= time) {
             return None;
         }
@@ -201,7 +201,7 @@ impl Waiting {
                     }
                     // A new thread has been runnable since its fork.
                     Phase::Running { .. } => {
-                        let forked = builder.profile().threads[thread].start;
+                        let forked = builder.definitions().threads[thread].start;
                         forked.filter(|&forked| {
                             !is_known && (self.watched_since..time).contains(&forked)
                         })
@@ -278,7 +278,7 @@ impl Waiting {
         self.tasks.retain(|_, task| {
             // An exec by another thread than the first takes its tid away without an exit.
             let is_live =
-                builder.profile().threads[task.thread].end.is_none_or(|end| end >= task.since);
+                builder.definitions().threads[task.thread].end.is_none_or(|end| end >= task.since);
             if is_live && task.since < than {
                 task.account(time, &mut self.ledger, &mut self.schedule, builder);
             }
@@ -291,7 +291,7 @@ impl Waiting {
         let count = self.ledger.as_mut().map_or(0, |ledger| ledger.flush(builder))
             + self.schedule.as_mut().map_or(0, |schedule| schedule.flush(builder));
         if count > 0 {
-            builder.add_loss(Loss { time, kind: LossKind::Thinned, count });
+            builder.add(Loss { time, kind: LossKind::Thinned, count });
         }
     }
 
@@ -305,14 +305,14 @@ impl Waiting {
         self.causes = Causes::default();
         self.ledger.iter_mut().for_each(|ledger| ledger.renumber(ids));
         self.tasks.retain(|_, task| {
-            task.stack = task.stack.and_then(|stack| ids.stacks.get(stack));
+            task.stack = task.stack.and_then(|stack| ids.get(stack));
             task.wakeup = match task.wakeup {
                 Some((time, Waker::Thread(waker))) => {
-                    ids.threads.get(waker).map(|waker| (time, Waker::Thread(waker)))
+                    ids.get(waker).map(|waker| (time, Waker::Thread(waker)))
                 }
                 _ => None,
             };
-            ids.threads.update(&mut task.thread)
+            ids.update(&mut task.thread)
         });
     }
 }

@@ -72,7 +72,7 @@ fn waited(profile: &Profile, function: &str) -> [f64; 2] {
             .any(|at| profile.function_name(profile.frames(at)[0].function) == function)
     };
     [0, 1].map(|event| {
-        let samples = profile.events[EventId(event)].samples.iter();
+        let samples = profile.samples[EventId(event)].iter();
         samples.filter(|sample| is_in(sample.stack)).map(|sample| sample.weight).sum()
     })
 }
@@ -96,12 +96,13 @@ fn a_wakeup_parts_blocked_from_runnable() {
     let waits = ["sleep", "spin", "race"].map(|function| waited(&profile, function));
     assert_eq!(waits, [[90.0, 30.0], [0.0, 50.0], [0.0, 5.0]]);
     let runs: Vec<_> = profile
+        .tables
         .runs
         .iter()
         .map(|run| [run.time, run.duration, run.delay].map(|t| t / 1000))
         .collect();
     assert_eq!(runs, [[0, 10, 0], [130, 20, 30], [200, 10, 50], [215, 85, 5]]);
-    let from_idle: Vec<_> = profile.wakeups.iter().map(|wakeup| wakeup.from_idle).collect();
+    let from_idle: Vec<_> = profile.tables.wakeups.iter().map(|wakeup| wakeup.from_idle).collect();
     assert_eq!(from_idle, [true, false]);
 }
 
@@ -139,9 +140,12 @@ fn thinning_keeps_totals_and_tells_long_waits_from_short() {
 
     assert_eq!(waited(&profile, "long"), [500.0 * 400.0, 500.0]);
     assert_eq!(waited(&profile, "short"), [49_500.0 * 4.0, 49_500.0]);
-    assert_eq!(profile.runs.iter().map(|run| run.duration).sum::<Nanos>(), 50_000 * 2000);
-    assert_eq!(profile.wakeups.iter().map(|wakeup| wakeup.count).sum::<u32>(), 50_000);
-    assert!(profile.sample_count() < 200 && profile.runs.len().max(profile.wakeups.len()) < 7000);
-    assert!(profile.runs.is_sorted_by(|a, b| a.time + a.duration <= b.time));
-    assert!(profile.lost(LossKind::Thinned) > 49_000);
+    assert_eq!(profile.tables.runs.iter().map(|run| run.duration).sum::<Nanos>(), 50_000 * 2000);
+    assert_eq!(profile.tables.wakeups.iter().map(|wakeup| wakeup.count).sum::<u32>(), 50_000);
+    assert!(
+        profile.sample_count() < 200
+            && profile.tables.runs.len().max(profile.tables.wakeups.len()) < 7000
+    );
+    assert!(profile.tables.runs.is_sorted_by(|a, b| a.time + a.duration <= b.time));
+    assert!(profile.tables.lost(LossKind::Thinned) > 49_000);
 }

@@ -70,7 +70,7 @@ impl Outcome {
 
 /// `go_on` is asked often, and cancels by returning false. Ids in the profile stay valid.
 pub fn symbolize(
-    mut profile: Profile,
+    profile: Profile,
     options: &Options,
     mut go_on: impl FnMut(Progress) -> bool,
 ) -> Result<(Profile, Vec<Outcome>), Error> {
@@ -79,6 +79,8 @@ pub fn symbolize(
     }
     let search = DebugSearch::with_directories(options.debug_directories.clone());
     let lacking = lacking_binaries(&profile, options);
+    let mut builder = ProfileBuilder::resume(profile);
+    let mut named = Vec::new();
     let total = lacking.len();
     let mut outcomes = Vec::new();
     let mut renamed = Vec::new();
@@ -93,24 +95,24 @@ pub fn symbolize(
                 finder.check()?;
                 renamed.extend(locations.iter().filter_map(|&location| {
                     let names =
-                        binary.rename(&mut profile, location, &mut symbolizer, &mut outcome);
+                        binary.rename(&mut builder, location, &mut symbolizer, &mut outcome);
                     Some((location, names?))
                 }));
             }
-            profile.libraries[binary.id].by_file_offset = false;
+            builder.library_mut(binary.id).by_file_offset = false;
             finder.obstacle = symbolizer.take_warning().or(finder.obstacle);
         }
         outcome.still_unnamed = binary.unnamed - outcome.gained_names;
         if outcome.still_unnamed == 0 {
-            profile.libraries[binary.id].advice = StringId::EMPTY;
-            let outdated = format!("{} has no names", binary.path.display());
-            profile.warnings.retain(|warning| !warning.starts_with(&outdated));
+            builder.library_mut(binary.id).advice = StringId::EMPTY;
+            named.push(format!("{} has no names", binary.path.display()));
         }
         outcomes.push(Outcome { obstacle: finder.obstacle, ..outcome });
     }
-    let mut builder = ProfileBuilder::resume(profile);
     renamed.iter().for_each(|(location, names)| name_location(&mut builder, *location, names));
-    Ok((builder.finish(), outcomes))
+    let mut profile = builder.finish();
+    profile.warnings_mut().retain(|warning| !named.iter().any(|start| warning.starts_with(start)));
+    Ok((profile, outcomes))
 }
 
 /// A binary that lacks names or lines.
@@ -153,11 +155,11 @@ fn lacking_binaries(profile: &Profile, options: &Options) -> Vec<IncompleteBinar
     lacking
 }
 
-fn is_unnamed(profile: &Profile, location: LocationId) -> bool {
+fn is_unnamed(profile: &smolder_profile::Definitions, location: LocationId) -> bool {
     profile.frames(location).iter().all(|frame| profile.functions[frame.function].unnamed)
 }
 
-fn has_line(profile: &Profile, location: LocationId) -> bool {
+fn has_line(profile: &smolder_profile::Definitions, location: LocationId) -> bool {
     profile.frames(location).iter().any(|frame| frame.line != 0)
 }
 
@@ -165,16 +167,18 @@ impl IncompleteBinary {
     /// The location's new names, unless its old ones are as good.
     fn rename(
         &self,
-        profile: &mut Profile,
+        builder: &mut ProfileBuilder,
         location: LocationId,
         symbolizer: &mut Symbolizer,
         outcome: &mut Outcome,
     ) -> Option<Names> {
-        let stored = &mut profile.locations[location].address;
+        let mut stored = builder.definitions().locations[location].address;
         if self.by_file_offset {
-            *stored = symbolizer.binary().elf_address(FileOffset(*stored))?.0;
+            stored = symbolizer.binary().elf_address(FileOffset(stored))?.0;
+            builder.set_address(location, stored);
         }
-        let address = ElfAddress(*stored);
+        let profile = builder.definitions();
+        let address = ElfAddress(stored);
         let mut frames = Vec::new();
         symbolizer.lookup(address, &mut frames);
         let was_unnamed = is_unnamed(profile, location);

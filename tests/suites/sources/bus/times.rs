@@ -56,7 +56,7 @@ impl<'a> Bench<'a> {
         self.scratch.write("done", "");
         recorder.finish().assert_success();
         let bytes = std::fs::read(self.scratch.join(FILE)).unwrap();
-        let messages = smolder_profile::file::read(&bytes).unwrap().bus_messages;
+        let messages = smolder_store::read(&bytes).unwrap().tables.bus_messages;
         let view = self.scratch.view(FILE, "dbus", &[]);
         let calls = having(&view, "member", "Turn");
         assert_eq!(calls.len(), lines.lines().count());

@@ -162,7 +162,7 @@ fn write_summary_text(report: &Report, selected: &[u32], out: &mut dyn Write) ->
 
 fn selected(report: &Report) -> Vec<u32> {
     let advice = "D-Bus messages; record with --session-bus or --system-bus";
-    let recorded = report.profile().bus_messages.len();
+    let recorded = report.profile().tables.bus_messages.len();
     let scope = report.scope_for(recorded, Some(LossKind::BusMessages), advice);
     report.activity().messages(&scope, &report.args.activity.words)
 }

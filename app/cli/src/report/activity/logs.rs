@@ -12,9 +12,9 @@ use crate::table::Table;
 pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
     let profile = report.profile();
     let activity = report.activity();
-    let scope = report.scope_for(profile.logs.len(), None, "logs; record with --journal");
+    let scope = report.scope_for(profile.tables.logs.len(), None, "logs; record with --journal");
     let selected = activity.logs(&scope, Severity::Debug, &report.args.activity.words);
-    let logs = selected.into_iter().map(|index| &profile.logs[index as usize]);
+    let logs = selected.into_iter().map(|index| &profile.tables.logs[index as usize]);
     if report.args.json {
         return report.write_json(out, logs, |log| {
             json!({

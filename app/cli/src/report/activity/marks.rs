@@ -14,7 +14,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
     let profile = report.profile();
     let activity = report.activity();
     let selected = selected(report);
-    let marks = selected.iter().map(|&index| (index, &profile.marks[index as usize]));
+    let marks = selected.iter().map(|&index| (index, &profile.tables.marks[index as usize]));
     if report.args.json {
         return report.write_json(out, marks, |(index, mark)| {
             json!({
@@ -93,7 +93,8 @@ fn write_summary_text(report: &Report, selected: &[u32], out: &mut dyn Write) ->
     if let Some(&worst) = frames.late.first() {
         let [late, all] = [frames.late.len(), frames.count].map(count_cell);
         let [budget, longest] =
-            [activity.frame_budget(), profile.marks[worst as usize].duration].map(text::duration);
+            [activity.frame_budget(), profile.tables.marks[worst as usize].duration]
+                .map(text::duration);
         writeln!(out, "\n{late} of {all} frames took longer than {budget}.")?;
         writeln!(
             out,
@@ -105,6 +106,7 @@ fn write_summary_text(report: &Report, selected: &[u32], out: &mut dyn Write) ->
 
 fn selected(report: &Report) -> Vec<u32> {
     let advice = "marks; instrumented programs send them when `smolder record` launches them";
-    let scope = report.scope_for(report.profile().marks.len(), Some(LossKind::Marks), advice);
+    let scope =
+        report.scope_for(report.profile().tables.marks.len(), Some(LossKind::Marks), advice);
     report.activity().marks(&scope, &report.args.activity.words)
 }

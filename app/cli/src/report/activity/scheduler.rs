@@ -96,6 +96,6 @@ fn process_cell(report: &Report, process: ProcessId) -> String {
 }
 
 fn scope(report: &Report) -> Scope {
-    let recorded = report.profile().runs.len() + report.profile().wakeups.len();
+    let recorded = report.profile().tables.runs.len() + report.profile().tables.wakeups.len();
     report.scope_for(recorded, None, "scheduler events; record with --scheduler")
 }

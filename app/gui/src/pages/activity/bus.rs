@@ -25,7 +25,7 @@ pub const KIND: PageKind = PageKind {
     name: "dbus",
     title: N_("D-Bus"),
     topic: Topic::ProcessEvents,
-    available: |profile| !profile.bus_messages.is_empty(),
+    available: |profile| !profile.tables.bus_messages.is_empty(),
     count: |view| Some(view.analysis().activity().messages(view.scope(), "").len()),
     build: |session| BusPage::new(session),
 };
@@ -203,7 +203,7 @@ fn method_columns(analysis: &CurrentAnalysis) -> Vec<Column<MethodSummary>> {
             .into_iter()
             .take(3),
     );
-    if analysis.get().profile().bus_messages.iter().any(|message| message.slack > 0) {
+    if analysis.get().profile().tables.bus_messages.iter().any(|message| message.slack > 0) {
         // Translators: calls whose latency is known only between two bounds, and so is left out.
         all.push(columns::count(gettext("Untimed"), |row: &MethodSummary| row.bounded));
     }

@@ -16,7 +16,7 @@ pub const KIND: PageKind = PageKind {
     name: "counters",
     title: N_("Counters"),
     topic: Topic::Counters,
-    available: |profile| profile.counters.iter().any(|counter| !counter.points.is_empty()),
+    available: |profile| !profile.tables.counter_points.is_empty(),
     count: |view| Some(view.analysis().activity().counters(view.scope()).len()),
     build: |session| Counters::new(session),
 };

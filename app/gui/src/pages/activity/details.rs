@@ -128,7 +128,7 @@ fn recording(profile: &Profile) -> Vec<Fact> {
         (gettext("Events"), events.join(", ")),
         (gettext("Records of all events"), text::count(profile.sample_count() as f64)),
     ];
-    facts.extend(LOSSES.map(|(kind, name)| (gettext(name), count(profile.lost(kind)))));
+    facts.extend(LOSSES.map(|(kind, name)| (gettext(name), count(profile.tables.lost(kind)))));
     facts.extend(section(profile, false));
     facts
 }

@@ -20,7 +20,7 @@ pub const KIND: PageKind = PageKind {
     name: "logs",
     title: N_("Logs"),
     topic: Topic::ProcessEvents,
-    available: |profile| !profile.logs.is_empty(),
+    available: |profile| !profile.tables.logs.is_empty(),
     count: |view| Some(view.analysis().activity().logs(view.scope(), Severity::Debug, "").len()),
     build: |session| Logs::new(session),
 };
@@ -102,7 +102,7 @@ impl Page for Logs {
 }
 
 fn log<'a>(analysis: &'a Analysis, index: &u32) -> &'a Log {
-    &analysis.profile().logs[*index as usize]
+    &analysis.profile().tables.logs[*index as usize]
 }
 
 fn severity_cell(severity: Severity) -> Cell {

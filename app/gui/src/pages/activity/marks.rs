@@ -23,7 +23,7 @@ pub const KIND: PageKind = PageKind {
     name: "marks",
     title: N_("Marks"),
     topic: Topic::ProcessEvents,
-    available: |profile| !profile.marks.is_empty(),
+    available: |profile| !profile.tables.marks.is_empty(),
     count: |view| Some(view.analysis().activity().marks(view.scope(), "").len()),
     build: |session| MarksPage::new(session),
 };
@@ -194,7 +194,7 @@ fn select(session: &Session, marks: Marks) {
 }
 
 fn mark<'a>(analysis: &'a Analysis, index: &u32) -> &'a Mark {
-    &analysis.profile().marks[*index as usize]
+    &analysis.profile().tables.marks[*index as usize]
 }
 
 fn summary_columns(analysis: &CurrentAnalysis) -> Vec<Column<MarkSummary>> {

@@ -29,7 +29,8 @@ pub fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
         }
     };
     let kind_order = move |index: &u32| delivery(&sorted.get(), index).message.kind;
-    let has_bounds = analysis.get().profile().bus_messages.iter().any(|message| message.slack > 0);
+    let has_bounds =
+        analysis.get().profile().tables.bus_messages.iter().any(|message| message.slack > 0);
     vec![
         make.time(gettext("Time (s)"), |it, index| Some(delivery(it, index).message.time))
             .cell(time_cell(analysis.clone())),
@@ -61,7 +62,7 @@ pub fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
 fn time_cell(current: CurrentAnalysis) -> impl Fn(&u32) -> Cell {
     move |&index| {
         let analysis = current.get();
-        let message = &analysis.profile().bus_messages[index as usize];
+        let message = &analysis.profile().tables.bus_messages[index as usize];
         let seconds = text::fixed(analysis.profile().seconds(message.time), 6);
         Cell::number(if message.slack > 0 { format!("≤ {seconds}") } else { seconds }).dim()
     }

@@ -21,9 +21,9 @@ pub const KIND: PageKind = PageKind {
     name: "scheduler",
     title: N_("Scheduler"),
     topic: Topic::Scheduler,
-    available: |profile| !profile.runs.is_empty() || !profile.wakeups.is_empty(),
+    available: |profile| !profile.tables.runs.is_empty() || !profile.tables.wakeups.is_empty(),
     count: |view| {
-        let runs = view.profile().runs.iter();
+        let runs = view.profile().tables.runs.iter();
         let scope = view.scope();
         Some(
             runs.filter(|run| {
@@ -79,7 +79,7 @@ impl Scheduler {
         });
         let shown = session.clone();
         threads.set_menu(move |row| {
-            let run = shown.profile().runs[row.most_delayed as usize];
+            let run = shown.profile().tables.runs[row.most_delayed as usize];
             let wait = run.time.saturating_sub(run.delay)..run.time;
             let item = code::filter_item(
                 &shown,

@@ -33,7 +33,7 @@ pub const KIND: PageKind = PageKind {
     name: "compare",
     title: N_("Compare"),
     topic: Topic::Tree,
-    available: |profile| profile.sample_count() > 0 || !profile.heap.is_empty(),
+    available: |profile| profile.sample_count() > 0 || !profile.tables.heap.is_empty(),
     count: |_| None,
     build: |session| Compare::new(session),
 };

@@ -37,7 +37,7 @@ pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
 
 impl Plot {
     fn small(analysis: &Analysis, counter: CounterId) -> Self {
-        let envelope = Envelope::new(&analysis.profile().counters[counter].points);
+        let envelope = Envelope::new(analysis.profile().points(counter));
         Self { analysis: analysis.clone(), counter, envelope, caption: None }
     }
 
@@ -98,8 +98,11 @@ impl Track for Plot {
             let level = (value - scale.min) / (scale.max - scale.min);
             bottom - if level.is_finite() { level * (bottom - top) } else { 0.0 }
         };
-        let columns =
-            self.envelope.columns(&self.counter().points, painter.range(), painter.width as usize);
+        let columns = self.envelope.columns(
+            self.analysis.profile().points(self.counter),
+            painter.range(),
+            painter.width as usize,
+        );
         let columns: Vec<_> = (0..)
             .zip(columns)
             .filter_map(|(x, extent)| Some((f64::from(x) + 0.5, extent?)))
@@ -143,7 +146,7 @@ impl Track for Plot {
     fn tooltip(&self, point: TrackPoint) -> Option<String> {
         let profile = self.analysis.profile();
         let counter = self.counter();
-        let value = self.text(value_at(&counter.points, point.time)?);
+        let value = self.text(value_at(profile.points(self.counter), point.time)?);
         let time = text::moment(profile, point.time);
         let reading = gettext_f("{value} at {time}", &[("value", &value), ("time", &time)]);
         Some(format!("{reading}\n{}", &profile.strings[counter.description]).trim_end().into())

@@ -41,7 +41,7 @@ pub fn name_tracks(analysis: &Analysis, marks: &[u32]) -> Vec<Box<dyn Track>> {
 impl Items for MarkItems {
     fn look<'a>(&self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
         let strings = &analysis.profile().strings;
-        let mark = analysis.profile().marks[item as usize];
+        let mark = analysis.profile().tables.marks[item as usize];
         let label = if self.0.is_some() { mark.message } else { mark.name };
         (&strings[label], color_of(mark.name))
     }
@@ -49,7 +49,7 @@ impl Items for MarkItems {
     fn describe(&self, analysis: &Analysis, _: usize, item: u32) -> String {
         let profile = analysis.profile();
         let activity = analysis.activity();
-        let mark = &profile.marks[item as usize];
+        let mark = &profile.tables.marks[item as usize];
         let duration = text::duration(mark.duration);
         let budget = text::duration(activity.frame_budget());
         let duration = if activity.is_late_frame(mark) {

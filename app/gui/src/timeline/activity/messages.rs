@@ -15,12 +15,12 @@ pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
     let profile = analysis.profile();
     let activity = analysis.activity();
     let mut tracks = Vec::new();
-    if !profile.bus_messages.is_empty() {
+    if !profile.tables.bus_messages.is_empty() {
         tracks.push(
             Bands::new(analysis, gettext("D-Bus"), activity.bus_lanes(scope), Messages).boxed(),
         );
     }
-    if !profile.logs.is_empty() {
+    if !profile.tables.logs.is_empty() {
         let bands = Bands::new(analysis, gettext("Logs"), activity.log_lanes(scope), Logs);
         tracks.push(Bands { overlaid: true, ..bands }.boxed());
     }
@@ -73,7 +73,7 @@ struct Logs;
 
 impl Items for Logs {
     fn look<'a>(&self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
-        let color = match analysis.profile().logs[item as usize].severity {
+        let color = match analysis.profile().tables.logs[item as usize].severity {
             Severity::Critical | Severity::Error => colors::RED,
             Severity::Warning => colors::YELLOW,
             _ => colors::GREY,
@@ -83,7 +83,7 @@ impl Items for Logs {
 
     fn describe(&self, analysis: &Analysis, _: usize, item: u32) -> String {
         let strings = &analysis.profile().strings;
-        let log = analysis.profile().logs[item as usize];
+        let log = analysis.profile().tables.logs[item as usize];
         format!("{}\n{}", &strings[log.domain], text::abridged(&strings[log.message])).trim().into()
     }
 

@@ -62,7 +62,7 @@ impl Items for Runs {
 
     fn look<'a>(&self, analysis: &'a Analysis, lane: usize, item: u32) -> (&'a str, RGBA) {
         let profile = analysis.profile();
-        let thread = profile.runs[item as usize].thread;
+        let thread = profile.tables.runs[item as usize].thread;
         match self.0 {
             _ if self.is_queued(lane) => ("", colors::ORANGE),
             Some(_) => ("", colors::BLUE),
@@ -75,7 +75,7 @@ impl Items for Runs {
 
     fn describe(&self, analysis: &Analysis, lane: usize, item: u32) -> String {
         let profile = analysis.profile();
-        let run = profile.runs[item as usize];
+        let run = profile.tables.runs[item as usize];
         let (thread, process) = (profile.threads[run.thread], profile.process_of(run.thread));
         let (template, duration) = if self.is_queued(lane) {
             (gettext("Waited {duration} for CPU {number}"), run.delay)
@@ -91,7 +91,7 @@ impl Items for Runs {
     }
 
     fn select(&self, session: &Session, item: u32) {
-        let run = session.profile().runs[item as usize];
+        let run = session.profile().tables.runs[item as usize];
         let span = run.time.saturating_sub(run.delay)..run.time.saturating_add(run.duration);
         session.change(|query| query.selection.time = Some(vec![span]));
     }

@@ -19,7 +19,7 @@ fn freed(words: &[Word]) -> Vec<u64> {
     Reader::records(words).map(address).collect()
 }
 
-fn one_of_each() -> [Record<'static>; 9] {
+fn one_of_each() -> [Record<'static>; 10] {
     let name = *b"a thread's name\0";
     let stack = CallStack { buffer: 3, kept: 2, complete: true, added: &[[1; 8], [2; 8]] };
     [

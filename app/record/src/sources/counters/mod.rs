@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use rustix::time::{ClockId, clock_gettime};
-use smolder_profile::{Counter, CounterId, Nanos, ProfileBuilder};
+use smolder_profile::{Counter, CounterId, CounterPoint, Nanos, ProfileBuilder};
 
 pub(super) use probe::Quantity;
 
@@ -117,13 +117,13 @@ impl Book {
                         Counter { category, name: label, description, unit, ..Counter::default() };
                     let counter = builder.add_counter(row);
                     if let Some(before) = self.last_time.filter(|_| optional) {
-                        builder.add_counter_point(counter, before, 0.0);
+                        builder.add(CounterPoint { time: before, counter, value: 0.0 });
                     }
                     self.counters.insert(name, counter);
                     counter
                 }
             };
-            builder.add_counter_point(counter, time, value);
+            builder.add(CounterPoint { time, counter, value });
         }
         self.last_time = Some(time);
     }

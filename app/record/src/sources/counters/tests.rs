@@ -20,12 +20,12 @@ fn record(steps: &[&[(&str, &str)]]) -> BTreeMap<String, Vec<f64>> {
         counters.book.store(time, readings, &mut builder);
     }
     let profile = builder.finish();
-    let series = |counter: &Counter| {
+    let series = |(id, counter): (_, &Counter)| {
         let name =
             format!("{} [{}]", &profile.strings[counter.name], &profile.strings[counter.unit]);
-        (name, counter.points.iter().map(|point| point.value).collect())
+        (name, profile.points(id).iter().map(|point| point.value).collect())
     };
-    profile.counters.iter().map(series).collect()
+    profile.counters.entries().map(series).collect()
 }
 
 fn expect(series: &[(&str, &[f64])]) -> BTreeMap<String, Vec<f64>> {

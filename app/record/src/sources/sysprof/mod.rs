@@ -55,11 +55,7 @@ impl Frames {
         }
         let drained = self.merger.add_frames(writer, &bytes, &mut state.builder);
         if drained.damaged > 0 {
-            state.builder.add_loss(Loss {
-                time: now(),
-                kind: LossKind::Marks,
-                count: drained.damaged,
-            });
+            state.builder.add(Loss { time: now(), kind: LossKind::Marks, count: drained.damaged });
         }
         drained
     }
@@ -74,7 +70,7 @@ fn outer_pid(inner_pid: i32, requester: Option<Requester>, sink: &Sink) -> i32 {
     }
     let Some(command) = sink.command else { return inner_pid };
     let state = sink.shared.lock();
-    state.inner_pids.find(inner_pid, command, state.builder.profile()).unwrap_or(inner_pid)
+    state.inner_pids.find(inner_pid, command, state.builder.definitions()).unwrap_or(inner_pid)
 }
 
 /// Definitions stay, since later frames need them.

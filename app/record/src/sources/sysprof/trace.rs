@@ -228,7 +228,7 @@ fn missing_from_gjs(capture: &Capture, sink: &Sink) -> Option<String> {
         return Some(format!("The last JavaScript stacks are missing, and some names. {CAUSE}"));
     };
     let state = sink.shared.lock();
-    let processes = &state.builder.profile().processes;
+    let processes = &state.builder.definitions().processes;
     let writer = processes.entries().rfind(|(_, process)| Some(process.pid) == capture.writer);
     let exit = writer.and_then(|(_, process)| process.end).unwrap_or(capture.end);
     let gap = exit.min(capture.end) - flushed;

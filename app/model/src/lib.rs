@@ -1,0 +1,58 @@
+//! What a recording holds. This crate never knows where data comes from, how a file is laid out,
+//! or what is asked of it, and it does no I/O.
+//!
+//! A [`Builder`] takes rows and seals them into immutable [`Segment`]s, which can go to a file, a
+//! pipe or a window. An [`Accumulator`] or a [`History`] adds segments up to a [`Snapshot`], which
+//! is what analysis reads. In a snapshot every id is in range, every location has a frame and every
+//! timed table is sorted, so readers index without checking.
+
+mod accumulator;
+mod blocks;
+mod branches;
+mod builder;
+mod code;
+mod coded;
+mod copier;
+mod date;
+mod definitions;
+mod history;
+mod ids;
+mod indexer;
+mod joiner;
+pub mod paths;
+mod references;
+mod samples;
+mod segment;
+mod snapshot;
+mod stacks;
+mod strings;
+mod tables;
+mod tasks;
+mod timed;
+
+pub use accumulator::{Accumulator, BadSegment};
+pub use blocks::{BLOCK_SAMPLES, Block, EventSamples};
+pub use builder::Builder;
+pub use code::*;
+pub use definitions::*;
+pub use history::History;
+pub use ids::*;
+pub use indexer::{FEWEST_INDEXED_SAMPLES, Indexer};
+pub use joiner::Joiner;
+pub use references::{References, Renumbering, Visitor};
+pub use samples::*;
+pub use segment::{IndexedSamples, Names, NewStack, Segment, Span};
+pub use snapshot::Snapshot;
+pub use stacks::{StackPages, Stacks};
+pub use strings::Strings;
+pub use tables::*;
+pub use tasks::*;
+pub use timed::{TableVisitor, Timed};
+
+/// A moment on the recording's one clock (`CLOCK_MONOTONIC`), or a duration, in nanoseconds.
+pub type Nanos = i64;
+
+pub const NANOS_PER_SECOND: Nanos = 1_000_000_000;
+
+pub type Profile = Snapshot;
+pub type ProfileBuilder = Builder;

@@ -1,0 +1,205 @@
+//! The timed tables: what happened beside the samples.
+//!
+//! A row's fields are also its layout in saved files, so they never change: new data is a new
+//! table. Sources outside the kernel know only a pid, which is 0 when unknown. A pid and a time
+//! together find the [`Process`](crate::Process).
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::coded::coded;
+use crate::timed::timed_tables;
+use crate::{CounterId, Nanos, References, StackId, StringId, ThreadId, Visitor};
+
+/// Above this part of all CPU time, [`LossKind::CpuTime`] is worth a caveat.
+pub const NOTABLE_UNSAMPLED_SHARE: f64 = 0.1;
+
+timed_tables! {
+    /// Records that are missing or were merged.
+    losses, record None;
+    pub struct Loss {
+        pub kind: LossKind,
+        pub count: u64,
+    }
+
+    /// An allocation or a free. A free belongs to the last allocation at its address in its process.
+    heap, record None;
+    pub struct HeapEvent {
+        pub thread: ThreadId,
+        /// Empty for a free.
+        pub stack: StackId,
+        pub address: u64,
+        /// The size or, in a sampled recording, the bytes that this allocation stands for.
+        pub bytes: u64,
+        /// How many allocations this stands for: 0 for a free, above 1 only when sampled.
+        pub count: u32,
+    }
+
+    /// A counter's value. A snapshot sorts these by counter first.
+    counter_points, record None;
+    pub struct CounterPoint {
+        pub counter: CounterId,
+        pub value: f64,
+    }
+
+    /// A span that a program reported. It can begin before the recording did.
+    marks, record Some(17), lasting duration;
+    pub struct Mark {
+        pub duration: Nanos,
+        pub pid: i32,
+        pub group: StringId,
+        pub name: StringId,
+        pub message: StringId,
+    }
+
+    logs, record Some(18);
+    pub struct Log {
+        pub pid: i32,
+        pub severity: Severity,
+        pub domain: StringId,
+        pub message: StringId,
+    }
+
+    /// A D-Bus message's header, as it was sent. Its time is when the bus had it, at the latest.
+    bus_messages, record None;
+    pub struct BusMessage {
+        pub bus: Bus,
+        pub kind: BusMessageKind,
+        pub serial: u32,
+        /// 0 unless it answers a call.
+        pub reply_serial: u32,
+        pub sender: StringId,
+        pub destination: StringId,
+        pub path: StringId,
+        pub interface: StringId,
+        pub member: StringId,
+        pub error_name: StringId,
+        pub signature: StringId,
+        /// Of the whole message, in bytes.
+        pub size: u32,
+        /// The arguments as text; empty unless the user asked for bodies.
+        pub body: StringId,
+        /// How much earlier that may have been; 0 if `time` is true. It has a record of its own.
+        #[serde(skip)]
+        pub slack: Nanos,
+    }
+
+    /// From `time` on, `name` (unique or well known) belongs to the connection `owner`.
+    bus_names, record Some(22);
+    pub struct BusName {
+        pub bus: Bus,
+        pub name: StringId,
+        /// A unique name; empty once `name` is released.
+        pub owner: StringId,
+        /// The owner's process.
+        pub pid: i32,
+    }
+
+    /// A thread's uninterrupted stay on one CPU.
+    runs, record Some(23), lasting duration;
+    pub struct Run {
+        pub duration: Nanos,
+        pub cpu: u16,
+        pub thread: ThreadId,
+        /// How long it had been runnable before it got the CPU; 0 when unknown.
+        pub delay: Nanos,
+    }
+
+    wakeups, record Some(24);
+    pub struct Wakeup {
+        /// The CPU that the woken thread went on to run on.
+        pub cpu: u16,
+        pub thread: ThreadId,
+        pub waker: Waker,
+        /// That CPU had been idle.
+        pub from_idle: bool,
+        /// How many wakeups this stands for: above 1 only where they were thinned.
+        pub count: u32,
+    }
+}
+
+coded! {
+    pub enum LossKind {
+        /// Records that the kernel or an overloaded recorder dropped.
+        #[default]
+        Samples = 0,
+        /// Samples that were kept without their stack copy.
+        StackCopies = 1,
+        /// Waits and runs that were merged with others to bound their cost.
+        Thinned = 2,
+        Allocations = 3,
+        BusMessages = 4,
+        /// Marks, logs and counter values that a program sent but that could not be read.
+        Marks = 5,
+        /// Nanoseconds that the kernel charged to the target, and that no sample stands for.
+        CpuTime = 6,
+    } else Samples
+
+    pub enum Severity {
+        Debug = 0,
+        #[default]
+        Info = 1,
+        Message = 2,
+        Warning = 3,
+        Critical = 4,
+        Error = 5,
+    } else Info
+
+    pub enum Bus {
+        #[default]
+        Other = 0,
+        System = 1,
+        Session = 2,
+    } else Other
+
+    pub enum BusMessageKind {
+        #[default]
+        MethodCall = 0,
+        MethodReturn = 1,
+        Error = 2,
+        Signal = 3,
+    } else Signal
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Waker {
+    Thread(ThreadId),
+    /// A timer, a device or another cause outside any thread, as text.
+    Interrupt(StringId),
+}
+
+impl Default for Waker {
+    fn default() -> Self {
+        Self::Interrupt(StringId::EMPTY)
+    }
+}
+
+impl References for Waker {
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        match self {
+            Self::Thread(thread) => thread.visit(visitor),
+            Self::Interrupt(cause) => cause.visit(visitor),
+        }
+    }
+}
+
+impl HeapEvent {
+    pub fn is_free(&self) -> bool {
+        self.count == 0
+    }
+}
+
+impl Tables {
+    pub fn lost(&self, kind: LossKind) -> u64 {
+        let losses = self.losses.iter().filter(|loss| loss.kind == kind);
+        losses.fold(0, |total, loss| total.saturating_add(loss.count))
+    }
+}
+
+/// The names that still have an owner after these changes, which later messages need.
+pub(crate) fn owned_names<'a>(changes: impl Iterator<Item = &'a BusName>) -> Vec<BusName> {
+    let latest: FxHashMap<_, _> = changes.map(|row| ((row.bus, row.name), *row)).collect();
+    let mut owned = Vec::from_iter(latest.into_values().filter(|row| row.owner != StringId::EMPTY));
+    owned.sort_by_key(|row| (row.time, row.name));
+    owned
+}
