@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::activity::Activity;
 use crate::categories::Classifier;
@@ -15,7 +15,7 @@ use crate::*;
 pub struct Analysis(Arc<Shared>);
 
 struct Shared {
-    profile: Arc<Profile>,
+    profile: Arc<Snapshot>,
     activity: Activity,
     classifier: Classifier,
     series: Cache<Weight, Series>,
@@ -23,11 +23,11 @@ struct Shared {
 }
 
 impl Analysis {
-    pub fn new(profile: Arc<Profile>) -> Self {
+    pub fn new(profile: Arc<Snapshot>) -> Self {
         Self::with_categories(profile, Categories::built_in())
     }
 
-    pub fn with_categories(profile: Arc<Profile>, categories: Categories) -> Self {
+    pub fn with_categories(profile: Arc<Snapshot>, categories: Categories) -> Self {
         let classifier = Classifier::new(Arc::clone(&profile), categories);
         let activity = Activity::new(Arc::clone(&profile));
         Self(Arc::new(Shared {
@@ -39,7 +39,7 @@ impl Analysis {
         }))
     }
 
-    pub fn profile(&self) -> &Arc<Profile> {
+    pub fn profile(&self) -> &Arc<Snapshot> {
         &self.0.profile
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 
-use smolder_profile::{CodeKind, FunctionId, Id, Profile};
+use smolder_model::{CodeKind, FunctionId, Id, Snapshot};
 
 use crate::{Error, N_};
 
@@ -174,7 +174,7 @@ pub(crate) struct Inherited {
 
 /// Applies categories to one profile, looking at each function's name at most once.
 pub(crate) struct Classifier {
-    profile: Arc<Profile>,
+    profile: Arc<Snapshot>,
     categories: Categories,
     libraries: Vec<Option<CategoryId>>,
     kernel: Option<CategoryId>,
@@ -186,7 +186,7 @@ impl Classifier {
     const NOT_LOOKED_AT: u16 = u16::MAX;
     const NO_RULE: u16 = u16::MAX - 1;
 
-    pub fn new(profile: Arc<Profile>, categories: Categories) -> Self {
+    pub fn new(profile: Arc<Snapshot>, categories: Categories) -> Self {
         let of_library = |name: &str| first_fit(&categories.libraries, name);
         let libraries =
             profile.libraries.iter().map(|it| of_library(&profile.strings[it.name])).collect();

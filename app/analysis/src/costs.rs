@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use smolder_profile::FunctionId;
+use smolder_model::FunctionId;
 
 use crate::View;
 use crate::slice::Slice;

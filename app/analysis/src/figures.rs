@@ -1,6 +1,6 @@
 //! The figures that headers, tiles, banners and findings share, so that each has one value.
 
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::{Cancel, Query, Scope, View, Weight};
 
@@ -46,7 +46,7 @@ impl View {
 
 /// The records of one kind that were lost in the selected time. A loss that is known only for the
 /// recording as a whole is dated at one of its ends, and counts in every selection.
-pub fn lost(profile: &Profile, scope: &Scope, kind: LossKind) -> u64 {
+pub fn lost(profile: &Snapshot, scope: &Scope, kind: LossKind) -> u64 {
     let is_selected =
         |time: Nanos| scope.contains(time) || time <= profile.start || time >= profile.end;
     let losses =

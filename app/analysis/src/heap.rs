@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::lane::bucket_edges;
 use crate::{Scope, View, Weight};
@@ -11,7 +11,7 @@ use crate::{Scope, View, Weight};
 const NEVER: u32 = u32::MAX;
 
 /// For each heap event, the index of the event that freed it.
-fn freed_by(profile: &Profile) -> Vec<u32> {
+fn freed_by(profile: &Snapshot) -> Vec<u32> {
     let mut freed_by = vec![NEVER; profile.tables.heap.len()];
     let mut live = FxHashMap::default();
     for (index, event) in profile.tables.heap.iter().enumerate() {
@@ -26,7 +26,7 @@ fn freed_by(profile: &Profile) -> Vec<u32> {
 }
 
 /// The size of the chosen threads' blocks after each heap event.
-fn sizes(profile: &Profile, freed_by: &[u32], has_thread: impl Fn(ThreadId) -> bool) -> Vec<f64> {
+fn sizes(profile: &Snapshot, freed_by: &[u32], has_thread: impl Fn(ThreadId) -> bool) -> Vec<f64> {
     let mut sizes = vec![0.0; profile.tables.heap.len()];
     for (index, event) in profile.tables.heap.iter().enumerate() {
         if !event.is_free() && has_thread(event.thread) {
@@ -45,7 +45,7 @@ fn sizes(profile: &Profile, freed_by: &[u32], has_thread: impl Fn(ThreadId) -> b
 }
 
 /// The first heap event at which a block is gone: freed, or taken down with its process.
-fn gone_at(profile: &Profile, freed_by: &[u32], index: usize) -> usize {
+fn gone_at(profile: &Snapshot, freed_by: &[u32], index: usize) -> usize {
     match (freed_by[index], profile.process_of(profile.tables.heap[index].thread).end) {
         (NEVER, Some(end)) => {
             profile.tables.heap.partition_point(|it| it.time <= end).max(index + 1)
@@ -54,7 +54,7 @@ fn gone_at(profile: &Profile, freed_by: &[u32], index: usize) -> usize {
     }
 }
 
-fn temporary(profile: &Profile, freed_by: &[u32]) -> Vec<bool> {
+fn temporary(profile: &Snapshot, freed_by: &[u32]) -> Vec<bool> {
     let mut temporary = vec![false; profile.tables.heap.len()];
     let whole = profile.whole_threads();
     let mut latest = vec![None; profile.threads.len()];
@@ -69,7 +69,7 @@ fn temporary(profile: &Profile, freed_by: &[u32]) -> Vec<bool> {
 }
 
 /// The allocations that count towards a heap weight, as samples.
-pub(crate) fn samples(profile: &Profile, weight: Weight) -> EventSamples {
+pub(crate) fn samples(profile: &Snapshot, weight: Weight) -> EventSamples {
     let counts: Vec<bool> = match weight {
         Weight::Leaked => freed_by(profile).iter().map(|&free| free == NEVER).collect(),
         Weight::Temporary => temporary(profile, &freed_by(profile)),
@@ -129,7 +129,7 @@ pub struct HeapTrack {
 impl HeapTrack {
     const BLOCK: usize = 128;
 
-    pub(crate) fn new(profile: &Profile, scope: &Scope) -> Self {
+    pub(crate) fn new(profile: &Snapshot, scope: &Scope) -> Self {
         let sizes = sizes(profile, &freed_by(profile), |thread| scope.has_thread(thread));
         let block_peaks = sizes.chunks(Self::BLOCK).map(largest).collect();
         Self {

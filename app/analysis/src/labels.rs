@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::{Split, View, is_overhead};
 
@@ -33,7 +33,7 @@ pub(crate) struct Groups {
 }
 
 impl Groups {
-    pub fn new(profile: &Profile, processes: Split, threads: Split) -> Self {
+    pub fn new(profile: &Snapshot, processes: Split, threads: Split) -> Self {
         let mut groups = Self { processes: Vec::new(), threads: Vec::new() };
         if profile.processes.iter().all(|process| process.name == StringId::EMPTY) {
             return groups;
@@ -88,7 +88,7 @@ pub(crate) fn representatives<I: Id>(
 }
 
 /// A thread that was never given a name goes by its process's.
-pub(crate) fn thread_name(profile: &Profile, thread: ThreadId) -> StringId {
+pub(crate) fn thread_name(profile: &Snapshot, thread: ThreadId) -> StringId {
     match profile.threads[thread].name {
         StringId::EMPTY => profile.process_of(thread).name,
         name => name,

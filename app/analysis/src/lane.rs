@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use smolder_profile::{Block, Nanos};
+use smolder_model::{Block, Nanos};
 
 use crate::Label;
 use crate::series::{Part, wait_length};

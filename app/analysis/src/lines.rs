@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::paths::stacks_through;
 use crate::{Cancel, Code, Error, StackFrame, Total, View};

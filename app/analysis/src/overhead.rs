@@ -1,6 +1,6 @@
 //! Tells Smolder's own work from the work that it recorded.
 
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::View;
 use crate::slice::{Slice, Weights};
@@ -10,7 +10,7 @@ const PRELOAD_LIBRARY: &str = "libsmolder_preload.so";
 
 /// Whether a process took part in making this recording. A Smolder that is itself the target did
 /// not, and such a recording names no recorder.
-pub fn is_overhead(profile: &Profile, process: ProcessId) -> bool {
+pub fn is_overhead(profile: &Snapshot, process: ProcessId) -> bool {
     let Process { name, pid, .. } = profile.processes[process];
     let name = &profile.strings[name];
     // In a pid namespace, the recorder's own number can be another program's outside.

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use smolder_profile::paths::{Call, PathIndex, PathTree};
-use smolder_profile::*;
+use smolder_model::paths::{Call, PathIndex, PathTree};
+use smolder_model::*;
 
 use crate::costs::KnownCosts;
 use crate::series::Series;
@@ -27,7 +27,7 @@ pub(crate) struct ShapedBlock {
 }
 
 impl Paths {
-    pub fn new(profile: &Profile, series: &Series, shape: &Shape) -> Result<Self, Error> {
+    pub fn new(profile: &Snapshot, series: &Series, shape: &Shape) -> Result<Self, Error> {
         Ok(Self {
             shaper: Shaper::new(profile, shape)?,
             focus: shape
@@ -49,7 +49,7 @@ impl Paths {
     }
 
     /// The first call for a part can take tens of milliseconds.
-    pub fn block(&self, profile: &Profile, series: &Series, part: usize) -> &Arc<ShapedBlock> {
+    pub fn block(&self, profile: &Snapshot, series: &Series, part: usize) -> &Arc<ShapedBlock> {
         self.blocks[part].get_or_init(|| {
             let recorded = series.parts[part].block.paths(profile);
             let index = if self.focus.is_empty() && self.shaper.keeps_every_frame() {
@@ -108,7 +108,7 @@ impl Paths {
 
 /// For each stack, whether one of these functions is on it.
 pub(crate) fn stacks_through(
-    profile: &Profile,
+    profile: &Snapshot,
     functions: &Table<FunctionId, bool>,
 ) -> Table<StackId, bool> {
     let holds = |id| profile.frames(id).iter().any(|frame| functions[frame.function]);

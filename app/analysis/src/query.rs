@@ -1,6 +1,6 @@
 //! What is being asked.
 
-use smolder_profile::{FunctionId, LibraryId};
+use smolder_model::{FunctionId, LibraryId};
 
 use crate::{Selection, Weight};
 

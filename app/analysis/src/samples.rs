@@ -1,7 +1,7 @@
 //! The selected samples and stacks themselves, for lists and for exporters.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::View;
 

@@ -1,7 +1,7 @@
 //! Finding functions by name.
 
 use regex::{Regex, RegexBuilder};
-use smolder_profile::{Function, FunctionId, Library, Profile, Table};
+use smolder_model::{Function, FunctionId, Library, Snapshot, Table};
 
 use crate::{Code, Error, View};
 
@@ -42,7 +42,7 @@ impl View {
 
 impl Code {
     /// For each function of a profile, whether it is meant.
-    pub fn functions(&self, profile: &Profile) -> Result<Table<FunctionId, bool>, Error> {
+    pub fn functions(&self, profile: &Snapshot) -> Result<Table<FunctionId, bool>, Error> {
         let name = match self {
             Self::Function(id) => return Ok(profile.functions.ids().map(|it| it == *id).collect()),
             Self::Library(id) => return Ok(functions_where(profile, |it| it.library == Some(*id))),
@@ -62,7 +62,7 @@ impl Code {
     }
 
     /// What to call it, as on a filter chip.
-    pub fn name<'a>(&'a self, profile: &'a Profile) -> &'a str {
+    pub fn name<'a>(&'a self, profile: &'a Snapshot) -> &'a str {
         match self {
             Self::Function(id) => profile.function_name(*id),
             Self::Library(id) => &profile.strings[profile.libraries[*id].name],
@@ -71,7 +71,10 @@ impl Code {
     }
 }
 
-fn functions_where(profile: &Profile, test: impl Fn(&Function) -> bool) -> Table<FunctionId, bool> {
+fn functions_where(
+    profile: &Snapshot,
+    test: impl Fn(&Function) -> bool,
+) -> Table<FunctionId, bool> {
     profile.functions.iter().map(test).collect()
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use smolder_profile::{Id, Mark, Nanos, ProcessId, Profile, StringId, Table, ThreadId};
+use smolder_model::{Id, Mark, Nanos, ProcessId, Snapshot, StringId, Table, ThreadId};
 
 const ALL_TIME: Range<Nanos> = Nanos::MIN..Nanos::MAX;
 
@@ -26,7 +26,7 @@ pub enum Marks {
 }
 
 impl Marks {
-    fn spans(self, profile: &Profile) -> Vec<Range<Nanos>> {
+    fn spans(self, profile: &Snapshot) -> Vec<Range<Nanos>> {
         let span = |mark: &Mark| mark.time..mark.time.saturating_add(mark.duration);
         match self {
             Self::One(index) => profile.tables.marks.get(index).map(span).into_iter().collect(),
@@ -47,7 +47,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(profile: &Profile, selection: &Selection) -> Self {
+    pub fn new(profile: &Snapshot, selection: &Selection) -> Self {
         let mut ranges = vec![ALL_TIME];
         let marks = selection.marks.map(|marks| marks.spans(profile));
         for narrower in [selection.time.clone(), marks].into_iter().flatten() {

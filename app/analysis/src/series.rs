@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::{Scope, Weight, heap};
 
@@ -45,7 +45,7 @@ pub(crate) struct Part {
 }
 
 impl Series {
-    pub fn new(profile: &Profile, weight: Weight) -> Self {
+    pub fn new(profile: &Snapshot, weight: Weight) -> Self {
         let mut parts = Vec::new();
         if weight.is_heap() {
             let is_sampled = profile.tables.heap.iter().any(|event| event.count > 1);
@@ -68,7 +68,7 @@ impl Counting {
         Self { ignores_weights: false, scale: 1.0, noise, are_waits: false }
     }
 
-    fn of_event(profile: &Profile, event: &Event, weight: Weight) -> Self {
+    fn of_event(profile: &Snapshot, event: &Event, weight: Weight) -> Self {
         if event.is_wait() {
             return Self { are_waits: true, ..Self::new(Noise::Exact) };
         }

@@ -1,7 +1,7 @@
 //! Decides which frames a shape keeps.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::{Error, Shape};
 
@@ -22,7 +22,7 @@ pub(crate) struct Shaper {
 }
 
 impl Shaper {
-    pub fn new(profile: &Profile, shape: &Shape) -> Result<Self, Error> {
+    pub fn new(profile: &Snapshot, shape: &Shape) -> Result<Self, Error> {
         let is_hidden = |function| shape.hide_system && is_system(profile, function);
         let mut hidden: Table<FunctionId, bool> = profile.functions.iter().map(is_hidden).collect();
         for code in &shape.hide {
@@ -62,7 +62,7 @@ impl Shaper {
     }
 
     /// A stack's frames, outermost first.
-    pub fn frames(&self, profile: &Profile, stack: StackId) -> Vec<StackFrame> {
+    pub fn frames(&self, profile: &Snapshot, stack: StackId) -> Vec<StackFrame> {
         let mut frames = Vec::new();
         for location in profile.walk(stack) {
             for (depth, &frame) in profile.frames(location).iter().enumerate().rev() {
@@ -97,7 +97,7 @@ fn collapse(frames: Vec<StackFrame>) -> Vec<StackFrame> {
 }
 
 /// Whether a function is in the kernel or in a shared library of the distribution.
-pub(crate) fn is_system(profile: &Profile, function: &Function) -> bool {
+pub(crate) fn is_system(profile: &Snapshot, function: &Function) -> bool {
     let in_system_library = |id: LibraryId| {
         let library = &profile.libraries[id];
         let name = &profile.strings[library.name];

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use smolder_profile::ThreadId;
-use smolder_profile::paths::{Call, PathIndex};
+use smolder_model::ThreadId;
+use smolder_model::paths::{Call, PathIndex};
 
 use crate::Scope;
 use crate::paths::ShapedBlock;

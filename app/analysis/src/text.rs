@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
-use smolder_profile::{Nanos, Unit};
+use smolder_model::{Nanos, Unit};
 
 /// Marks text for the translators' template. Whoever shows it translates it.
 #[allow(non_snake_case)]

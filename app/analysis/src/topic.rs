@@ -1,6 +1,6 @@
 //! Which filters each kind of view can apply, so that none is passed over in silence.
 
-use smolder_profile::Profile;
+use smolder_model::Snapshot;
 
 use crate::{N_, Query, Shape, Weight};
 
@@ -45,7 +45,7 @@ pub struct Unapplied {
 }
 
 impl Topic {
-    pub fn unapplied(self, profile: &Profile, query: &Query) -> Vec<Unapplied> {
+    pub fn unapplied(self, profile: &Snapshot, query: &Query) -> Vec<Unapplied> {
         let mut unapplied: Vec<Unapplied> = Vec::new();
         for filter in query.filters(profile) {
             let Some(reason) = self.obstacle(filter) else { continue };
@@ -81,7 +81,7 @@ impl Topic {
 
 impl Query {
     /// The parts that differ from a query for everything.
-    pub fn filters(&self, profile: &Profile) -> Vec<Filter> {
+    pub fn filters(&self, profile: &Snapshot) -> Vec<Filter> {
         // Without `..`, a new field does not compile until it is listed here.
         let Self { selection, weight, shape } = self;
         let crate::Selection { time, processes, threads, marks } = selection;

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::categories::Inherited;
 use crate::costs::{Cost, Question};

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::costs::Cost;
 use crate::labels::Groups;
@@ -105,7 +105,7 @@ impl View {
         &self.analysis
     }
 
-    pub fn profile(&self) -> &Profile {
+    pub fn profile(&self) -> &Snapshot {
         self.analysis.profile()
     }
 

@@ -1,6 +1,6 @@
 //! What a stack's width stands for.
 
-use smolder_profile::{Event, EventId, EventKind, Profile, Unit};
+use smolder_model::{Event, EventId, EventKind, Snapshot, Unit};
 
 use crate::{Error, N_};
 
@@ -40,7 +40,7 @@ const BUILT_IN: [(Weight, &str, &str); 10] = [
 
 impl Weight {
     /// The weights that a profile can be viewed by. Never empty.
-    pub fn available(profile: &Profile) -> Vec<Self> {
+    pub fn available(profile: &Snapshot) -> Vec<Self> {
         let built_in = BUILT_IN.iter().map(|row| row.0);
         let mut weights: Vec<_> = built_in.filter(|weight| weight.is_in(profile)).collect();
         // An event that a built-in weight already shows unchanged would only repeat it.
@@ -55,7 +55,7 @@ impl Weight {
     }
 
     /// What to show first: CPU time if there is any, or else the first weight that has samples.
-    pub fn default_for(profile: &Profile) -> Self {
+    pub fn default_for(profile: &Snapshot) -> Self {
         let available = Self::available(profile);
         let has_samples = |weight: &Self| {
             profile
@@ -71,7 +71,7 @@ impl Weight {
     }
 
     /// The weight that `--weight NAME` means.
-    pub fn named(profile: &Profile, name: &str) -> Result<Self, Error> {
+    pub fn named(profile: &Snapshot, name: &str) -> Result<Self, Error> {
         let available = Self::available(profile);
         let events = profile.events.ids().map(Self::Event);
         let candidates: Vec<_> = available.iter().copied().chain(events).collect();
@@ -91,7 +91,7 @@ impl Weight {
 
     /// The event with most samples of those such as `cycles:u`, `cpu_core/cycles/` and
     /// `alloc_space/bytes` that have `name` as a part.
-    fn partly_named(profile: &Profile, name: &str) -> Option<Self> {
+    fn partly_named(profile: &Snapshot, name: &str) -> Option<Self> {
         let has_part =
             |event: &Event| profile.strings[event.name].split([':', '/']).any(|it| it == name);
         let events =
@@ -100,7 +100,7 @@ impl Weight {
     }
 
     /// Its name on the command line.
-    pub fn name(self, profile: &Profile) -> &str {
+    pub fn name(self, profile: &Snapshot) -> &str {
         match self {
             Self::Event(id) => &profile.strings[profile.events[id].name],
             _ => BUILT_IN.iter().find(|row| row.0 == self).map_or("", |row| row.1),
@@ -112,7 +112,7 @@ impl Weight {
         BUILT_IN.iter().find(|row| row.0 == self).map(|row| row.2)
     }
 
-    pub fn unit(self, profile: &Profile) -> Unit {
+    pub fn unit(self, profile: &Snapshot) -> Unit {
         match self {
             Self::Cpu => Unit::Samples,
             Self::OffCpu | Self::Blocked | Self::Runnable | Self::Wall => Unit::Microseconds,
@@ -139,7 +139,7 @@ impl Weight {
         }
     }
 
-    fn is_in(self, profile: &Profile) -> bool {
+    fn is_in(self, profile: &Snapshot) -> bool {
         match self {
             _ if self.is_heap() => !profile.tables.heap.is_empty(),
             Self::Wall => Self::OffCpu.is_in(profile),

@@ -7,7 +7,7 @@ use anyhow::{bail, ensure};
 use smolder_analysis::{
     Analysis, Code, Filter, Marks, Query, Selection, Shape, Split, Topic, Weight,
 };
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::terminal;
 
@@ -111,7 +111,7 @@ impl Filters {
     }
 
     /// Says which of the filters a view of this topic cannot apply, and why.
-    pub fn say_unapplied(&self, topic: Topic, profile: &Profile, query: &Query) {
+    pub fn say_unapplied(&self, topic: Topic, profile: &Snapshot, query: &Query) {
         for group in topic.unapplied(profile, query) {
             let options: Vec<_> = group.filters.iter().map(|&it| self.option(it)).collect();
             terminal::say(format_args!("{}: {}", options.join(", "), group.reason));
@@ -168,7 +168,7 @@ impl Filters {
         Ok(selection)
     }
 
-    fn time(&self, profile: &Profile) -> anyhow::Result<Option<std::ops::Range<Nanos>>> {
+    fn time(&self, profile: &Snapshot) -> anyhow::Result<Option<std::ops::Range<Nanos>>> {
         if self.from.is_none() && self.to.is_none() {
             return Ok(None);
         }
@@ -191,7 +191,7 @@ impl Filters {
         Ok(Some(time(from)..end))
     }
 
-    fn processes(&self, profile: &Profile) -> Option<Vec<ProcessId>> {
+    fn processes(&self, profile: &Snapshot) -> Option<Vec<ProcessId>> {
         let named = matching(&self.process, "process", profile.processes.ids(), |name, id| {
             let process = &profile.processes[id];
             is_task(name, process.pid, &profile.strings[process.name])
@@ -210,7 +210,7 @@ impl Filters {
         }
     }
 
-    fn shape(&self, profile: &Profile) -> anyhow::Result<Shape> {
+    fn shape(&self, profile: &Snapshot) -> anyhow::Result<Shape> {
         let codes = |names: &[String]| {
             names.iter().map(|name| code(profile, name)).collect::<Result<Vec<_>, _>>()
         };
@@ -244,7 +244,7 @@ fn served(analysis: &Analysis, call: u32) -> anyhow::Result<Selection> {
 }
 
 /// Says so if no function answers to the name.
-pub fn code(profile: &Profile, name: &str) -> anyhow::Result<Code> {
+pub fn code(profile: &Snapshot, name: &str) -> anyhow::Result<Code> {
     let code = Code::Named(name.into());
     if !code.functions(profile)?.contains(&true) {
         terminal::say(format_args!("no function or library matches `{name}`"));
@@ -273,7 +273,7 @@ fn is_task(wanted: &str, id: i32, name: &str) -> bool {
 }
 
 /// The options that ask for a query.
-pub fn arguments(profile: &Profile, query: &Query) -> Vec<String> {
+pub fn arguments(profile: &Snapshot, query: &Query) -> Vec<String> {
     let Query { selection, weight, shape } = query;
     let mut options: Vec<(&str, String)> = Vec::new();
     if let Some([range]) = selection.time.as_deref() {
@@ -312,7 +312,7 @@ pub fn arguments(profile: &Profile, query: &Query) -> Vec<String> {
 }
 
 /// A program can share its name with one of its functions, and then goes by its path.
-fn code_word<'a>(profile: &'a Profile, code: &'a Code) -> &'a str {
+fn code_word<'a>(profile: &'a Snapshot, code: &'a Code) -> &'a str {
     let name = code.name(profile);
     let is_taken = || profile.functions.ids().any(|id| profile.function_name(id) == name);
     match *code {
@@ -323,7 +323,7 @@ fn code_word<'a>(profile: &'a Profile, code: &'a Code) -> &'a str {
 
 /// Names the chosen tasks: by name where all of that name are chosen, and otherwise by id.
 fn task_words<I: Id>(
-    profile: &Profile,
+    profile: &Snapshot,
     tasks: &[(StringId, i32)],
     chosen: &Option<Vec<I>>,
 ) -> impl Iterator<Item = String> + use<I> {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 use smolder_analysis::{Cancel, View, Weight, losses, text};
-use smolder_profile::{Event, LossKind, Profile};
+use smolder_model::{Event, LossKind, Snapshot};
 
 use crate::table::Column::{Number, Text};
 use crate::table::{Table, write_facts};
@@ -75,11 +75,11 @@ fn cpu_samples(view: &View) -> f64 {
     view.by_cpu().map_or(0.0, |view| view.total())
 }
 
-fn weights(profile: &Profile) -> Vec<&str> {
+fn weights(profile: &Snapshot) -> Vec<&str> {
     Weight::available(profile).into_iter().map(|weight| weight.name(profile)).collect()
 }
 
-fn allocations(profile: &Profile) -> u64 {
+fn allocations(profile: &Snapshot) -> u64 {
     profile.tables.heap.iter().map(|event| u64::from(event.count)).sum()
 }
 

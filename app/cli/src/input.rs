@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use smolder_analysis::{Analysis, View};
 use smolder_formats::{OpenOptions, Progress};
-use smolder_profile::Profile;
+use smolder_model::Snapshot;
 
 use crate::terminal;
 
@@ -64,7 +64,7 @@ pub fn title(path: &Path) -> String {
     name(path.file_name().map_or(path, Path::new))
 }
 
-fn read(path: &Path, options: &OpenOptions) -> Result<Profile, smolder_formats::Error> {
+fn read(path: &Path, options: &OpenOptions) -> Result<Snapshot, smolder_formats::Error> {
     let progress = &Progress::new();
     let (_working, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
 use smolder_formats::OpenOptions;
-use smolder_profile::Profile;
-use smolder_stacks::symbolize::{Options, Outcome, Progress, symbolize};
+use smolder_model::Snapshot;
+use smolder_unwind::symbolize::{Options, Outcome, Progress, symbolize};
 
 use crate::terminal::{self, safe};
 
@@ -75,7 +75,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Only a whole `.smolder` file may be replaced, since writing anything else back would lose data.
-fn load(args: &Args) -> anyhow::Result<Profile> {
+fn load(args: &Args) -> anyhow::Result<Snapshot> {
     if args.output.is_some() {
         let options =
             OpenOptions { debug_directories: args.debug_dir.clone(), ..OpenOptions::default() };
@@ -118,7 +118,7 @@ fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     tempfile::Builder::new().prefix(".smolder-").tempfile_in(directory.unwrap_or(Path::new(".")))
 }
 
-fn replace(path: &Path, profile: &Profile) -> io::Result<()> {
+fn replace(path: &Path, profile: &Snapshot) -> io::Result<()> {
     let temporary = temporary_beside(path)?;
     let mut output = BufWriter::new(temporary.as_file());
     smolder_store::write(profile, &mut output)?;

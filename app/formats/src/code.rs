@@ -10,9 +10,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
-use smolder_stacks::{Assembler, FileOffset, Module, ModuleInfo, ModuleSource};
+use smolder_model::*;
 use smolder_symbols::{Binary, DebugSearch, build_id_from_hex, display_name};
+use smolder_unwind::{Assembler, FileOffset, Module, ModuleInfo, ModuleSource};
 
 use crate::OpenOptions;
 
@@ -50,7 +50,7 @@ impl Code {
     }
 
     /// `None` for anonymous memory.
-    pub fn module(&mut self, file: MappedFile, builder: &ProfileBuilder) -> Option<Arc<Module>> {
+    pub fn module(&mut self, file: MappedFile, builder: &Builder) -> Option<Arc<Module>> {
         if let Some(module) = self.modules.get(&file) {
             return module.clone();
         }
@@ -83,7 +83,7 @@ impl Code {
     }
 
     /// For functions whose names the recording holds.
-    pub fn library(&mut self, file: MappedFile, builder: &mut ProfileBuilder) -> LibraryId {
+    pub fn library(&mut self, file: MappedFile, builder: &mut Builder) -> LibraryId {
         match self.native_module(file, builder) {
             Some(module) => self.assembler.library(builder, &module),
             None => self.plain_library(file.path, builder),
@@ -91,12 +91,7 @@ impl Code {
     }
 
     /// The instruction at `offset` in a file. It has its names after [`Self::finish`].
-    pub fn locate(
-        &mut self,
-        file: MappedFile,
-        offset: u64,
-        builder: &mut ProfileBuilder,
-    ) -> LocationId {
+    pub fn locate(&mut self, file: MappedFile, offset: u64, builder: &mut Builder) -> LocationId {
         match self.native_module(file, builder) {
             Some(module) => self.assembler.location(builder, &module, FileOffset(offset)),
             None => {
@@ -106,17 +101,17 @@ impl Code {
         }
     }
 
-    pub fn finish(mut self, builder: &mut ProfileBuilder) {
+    pub fn finish(mut self, builder: &mut Builder) {
         self.assembler.finish_naming(builder);
     }
 
-    fn native_module(&mut self, file: MappedFile, builder: &ProfileBuilder) -> Option<Arc<Module>> {
+    fn native_module(&mut self, file: MappedFile, builder: &Builder) -> Option<Arc<Module>> {
         let (_, kind) = describe_library(&builder.definitions().strings[file.path]);
         (kind == CodeKind::User).then(|| self.module(file, builder)).flatten()
     }
 
     /// A library that is known by its name alone.
-    pub fn plain_library(&mut self, path: StringId, builder: &mut ProfileBuilder) -> LibraryId {
+    pub fn plain_library(&mut self, path: StringId, builder: &mut Builder) -> LibraryId {
         let (name, kind) = describe_library(&builder.definitions().strings[path]);
         let name = builder.string(&name);
         let row = Library { name, kind, ..Library::default() };
@@ -125,10 +120,7 @@ impl Code {
 }
 
 /// One frame for all the unnamed code of a library whose offsets say nothing.
-pub(crate) fn unnamed_location(
-    library: Option<LibraryId>,
-    builder: &mut ProfileBuilder,
-) -> LocationId {
+pub(crate) fn unnamed_location(library: Option<LibraryId>, builder: &mut Builder) -> LocationId {
     let Library { name, kind, .. } = match library {
         Some(library) => builder.definitions().libraries[library],
         None => Library { name: builder.string("[unknown]"), ..Library::default() },

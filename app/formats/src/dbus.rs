@@ -1,6 +1,6 @@
 //! The header of a D-Bus message in wire format.
 
-use smolder_profile::{Bus, BusMessage, BusMessageKind, Nanos, ProfileBuilder, Strings};
+use smolder_model::{Builder, Bus, BusMessage, BusMessageKind, Nanos, Strings};
 use zbus::message::{self, PrimaryHeader, Type};
 use zbus::wire::serialized::{Context, Data};
 use zbus::wire::{Endian, ObjectPath, Variant};
@@ -70,7 +70,7 @@ fn text(field: Option<&impl ToString>) -> String {
 
 impl Header {
     /// The row for a profile, with its text interned. The caller adds it.
-    pub fn to_row(&self, time: Nanos, bus: Bus, builder: &mut ProfileBuilder) -> BusMessage {
+    pub fn to_row(&self, time: Nanos, bus: Bus, builder: &mut Builder) -> BusMessage {
         BusMessage {
             time,
             bus,

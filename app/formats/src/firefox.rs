@@ -11,7 +11,7 @@ use fxprof_processed_profile::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_analysis::{View, Weight};
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::export::bounded::{self, Bounded};
 use crate::export::{WholeSamples, date};

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 use smolder_symbols::{Binary, DebugSearch, ElfAddress, Symbolizer, build_id_to_hex};
 
 use crate::bytes::Cursor;
@@ -31,7 +31,7 @@ pub(crate) fn read(
     bytes: &[u8],
     options: &OpenOptions,
     budget: Budget,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> Result<(), Error> {
     let path = options.binary.as_deref().ok_or(Error::NeedsBinary)?;
     let bad_binary = |cause: String| Error::BadBinary { path: path.to_owned(), cause };
@@ -61,7 +61,7 @@ pub(crate) fn read(
 }
 
 struct Importer<'a> {
-    builder: &'a mut ProfileBuilder,
+    builder: &'a mut Builder,
     budget: Budget,
     binary: Arc<Binary>,
     symbolizer: Symbolizer,
@@ -80,7 +80,7 @@ impl<'a> Importer<'a> {
         path: &Path,
         options: &OpenOptions,
         budget: Budget,
-        builder: &'a mut ProfileBuilder,
+        builder: &'a mut Builder,
     ) -> Self {
         let name = builder.string(&path.file_name().unwrap_or_default().to_string_lossy());
         let build_id = builder.string(&build_id_to_hex(binary.build_id().unwrap_or_default()));

@@ -3,7 +3,7 @@
 //! Compression, shared stacks and shared names each let a few bytes stand for many, and they
 //! multiply. So a file has one [`Budget`], from its size on disk, which holds for all of them.
 
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::Error;
 
@@ -52,7 +52,7 @@ impl Budget {
 
     /// For calling with the number of each record: it looks only now and then.
     #[inline]
-    pub fn check_memory(self, record: u64, builder: &ProfileBuilder) -> Result<(), Error> {
+    pub fn check_memory(self, record: u64, builder: &Builder) -> Result<(), Error> {
         let profile = builder.definitions();
         // Counters and events make the size slower to add up.
         let interval = (profile.counters.len() + profile.events.len()).max(16).next_power_of_two();
@@ -65,7 +65,7 @@ impl Budget {
     }
 
     /// What a finished profile comes to once its inlined frames and its names are spelled out.
-    pub fn check_profile(self, profile: &Profile, is_own: bool) -> Result<(), Error> {
+    pub fn check_profile(self, profile: &Snapshot, is_own: bool) -> Result<(), Error> {
         if profile.events.len() > EVENTS {
             return Err(Error::TooManyEvents);
         }
@@ -105,7 +105,7 @@ impl Budget {
 }
 
 /// The frames of each stack, inlined functions included.
-pub(crate) fn stack_depths(profile: &Profile) -> Vec<u32> {
+pub(crate) fn stack_depths(profile: &Snapshot) -> Vec<u32> {
     let mut depths = vec![0u32; profile.stacks.count()];
     for (id, stack) in profile.stacks.pages().starting_at(1) {
         let frames = profile.frames(stack.location).len() as u32;
@@ -115,7 +115,7 @@ pub(crate) fn stack_depths(profile: &Profile) -> Vec<u32> {
 }
 
 /// The bytes of text in all rows, where many can refer to one long string.
-fn referenced_text(profile: &Profile) -> u64 {
+fn referenced_text(profile: &Snapshot) -> u64 {
     let mut bytes = 0;
     let mut add = |ids: &[StringId]| {
         bytes += ids.iter().map(|&id| profile.strings[id].len() as u64).sum::<u64>();

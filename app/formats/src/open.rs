@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use smolder_profile::{Profile, ProfileBuilder};
+use smolder_model::{Builder, Snapshot};
 
 use crate::code::Code;
 use crate::input::{Compression, Input, decoded, has_mark, spool};
@@ -36,7 +36,7 @@ pub fn open(
     path: impl AsRef<Path>,
     options: &OpenOptions,
     progress: &Progress,
-) -> Result<Profile, Error> {
+) -> Result<Snapshot, Error> {
     match path.as_ref() {
         path if path == Path::new("-") => open_stdin(options, progress),
         // `perf record --kcore` makes a directory.
@@ -45,12 +45,16 @@ pub fn open(
     }
 }
 
-pub fn open_stdin(options: &OpenOptions, progress: &Progress) -> Result<Profile, Error> {
+pub fn open_stdin(options: &OpenOptions, progress: &Progress) -> Result<Snapshot, Error> {
     open_file(io::stdin().as_fd().try_clone_to_owned()?.into(), options, progress)
 }
 
 /// Reads a regular file or memfd from its start, without moving its offset, or a pipe to its end.
-pub fn open_file(file: File, options: &OpenOptions, progress: &Progress) -> Result<Profile, Error> {
+pub fn open_file(
+    file: File,
+    options: &OpenOptions,
+    progress: &Progress,
+) -> Result<Snapshot, Error> {
     let metadata = file.metadata()?;
     if metadata.is_file() && metadata.len() > 0 {
         limits::check_size("the file", metadata.len(), limits::FILE_BYTES)?;
@@ -66,7 +70,7 @@ pub fn open_bytes(
     bytes: &[u8],
     options: &OpenOptions,
     progress: &Progress,
-) -> Result<Profile, Error> {
+) -> Result<Snapshot, Error> {
     open_input(Input::Memory(Cow::Borrowed(bytes)), options, progress.whole())
 }
 
@@ -110,7 +114,11 @@ fn recognise(head: &[u8]) -> Result<Content, Error> {
     Ok(Content::Format(format))
 }
 
-fn open_input(mut input: Input, options: &OpenOptions, mut stage: Stage) -> Result<Profile, Error> {
+fn open_input(
+    mut input: Input,
+    options: &OpenOptions,
+    mut stage: Stage,
+) -> Result<Snapshot, Error> {
     let written = input.written();
     let budget = Budget { file_bytes: input.size() };
     let mut warnings = Vec::new();
@@ -149,8 +157,8 @@ fn read(
     mut code: Code,
     budget: Budget,
     stage: Stage,
-) -> Result<Profile, Error> {
-    let mut builder = ProfileBuilder::new();
+) -> Result<Snapshot, Error> {
+    let mut builder = Builder::new();
     match format {
         Format::Smolder => {
             // Its reader's own limits follow the size that it sees.

@@ -2,7 +2,7 @@
 
 pub use smolder_analysis::text::{bytes, count, duration, fixed, percent, weight};
 use smolder_analysis::{Sentence, View, Weight};
-use smolder_profile::{Nanos, Profile, Unit};
+use smolder_model::{Nanos, Snapshot, Unit};
 
 use crate::i18n::{gettext, gettext_f, ngettext_f};
 
@@ -42,7 +42,7 @@ pub fn sentence(message: &str) -> String {
 }
 
 /// A moment, counted from the recording's start: `1.204 s`.
-pub fn moment(profile: &Profile, time: Nanos) -> String {
+pub fn moment(profile: &Snapshot, time: Nanos) -> String {
     gettext_f("{seconds} s", &[("seconds", &fixed(profile.seconds(time), 3))])
 }
 
@@ -66,6 +66,6 @@ pub fn unit_title(unit: Unit) -> String {
     }
 }
 
-pub fn weight_title(profile: &Profile, weight: Weight) -> String {
+pub fn weight_title(profile: &Snapshot, weight: Weight) -> String {
     weight.title().map_or_else(|| printable(weight.name(profile)), gettext)
 }

@@ -53,6 +53,3 @@ pub use timed::{TableVisitor, Timed};
 pub type Nanos = i64;
 
 pub const NANOS_PER_SECOND: Nanos = 1_000_000_000;
-
-pub type Profile = Snapshot;
-pub type ProfileBuilder = Builder;

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 use smolder_collector::Outlet;
-use smolder_profile::LossKind;
+use smolder_model::LossKind;
 use smolder_protocol::{
     Encode, End, EndReason, File, FileRole, Header, Options, Receiver, Record, Sample, Target, now,
     socket_pair,

@@ -1,7 +1,7 @@
 //! How far the clocks of processes in time namespaces are ahead of the recording's.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 use smolder_protocol::{clock_offset, own_clock_offset};
 
 /// What a process wrote can be read after it has ended, when `/proc` no longer tells.

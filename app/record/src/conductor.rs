@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, SystemTime};
 
-use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos};
 
 use crate::cpu_time::CpuTimeCheck;
 use crate::output::Reserved;

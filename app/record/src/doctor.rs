@@ -6,7 +6,7 @@ use std::io::Read;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use smolder_profile::{CodeKind, Profile};
+use smolder_model::{CodeKind, Snapshot};
 use smolder_protocol::POLKIT_ACTION;
 
 use crate::sampler::{self, Installed};
@@ -123,7 +123,7 @@ fn try_recording(
     sampler: SamplerChoice,
     memory: bool,
     cancel: &AtomicBool,
-) -> Result<Profile, Error> {
+) -> Result<Snapshot, Error> {
     let arguments = ["/bin/sh", "-c", WORK].map(Into::into).into();
     let settings = Settings {
         target: Target::Command,
@@ -143,7 +143,7 @@ fn try_recording(
     Ok(smolder_store::read(&bytes).map_err(std::io::Error::other)?)
 }
 
-fn sampled(trial: &Result<Profile, Error>, usual_fix: &str) -> Outcome {
+fn sampled(trial: &Result<Snapshot, Error>, usual_fix: &str) -> Outcome {
     match trial {
         Ok(profile) if profile.sample_count() == 0 => recorded_nothing(profile, usual_fix),
         Ok(profile) => {
@@ -153,7 +153,7 @@ fn sampled(trial: &Result<Profile, Error>, usual_fix: &str) -> Outcome {
     }
 }
 
-fn allocations(trial: Result<Profile, Error>, usual_fix: &str) -> Outcome {
+fn allocations(trial: Result<Snapshot, Error>, usual_fix: &str) -> Outcome {
     match trial {
         Ok(profile) if profile.tables.heap.is_empty() => recorded_nothing(&profile, usual_fix),
         Ok(_) => Outcome::works("Recorded those of a test command."),
@@ -161,7 +161,7 @@ fn allocations(trial: Result<Profile, Error>, usual_fix: &str) -> Outcome {
     }
 }
 
-fn recorded_nothing(profile: &Profile, fix: &str) -> Outcome {
+fn recorded_nothing(profile: &Snapshot, fix: &str) -> Outcome {
     let finding = format!("It recorded nothing of a test command. {}", profile.warnings.join(" "));
     Outcome::missing(finding.trim_end(), fix)
 }
@@ -188,7 +188,7 @@ fn service(installed: &Installed) -> Outcome {
 }
 
 /// `profiles` are those that perf events gave.
-fn whole_system(profiles: &[Profile]) -> Outcome {
+fn whole_system(profiles: &[Snapshot]) -> Outcome {
     if smolder_collector::probe().is_ok_and(|access| access.system) {
         return Outcome::works("The kernel lets this user record every process.");
     }
@@ -201,7 +201,7 @@ fn whole_system(profiles: &[Profile]) -> Outcome {
     }
 }
 
-fn kernel_names(profiles: &[Profile]) -> Outcome {
+fn kernel_names(profiles: &[Snapshot]) -> Outcome {
     let functions = || {
         let all =
             profiles.iter().flat_map(|it| it.functions.iter().map(move |function| (it, function)));

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use smolder_profile::Definitions;
+use smolder_model::Definitions;
 
 /// Only recent processes can still have frames that are unread.
 const MAX_REMEMBERED: usize = 4096;

@@ -13,8 +13,8 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use smolder_maps::MapsLine;
-use smolder_stacks::{ModuleSource, Obstacle};
 use smolder_symbols::Binary;
+use smolder_unwind::{ModuleSource, Obstacle};
 
 /// A file system can hang.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 use smolder_symbols::DebugSearch;
 
 use crate::conductor::{Conductor, Message, nanos};

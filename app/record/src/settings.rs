@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use smolder_profile::ProfileBuilder;
+use smolder_model::Builder;
 use smolder_protocol::{self as protocol, BusCapture, Options, Unwind};
 
 use crate::Error;
@@ -199,7 +199,7 @@ impl Settings {
     }
 
     /// Notes the settings in the recording. The command's environment is left out.
-    pub(crate) fn describe(&self, builder: &mut ProfileBuilder) {
+    pub(crate) fn describe(&self, builder: &mut Builder) {
         let mut note = |key: &str, value: String| builder.add_detail("Recording", key, value);
         note("Smolder version", env!("CARGO_PKG_VERSION").into());
         note(
@@ -218,7 +218,7 @@ impl Settings {
             },
         );
         if !matches!(self.target, Target::Command | Target::Processes(..)) {
-            note(smolder_profile::RECORDER_DETAIL, std::process::id().to_string());
+            note(smolder_model::RECORDER_DETAIL, std::process::id().to_string());
         }
         if let Some(command) = &self.command {
             note("Command", command.arguments.join(" ".as_ref()).to_string_lossy().into());

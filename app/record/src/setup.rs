@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos};
 use smolder_protocol as protocol;
 
 use crate::cpu_time::{CpuTimeCheck, Method};

@@ -3,10 +3,10 @@
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use smolder_profile::{Nanos, ProfileBuilder, Segment};
+use smolder_model::{Builder, Nanos, Segment};
 use smolder_protocol::Controller;
-use smolder_stacks::Assembler;
 use smolder_symbols::DebugSearch;
+use smolder_unwind::Assembler;
 
 use crate::Ending;
 use crate::clock_offsets::ClockOffsets;
@@ -21,7 +21,7 @@ pub(crate) fn now() -> Nanos {
 }
 
 pub(crate) struct State {
-    pub builder: ProfileBuilder,
+    pub builder: Builder,
     pub assembler: Assembler,
     pub waiting: Waiting,
     pub clock_offsets: ClockOffsets,
@@ -61,7 +61,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn new(search: DebugSearch, conductor: Sender<Message>) -> Self {
-        let (builder, assembler) = (ProfileBuilder::new(), Assembler::new(search));
+        let (builder, assembler) = (Builder::new(), Assembler::new(search));
         let state = State {
             builder,
             assembler,

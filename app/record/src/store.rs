@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use smolder_profile::{
+use smolder_model::{
     Event, EventKind, History, LossKind, NANOS_PER_SECOND, Nanos, Sample, Snapshot, Tables,
 };
 

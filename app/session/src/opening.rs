@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smolder_analysis::{Analysis, Cancel, View};
 use smolder_formats::{Error, OpenOptions, Progress};
-use smolder_profile::Profile;
+use smolder_model::Snapshot;
 
 use crate::jobs::{self, Job};
 
@@ -17,7 +17,7 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn new(profile: impl Into<Arc<Profile>>) -> Self {
+    pub fn new(profile: impl Into<Arc<Snapshot>>) -> Self {
         let (categories, warning) = smolder_formats::user_categories();
         let analysis = Analysis::with_categories(profile.into(), categories);
         let view = analysis.view(&analysis.default_query(), &Cancel::new());

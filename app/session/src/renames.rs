@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use smolder_analysis::{Code, Label, Query};
-use smolder_profile::{FunctionId, Profile};
+use smolder_model::{FunctionId, Snapshot};
 
 /// Naming an address moves it to another function. The old function's id stays valid, but once it
 /// has lost all of its addresses, a filter on it would match nothing.
@@ -15,7 +15,7 @@ pub struct Renames(HashMap<FunctionId, Vec<FunctionId>>);
 
 impl Renames {
     /// Reads every location, so it belongs on another thread.
-    pub(crate) fn between(old: &Profile, new: &Profile) -> Self {
+    pub(crate) fn between(old: &Snapshot, new: &Snapshot) -> Self {
         let mut has_code = vec![false; new.functions.len()];
         for location in new.locations.ids() {
             for frame in new.frames(location) {

@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Instant;
 
 use smolder_analysis::{Analysis, Cancel, Direction, Label, Query, Shape, Split, View};
-use smolder_profile::{FunctionId, Nanos, Profile};
+use smolder_model::{FunctionId, Nanos, Snapshot};
 
 use crate::history::History;
 use crate::jobs::Latest;
@@ -97,7 +97,7 @@ impl Session {
         self.current.get()
     }
 
-    pub fn profile(&self) -> Arc<Profile> {
+    pub fn profile(&self) -> Arc<Snapshot> {
         self.analysis().profile().clone()
     }
 
@@ -163,7 +163,7 @@ impl Session {
     /// Selects a process or a thread, with the namesakes that `shape` merges it with.
     pub fn select_task(&self, label: Label, shape: &Shape) {
         let profile = self.profile();
-        let smolder_profile::Definitions { processes, threads, .. } = &**profile;
+        let smolder_model::Definitions { processes, threads, .. } = &**profile;
         self.change(|query| match label {
             Label::Process(id) => {
                 let mut selected = vec![id];

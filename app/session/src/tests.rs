@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use smolder_analysis::{Analysis, Cancel, Code, Direction};
 use smolder_formats::OpenOptions;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::jobs::{self, Delivery, Latest};
 use crate::{Event, Opening, Session, WriteProgress};
@@ -31,8 +31,8 @@ impl MainLoop {
 const UNNAMED: FunctionId = FunctionId(0);
 
 /// One sample a nanosecond, in turn at three addresses of the function [`UNNAMED`].
-fn recording(samples: Nanos) -> Profile {
-    let mut builder = ProfileBuilder::new();
+fn recording(samples: Nanos) -> Snapshot {
+    let mut builder = Builder::new();
     builder.set_span(0, samples);
     let event = builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(1));
     let process = builder.add_process(Process::default());
@@ -52,8 +52,8 @@ fn recording(samples: Nanos) -> Profile {
     builder.finish()
 }
 
-fn named(profile: &Profile, names: [&str; 3]) -> Profile {
-    let mut builder = ProfileBuilder::resume(profile.clone());
+fn named(profile: &Snapshot, names: [&str; 3]) -> Snapshot {
+    let mut builder = Builder::resume(profile.clone());
     for (location, name) in profile.locations.ids().zip(names) {
         let name = builder.string(name);
         let function = builder.function(Function { name, ..Function::default() });
@@ -62,11 +62,11 @@ fn named(profile: &Profile, names: [&str; 3]) -> Profile {
     builder.finish()
 }
 
-fn analysis(profile: Profile) -> Analysis {
+fn analysis(profile: Snapshot) -> Analysis {
     Analysis::new(Arc::new(profile))
 }
 
-fn open(profile: Profile) -> Rc<Session> {
+fn open(profile: Snapshot) -> Rc<Session> {
     let analysis = analysis(profile);
     Session::new(analysis.view(&analysis.default_query(), &Cancel::new()).unwrap(), Instant::now())
 }

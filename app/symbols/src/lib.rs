@@ -1,7 +1,7 @@
 //! Unwinding, names and lines from ELF and DWARF.
 //!
 //! Every file is untrusted and may change while it is read, so bytes are copied with `pread`
-//! and never mapped. Processes and their mappings are left to `smolder-stacks`.
+//! and never mapped. Processes and their mappings are left to `smolder-unwind`.
 
 mod address;
 mod advice;

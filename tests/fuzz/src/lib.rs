@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use smolder_analysis::{Analysis, Cancel};
 use smolder_formats::{OpenOptions, Progress, dbus, firefox, folded, open_bytes, pprof, syscap};
-use smolder_profile::{Profile, ProfileBuilder};
+use smolder_model::{Builder, Snapshot};
 
 pub struct Target {
     pub name: &'static str,
@@ -62,7 +62,7 @@ fn open(bytes: &[u8]) {
 }
 
 /// Whatever opens must be safe to analyse, export and save.
-fn use_profile(profile: Profile) {
+fn use_profile(profile: Snapshot) {
     let mut saved = Vec::new();
     smolder_store::write(&profile, &mut saved).unwrap();
     assert_eq!(smolder_store::read(&saved).unwrap().sample_count(), profile.sample_count());
@@ -81,7 +81,7 @@ fn use_profile(profile: Profile) {
 fn open_records(bytes: &[u8]) {
     open(bytes);
     let (mut header, packed) = (Vec::new(), zstd::bulk::compress(bytes, 1).unwrap());
-    smolder_store::write(&ProfileBuilder::new().finish(), &mut header).unwrap();
+    smolder_store::write(&Builder::new().finish(), &mut header).unwrap();
     let sizes = [packed.len(), bytes.len()].map(|size| (size as u32).to_le_bytes()).concat();
     let checksum = crc32fast::hash(&[&sizes[..], &packed].concat()).to_le_bytes();
     open(&[&header[..SMOLDER_HEADER_BYTES], &sizes, &checksum, &packed].concat());
@@ -101,7 +101,7 @@ fn smolder_seeds() -> Vec<Vec<u8>> {
 }
 
 fn drain_ring(bytes: &[u8]) {
-    let (mut merger, mut builder) = (syscap::Merger::default(), ProfileBuilder::new());
+    let (mut merger, mut builder) = (syscap::Merger::default(), Builder::new());
     merger.add_frames(1, bytes, &mut builder);
     merger.forget_ids();
     merger.add_frames(2, bytes, &mut builder);

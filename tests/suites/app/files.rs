@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use smolder_profile::{Loss, LossKind};
+use smolder_model::{Loss, LossKind};
 use smolder_tests::{Folded, Run, Scratch};
 
 use crate::driver::App;

@@ -1,6 +1,6 @@
 //! A recording whose every figure is known by construction.
 
-use smolder_profile::*;
+use smolder_model::*;
 use smolder_tests::Scratch;
 
 pub const MARKUP_NAME: &str = "<b>sift</b>&amp;\0";
@@ -14,8 +14,8 @@ const MILLISECOND: Nanos = 1_000_000;
 /// | 600 ms | mill    | main, grind, crush (libstone)  |
 /// | 900 ms | mill    | main, sieve, [`MARKUP_NAME`]   |
 /// | 1 s    | oven    | main, bake                     |
-pub fn write_mill(scratch: &Scratch, more: impl FnOnce(&mut ProfileBuilder)) {
-    let mut builder = ProfileBuilder::new();
+pub fn write_mill(scratch: &Scratch, more: impl FnOnce(&mut Builder)) {
+    let mut builder = Builder::new();
     builder.set_span(0, 1000 * MILLISECOND);
     let event = builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(MILLISECOND));
     let [mill, oven] = [("mill", 10), ("oven", 20)].map(|(name, pid)| {
@@ -46,7 +46,7 @@ pub fn write_mill(scratch: &Scratch, more: impl FnOnce(&mut ProfileBuilder)) {
 }
 
 /// Adds a little of everything that has a page or a track of its own.
-pub fn add_activity(builder: &mut ProfileBuilder) {
+pub fn add_activity(builder: &mut Builder) {
     let (time, duration, pid) = (100 * MILLISECOND, 50 * MILLISECOND, 10);
     let (name, thread, stack) = (builder.string(MARKUP_NAME), ThreadId(0), StackId(2));
     builder.add(Mark { time, duration, pid, group: name, name, message: name });

@@ -1,6 +1,6 @@
 //! Small files that stand for a great deal: each is answered or refused, in little memory.
 
-use smolder_profile::*;
+use smolder_model::*;
 use smolder_tests::{Outcome, Run, Scratch, have_program};
 
 use crate::made::pprof::{nested, numbers};
@@ -40,7 +40,7 @@ const PLAIN: Chain =
 
 impl Chain {
     fn write(self, scratch: &Scratch) {
-        let mut builder = ProfileBuilder::new();
+        let mut builder = Builder::new();
         let event = builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, None);
         let process = builder.add_process(Process::default());
         let thread = builder.add_thread(Thread { process, ..Thread::default() });

@@ -134,13 +134,13 @@ fn traffic_counters_get_the_names_that_sysprof_charts() {
         ("Network", "enx001122334455 received", "RX Bytes (B/s enx001122334455)"),
         ("Network", "enx001122334455 sent", "TX Bytes (B/s enx001122334455)"),
     ];
-    let mut builder = smolder_profile::ProfileBuilder::new();
+    let mut builder = smolder_model::Builder::new();
     builder.set_span(1, 1000);
     for (category, name, _) in names {
         let [category, name] = [category, name].map(|text| builder.string(text));
-        let counter = smolder_profile::Counter { category, name, ..Default::default() };
+        let counter = smolder_model::Counter { category, name, ..Default::default() };
         let counter = builder.add_counter(counter);
-        builder.add(smolder_profile::CounterPoint { time: 500, counter, value: 4096.0 });
+        builder.add(smolder_model::CounterPoint { time: 500, counter, value: 4096.0 });
     }
     let scratch = Scratch::new();
     let file = fs::File::create(scratch.join("input")).unwrap();

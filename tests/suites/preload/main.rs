@@ -10,7 +10,7 @@ mod timer;
 
 use std::process::Command;
 
-use smolder_profile::Profile;
+use smolder_model::Snapshot;
 use smolder_tests::*;
 
 const FILE: &str = "out.smolder";
@@ -51,7 +51,7 @@ fn weighed(scratch: &Scratch, weight: &str) -> Folded {
     scratch.folded(FILE, &["--weight", weight])
 }
 
-fn profile(scratch: &Scratch) -> Profile {
+fn profile(scratch: &Scratch) -> Snapshot {
     smolder_store::read(&std::fs::read(scratch.join(FILE)).unwrap()).unwrap()
 }
 

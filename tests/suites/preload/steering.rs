@@ -108,7 +108,7 @@ fn a_stopped_recorder_holds_nobody_up_and_owns_up_to_the_loss() {
     session.finish();
 
     let profile = profile(&scratch);
-    let lost = profile.tables.lost(smolder_profile::LossKind::Allocations);
+    let lost = profile.tables.lost(smolder_model::LossKind::Allocations);
     assert!(lost > 0 && profile.tables.heap.len() as u64 + lost > 2_000_000, "{lost}");
     assert_eq!(steps_in(&scratch, FILE)[2], (1000, true));
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
-use smolder_profile::LossKind;
+use smolder_model::LossKind;
 
 use crate::*;
 

@@ -1,4 +1,4 @@
-use smolder_profile::NANOS_PER_SECOND;
+use smolder_model::NANOS_PER_SECOND;
 
 use crate::*;
 

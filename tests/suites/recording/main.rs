@@ -11,7 +11,7 @@ mod thread_names;
 
 use std::path::Path;
 
-use smolder_profile::Profile;
+use smolder_model::Snapshot;
 use smolder_tests::*;
 
 const FILE: &str = "out.smolder";
@@ -22,7 +22,7 @@ fn scratch_with_split() -> Scratch {
     scratch
 }
 
-fn read(path: impl AsRef<Path>) -> Option<Profile> {
+fn read(path: impl AsRef<Path>) -> Option<Snapshot> {
     smolder_store::read(&std::fs::read(path).ok()?).ok()
 }
 
@@ -30,7 +30,7 @@ fn samples_in(path: impl AsRef<Path>) -> usize {
     read(path).map_or(0, |profile| profile.sample_count())
 }
 
-fn is_whole(profile: &Profile) -> bool {
+fn is_whole(profile: &Snapshot) -> bool {
     !profile.warnings.iter().any(|warning| warning.contains("truncated"))
 }
 
@@ -46,6 +46,6 @@ fn is_running(pid: i32) -> bool {
     stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with('Z'))
 }
 
-fn pid_of(profile: &Profile, name: &str) -> i32 {
+fn pid_of(profile: &Snapshot, name: &str) -> i32 {
     profile.processes.iter().find(|process| &profile.strings[process.name] == name).unwrap().pid
 }

@@ -1,4 +1,4 @@
-use smolder_profile::{EventId, NANOS_PER_SECOND};
+use smolder_model::{EventId, NANOS_PER_SECOND};
 
 use crate::*;
 
@@ -61,7 +61,7 @@ fn a_pause_leaves_a_gap() {
     let scratch = scratch_with_split();
     let mut recorder = start_recording(&scratch, &["--", "./split", "600"]);
     let profile = || read(scratch.join(FILE)).unwrap();
-    let last_sample = |profile: &Profile| profile.samples[EventId(0)].iter().last().unwrap().time;
+    let last_sample = |profile: &Snapshot| profile.samples[EventId(0)].iter().last().unwrap().time;
     recorder.signal(Signal::USR2);
     wait_until("two seconds without samples", || {
         let profile = profile();

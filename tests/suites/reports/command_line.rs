@@ -1,7 +1,7 @@
 //! Views, filters and errors, on recordings whose every sample is known.
 
 use serde_json::json;
-use smolder_profile::*;
+use smolder_model::*;
 use smolder_tests::{Run, Scratch, User};
 
 use crate::{column, row};
@@ -10,7 +10,7 @@ const MILLI: Nanos = 1_000_000;
 
 /// Three threads of two processes take turns for 100 samples each, a millisecond apart.
 fn three_turns(scratch: &Scratch) -> &'static str {
-    let mut builder = ProfileBuilder::new();
+    let mut builder = Builder::new();
     let (start, event) =
         (7000 * MILLI, builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(MILLI)));
     let [server, client] =

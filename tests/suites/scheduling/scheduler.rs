@@ -96,5 +96,5 @@ fn the_samplers_own_timer_is_no_wakeup() {
     };
     assert!(profile.tables.runs.iter().any(|run| is_collector(run.thread)));
     let mut wakeups = profile.tables.wakeups.iter().filter(|wakeup| is_collector(wakeup.thread));
-    assert!(wakeups.all(|wakeup| matches!(wakeup.waker, smolder_profile::Waker::Thread(_))));
+    assert!(wakeups.all(|wakeup| matches!(wakeup.waker, smolder_model::Waker::Thread(_))));
 }

@@ -79,7 +79,7 @@ fn bodies_stay_out_of_the_file_unless_asked_for() {
         assert_eq!(call["body"], if is_kept { r#"("open sesame",)"#.into() } else { Value::Null });
 
         let profile = smolder_store::read(&std::fs::read(scratch.join(FILE)).unwrap()).unwrap();
-        let mut texts = (0..profile.strings.count() as u32).map(smolder_profile::StringId);
+        let mut texts = (0..profile.strings.count() as u32).map(smolder_model::StringId);
         assert_eq!(texts.any(|id| profile.strings[id].contains("sesame")), is_kept);
     }
 }

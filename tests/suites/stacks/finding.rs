@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use smolder_profile::{CodeKind, LossKind};
+use smolder_model::{CodeKind, LossKind};
 use smolder_tests::{Folded, Run, Scratch, Signal, have_program, have_root, skip};
 
 use crate::builds::{build, shell, spin};

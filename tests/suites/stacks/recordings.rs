@@ -1,6 +1,6 @@
 //! Records a command and judges its stacks.
 
-use smolder_profile::TRUNCATED;
+use smolder_model::TRUNCATED;
 use smolder_tests::{Folded, FoldedStack, Run, Running, Scratch, wait_until};
 
 pub const FILE: &str = "out.smolder";

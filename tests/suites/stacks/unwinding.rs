@@ -1,6 +1,6 @@
 //! Stacks reach their entry point, or say that they do not. No caller is skipped or invented.
 
-use smolder_profile::TRUNCATED;
+use smolder_model::TRUNCATED;
 use smolder_tests::{Folded, FoldedStack, Run, Scratch, have_program};
 
 use crate::builds::{build, have_32_bits, shell, spin};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{BusMessage, BusMessageKind, Nanos, ProcessId, StringId};
+use smolder_model::{BusMessage, BusMessageKind, Nanos, ProcessId, StringId};
 
 use super::pairing::{Peer, Route, routes};
 use super::{Activity, Durations, Search};

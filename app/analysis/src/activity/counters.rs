@@ -1,6 +1,6 @@
 //! What each counter came to.
 
-use smolder_profile::{CounterId, CounterPoint};
+use smolder_model::{CounterId, CounterPoint};
 
 use super::{Activity, Extent};
 use crate::Scope;

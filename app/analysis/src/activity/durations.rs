@@ -1,6 +1,6 @@
 //! What a set of durations comes to.
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 /// All zero for an empty set.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smolder_profile::{CounterPoint, Nanos};
+use smolder_model::{CounterPoint, Nanos};
 
 /// How many entries of one level an entry of the next stands for.
 const FAN: usize = 16;

@@ -1,6 +1,6 @@
 //! Log messages, from the journal and from instrumented programs.
 
-use smolder_profile::Severity;
+use smolder_model::Severity;
 
 use super::{Activity, Search};
 use crate::Scope;

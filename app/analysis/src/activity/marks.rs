@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{Mark, Nanos, ProcessId, StringId};
+use smolder_model::{Mark, Nanos, ProcessId, StringId};
 
 use super::{Activity, Durations, Search};
 use crate::Scope;

@@ -22,7 +22,7 @@ mod tracks;
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, OnceLock};
 
-use smolder_profile::{Nanos, ProcessId, Profile, StringId};
+use smolder_model::{Nanos, ProcessId, Snapshot, StringId};
 
 pub use bus::{Delivery, MethodSummary, ServedCall};
 pub use counters::{CounterSummary, counter_text};
@@ -40,14 +40,14 @@ use search::Search;
 
 /// Get one from [`Analysis::activity`](crate::Analysis::activity).
 pub struct Activity {
-    profile: Arc<Profile>,
+    profile: Arc<Snapshot>,
     pids: OnceLock<Pids>,
     routes: OnceLock<Vec<Route>>,
     frame_budget: AtomicI64,
 }
 
 impl Activity {
-    pub(crate) fn new(profile: Arc<Profile>) -> Self {
+    pub(crate) fn new(profile: Arc<Snapshot>) -> Self {
         let frame_budget = DEFAULT_FRAME_BUDGET.into();
         Self { profile, pids: OnceLock::new(), routes: OnceLock::new(), frame_budget }
     }

@@ -1,7 +1,7 @@
 //! Pairs D-Bus calls with their replies, and finds who sent and received each message.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{Bus, BusMessage, BusMessageKind, Nanos, Profile, StringId};
+use smolder_model::{Bus, BusMessage, BusMessageKind, Nanos, Snapshot, StringId};
 
 /// The name under which a bus itself speaks.
 const BUS_NAME: &str = "org.freedesktop.DBus";
@@ -26,7 +26,7 @@ pub struct Route {
 }
 
 /// A route for each of the profile's messages.
-pub(super) fn routes(profile: &Profile) -> Vec<Route> {
+pub(super) fn routes(profile: &Snapshot) -> Vec<Route> {
     let (names, messages) = (Names::new(profile), &profile.tables.bus_messages);
     let mut routes: Vec<Route> = Vec::with_capacity(messages.len());
     let mut waiting = FxHashMap::default();
@@ -55,7 +55,7 @@ pub(super) fn routes(profile: &Profile) -> Vec<Route> {
 }
 
 struct Names<'a> {
-    profile: &'a Profile,
+    profile: &'a Snapshot,
     /// Each well-known name's owners, in order.
     owners: FxHashMap<(Bus, StringId), Vec<(Nanos, StringId)>>,
     /// A bus never uses a unique name twice, so these hold for all time.
@@ -63,7 +63,7 @@ struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    fn new(profile: &'a Profile) -> Self {
+    fn new(profile: &'a Snapshot) -> Self {
         let (owners, connections) = Default::default();
         let mut names = Self { profile, owners, connections };
         for row in &profile.tables.bus_names {

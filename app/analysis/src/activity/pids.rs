@@ -1,7 +1,7 @@
 //! Finds the process behind a pid, which is all that sources outside the kernel give.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{Nanos, ProcessId, Profile};
+use smolder_model::{Nanos, ProcessId, Snapshot};
 
 pub(super) struct Pids {
     /// Each pid's processes, with their starts, in order.
@@ -9,7 +9,7 @@ pub(super) struct Pids {
 }
 
 impl Pids {
-    pub fn new(profile: &Profile) -> Self {
+    pub fn new(profile: &Snapshot) -> Self {
         let mut lives: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (id, process) in profile.processes.entries().filter(|(_, process)| process.pid > 0) {
             lives.entry(process.pid).or_default().push((process.start.unwrap_or(Nanos::MIN), id));

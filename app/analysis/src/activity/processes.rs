@@ -1,6 +1,6 @@
 //! The processes that were alive, whether they ran or not.
 
-use smolder_profile::{Event, EventKind, Id, Nanos, ProcessId, StringId, Unit};
+use smolder_model::{Event, EventKind, Id, Nanos, ProcessId, StringId, Unit};
 
 use super::{Activity, Search};
 use crate::Scope;

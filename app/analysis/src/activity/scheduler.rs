@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{Id, NANOS_PER_SECOND, Nanos, ProcessId, StringId, ThreadId, Waker};
+use smolder_model::{Id, NANOS_PER_SECOND, Nanos, ProcessId, StringId, ThreadId, Waker};
 
 use super::{Activity, Durations};
 use crate::Scope;

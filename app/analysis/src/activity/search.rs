@@ -1,6 +1,6 @@
 //! Searches the text of a table's rows.
 
-use smolder_profile::{Id, StringId, Strings};
+use smolder_model::{Id, StringId, Strings};
 
 /// Finds the rows that contain every word of a query, whatever its case.
 pub struct Search<'a> {

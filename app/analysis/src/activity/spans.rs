@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span {

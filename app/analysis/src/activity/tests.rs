@@ -1,15 +1,15 @@
 use std::sync::Arc;
 
-use smolder_profile::BusMessageKind::{Error, MethodCall, MethodReturn, Signal};
-use smolder_profile::*;
+use smolder_model::BusMessageKind::{Error, MethodCall, MethodReturn, Signal};
+use smolder_model::*;
 
 use super::*;
 use crate::{Analysis, Marks, Scope, Selection};
 
 const MS: Nanos = 1_000_000;
 
-fn analyse(fill: impl FnOnce(&mut ProfileBuilder)) -> (Analysis, Scope) {
-    let mut builder = ProfileBuilder::new();
+fn analyse(fill: impl FnOnce(&mut Builder)) -> (Analysis, Scope) {
+    let mut builder = Builder::new();
     builder.set_span(0, 2000 * MS);
     fill(&mut builder);
     let analysis = Analysis::new(Arc::new(builder.finish()));
@@ -17,31 +17,20 @@ fn analyse(fill: impl FnOnce(&mut ProfileBuilder)) -> (Analysis, Scope) {
     (analysis, everything)
 }
 
-fn add_thread(
-    builder: &mut ProfileBuilder,
-    pid: i32,
-    name: &str,
-    start: Option<Nanos>,
-) -> ThreadId {
+fn add_thread(builder: &mut Builder, pid: i32, name: &str, start: Option<Nanos>) -> ThreadId {
     let name = builder.string(name);
     let process = builder.add_process(Process { pid, name, start, ..Process::default() });
     builder.add_thread(Thread { process, tid: pid, name, ..Thread::default() })
 }
 
-fn add_name(builder: &mut ProfileBuilder, time: Nanos, name: &str, owner: &str, pid: i32) {
+fn add_name(builder: &mut Builder, time: Nanos, name: &str, owner: &str, pid: i32) {
     let name = builder.string(name);
     let owner = builder.string(owner);
     builder.add(BusName { time, bus: Bus::Session, name, owner, pid });
 }
 
 /// `serial` is a call's own, or that of the call that a reply answers.
-fn send(
-    builder: &mut ProfileBuilder,
-    time: Nanos,
-    kind: BusMessageKind,
-    serial: u32,
-    ends: [&str; 2],
-) {
+fn send(builder: &mut Builder, time: Nanos, kind: BusMessageKind, serial: u32, ends: [&str; 2]) {
     let [sender, destination] = ends.map(|name| builder.string(name));
     let member = builder.string(if kind == MethodCall { "Grind" } else { "" });
     let (serial, reply_serial) = if kind == MethodCall { (serial, 0) } else { (99, serial) };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{BusMessageKind, Mark, Run, Severity, StringId, ThreadId};
+use smolder_model::{BusMessageKind, Mark, Run, Severity, StringId, ThreadId};
 
 use super::Activity;
 use super::marks::mark_end;

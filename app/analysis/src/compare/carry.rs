@@ -1,6 +1,6 @@
 //! Asks another recording the same question.
 
-use smolder_profile::{Nanos, Profile};
+use smolder_model::{Nanos, Snapshot};
 
 use crate::labels::thread_name;
 use crate::{Code, Error, Marks, Query, Scope, Selection, Shape, Weight};
@@ -8,7 +8,7 @@ use crate::{Code, Error, Marks, Query, Scope, Selection, Shape, Weight};
 impl Query {
     /// Turns a query about `from` into one about `to`. Ids go by name, and times by their
     /// distance from the start.
-    pub fn carried_over(&self, from: &Profile, to: &Profile) -> Result<Self, Error> {
+    pub fn carried_over(&self, from: &Snapshot, to: &Snapshot) -> Result<Self, Error> {
         let code = |code: &Code| match code {
             Code::Named(_) => code.clone(),
             Code::Function(_) => Code::Named(format!("^{}$", regex::escape(code.name(from)))),
@@ -32,7 +32,7 @@ impl Query {
 /// A regular expression that matches no name.
 const NOTHING: &str = r"[^\s\S]";
 
-fn selection(selection: &Selection, from: &Profile, to: &Profile) -> Selection {
+fn selection(selection: &Selection, from: &Snapshot, to: &Snapshot) -> Selection {
     let processes = selection.processes.as_ref().map(|chosen| {
         let names = Vec::from_iter(chosen.iter().map(|&id| &from.strings[from.processes[id].name]));
         to.processes

@@ -5,7 +5,7 @@ mod flame;
 mod names;
 mod noise;
 
-use smolder_profile::{FunctionId, Unit};
+use smolder_model::{FunctionId, Unit};
 
 use crate::costs::Cost;
 use crate::{Error, N_, Sentence, View, text};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_profile::{Function, FunctionId, Profile, StringId, Table};
+use smolder_model::{Function, FunctionId, Snapshot, StringId, Table};
 
 /// What compilers append to the copies of a function, differently from build to build.
 const CLONE_MARKERS: [&str; 8] =
@@ -16,7 +16,7 @@ pub(super) struct Names {
 }
 
 impl Names {
-    pub fn new(profiles: [&Profile; 2]) -> Self {
+    pub fn new(profiles: [&Snapshot; 2]) -> Self {
         let [before, after] = profiles.map(|profile| {
             let known = profile.libraries.iter().filter(|it| it.build_id != StringId::EMPTY);
             known.map(|library| &profile.strings[library.build_id]).collect::<FxHashSet<_>>()
@@ -41,7 +41,7 @@ impl Names {
 }
 
 fn stable_name<'a>(
-    profile: &'a Profile,
+    profile: &'a Snapshot,
     function: &Function,
     unchanged: &FxHashSet<&str>,
 ) -> Cow<'a, str> {

@@ -1,6 +1,6 @@
 //! Findings about what happened beside the samples.
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 use super::{Finding, FindingKind, Page};
 use crate::activity::{Cause, DEFAULT_FRAME_BUDGET, MethodSummary, WakeupSummary};

@@ -1,6 +1,6 @@
 //! Findings about where the weight goes.
 
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::{Evidence, Finding, FindingKind, Page};
 use crate::series::Part;
@@ -83,7 +83,10 @@ fn describe(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -> Op
 
 /// Every wait ends in the kernel's scheduler, which explains nothing. So a path into the kernel is
 /// cut after the program's own last function, and the call that it made there is given apart.
-fn split_at_system_call<'a>(profile: &Profile, path: &'a [Node]) -> (&'a [Node], Option<&'a Node>) {
+fn split_at_system_call<'a>(
+    profile: &Snapshot,
+    path: &'a [Node],
+) -> (&'a [Node], Option<&'a Node>) {
     let function = |node: &Node| node.label.function().map(|id| &profile.functions[id]);
     let is_own = |it: &Function| it.kind != CodeKind::Truncated && !is_system(profile, it);
     let ends_in_kernel =

@@ -1,6 +1,6 @@
 //! Findings about the recording itself.
 
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::{Evidence, Finding, FindingKind, Page};
 use crate::shaper::is_system;
@@ -60,7 +60,7 @@ fn selected_losses(evidence: &Evidence) -> Vec<Finding> {
 }
 
 /// One finding for each kind of record that was lost in the selected time.
-pub fn losses(profile: &Profile, scope: &Scope) -> Vec<Finding> {
+pub fn losses(profile: &Snapshot, scope: &Scope) -> Vec<Finding> {
     let mut kinds: Vec<LossKind> = profile.tables.losses.iter().map(|loss| loss.kind).collect();
     kinds.sort_unstable();
     kinds.dedup();
@@ -86,7 +86,7 @@ pub fn losses(profile: &Profile, scope: &Scope) -> Vec<Finding> {
 }
 
 /// The nanoseconds that the CPU samples in the selected time stand for.
-fn sampled_time(profile: &Profile, scope: &Scope) -> f64 {
+fn sampled_time(profile: &Snapshot, scope: &Scope) -> f64 {
     let mut time = 0.0;
     for (id, event) in profile.events.entries().filter(|(_, event)| event.kind == EventKind::Cpu) {
         let selected = profile.samples[id].iter().filter(|sample| scope.contains(sample.time));
@@ -97,7 +97,7 @@ fn sampled_time(profile: &Profile, scope: &Scope) -> f64 {
 }
 
 /// The sample records of all events in the selected time.
-fn kept_records(profile: &Profile, scope: &Scope) -> usize {
+fn kept_records(profile: &Snapshot, scope: &Scope) -> usize {
     let mut count = 0;
     for block in profile.samples.iter().flat_map(EventSamples::blocks) {
         let index_at = |time: Nanos| block.samples().times().partition_point(|&other| other < time);

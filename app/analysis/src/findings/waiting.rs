@@ -1,7 +1,7 @@
 //! The finding that CPU time is the wrong thing to look at.
 
 use rustc_hash::FxHashSet;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::{Finding, FindingKind, Page};
 use crate::{N_, Query, Sentence, View, Weight, lost, text};

@@ -1,7 +1,7 @@
 //! From the running functions up. A node is what is left of each path that leads to it.
 
-use smolder_profile::ThreadId;
-use smolder_profile::paths::Call;
+use smolder_model::ThreadId;
+use smolder_model::paths::Call;
 
 use super::node::{Node, group};
 use crate::categories::Inherited;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use smolder_profile::paths::Call;
-use smolder_profile::{StringId, ThreadId};
+use smolder_model::paths::Call;
+use smolder_model::{StringId, ThreadId};
 
 use super::node::{Node, group};
 use crate::categories::Inherited;

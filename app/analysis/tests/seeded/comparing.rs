@@ -97,8 +97,8 @@ fn a_query_carries_over_by_name() {
     let to =
         Maker::new().run("f(int)x", 1).run("start;f(int)", 2).run("f(int);libz.so!g", 4).analysis();
     let mut query = from.query().clone();
-    query.shape.focus.push(Code::Function(smolder_profile::FunctionId(1)));
-    query.shape.hide.push(Code::Library(smolder_profile::LibraryId(1)));
+    query.shape.focus.push(Code::Function(smolder_model::FunctionId(1)));
+    query.shape.hide.push(Code::Library(smolder_model::LibraryId(1)));
     let carried = view(&to, &query.carried_over(from.profile(), to.profile()).unwrap());
     assert_eq!(crate::made::selves(&carried), [("f(int)", 6.0)]);
 }

@@ -1,7 +1,7 @@
 //! Each finding on a profile that must give it, and on one that must not.
 
 use smolder_analysis::*;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::made::{MILLI, Maker, selves, view};
 

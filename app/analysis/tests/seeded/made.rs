@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use smolder_analysis::{Analysis, Cancel, Query, View};
-use smolder_profile::*;
+use smolder_model::*;
 
 pub const MILLI: Nanos = 1_000_000;
 
 /// One process, `app`, sampled once a millisecond.
 pub struct Maker {
-    pub builder: ProfileBuilder,
+    pub builder: Builder,
     pub cpu: EventId,
     pub thread: ThreadId,
     pub now: Nanos,
@@ -23,7 +23,7 @@ impl Maker {
     }
 
     pub fn with_period(period: Nanos) -> Self {
-        let mut builder = ProfileBuilder::new();
+        let mut builder = Builder::new();
         let cpu = builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(period));
         let mut maker =
             Self { builder, cpu, thread: ThreadId(0), now: 0, libraries: HashMap::new() };

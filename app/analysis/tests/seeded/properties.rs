@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use smolder_analysis::*;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::made::{Maker, view};
 
@@ -73,7 +73,7 @@ fn several<T>(random: &mut Rng, make: impl Fn(&mut Rng) -> T) -> Option<Vec<T>> 
     sometimes(random, |random| (0..random.u8(..4)).map(|_| make(random)).collect())
 }
 
-fn random_query(random: &mut Rng, profile: &Profile) -> Query {
+fn random_query(random: &mut Rng, profile: &Snapshot) -> Query {
     let code = |random: &mut Rng| match random.bool() {
         true => Code::Function(FunctionId(random.u32(..FUNCTIONS))),
         false => Code::Library(LibraryId(random.u32(..3))),
@@ -115,7 +115,7 @@ fn each_view(mut check: impl FnMut(&View)) {
     assert!(filled > 150, "only {filled} queries select anything");
 }
 
-fn is_selected(profile: &Profile, selection: &Selection, time: Nanos) -> bool {
+fn is_selected(profile: &Snapshot, selection: &Selection, time: Nanos) -> bool {
     let in_mark = |mark: &Mark| (mark.time..mark.time + mark.duration).contains(&time);
     selection.time.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&time)))
         && match selection.marks {
@@ -125,7 +125,7 @@ fn is_selected(profile: &Profile, selection: &Selection, time: Nanos) -> bool {
         }
 }
 
-fn naive_frames(profile: &Profile, shape: &Shape, stack: StackId) -> Option<Vec<Frame>> {
+fn naive_frames(profile: &Snapshot, shape: &Shape, stack: StackId) -> Option<Vec<Frame>> {
     let is = |code: &Code, frame: &Frame| match *code {
         Code::Library(library) => profile.functions[frame.function].library == Some(library),
         _ => *code == Code::Function(frame.function),

@@ -1,7 +1,7 @@
 //! Weights and categories.
 
 use smolder_analysis::*;
-use smolder_profile::EventKind;
+use smolder_model::EventKind;
 
 use crate::made::{MILLI, Maker, selves, view};
 

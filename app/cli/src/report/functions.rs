@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 use smolder_analysis::{Cancel, FunctionRow, Neighbor, View, text};
-use smolder_profile::FunctionId;
+use smolder_model::FunctionId;
 
 use super::{Order, Report, share_cell, weight_cell, weight_heading};
 use crate::table::Column::{Number, Text};

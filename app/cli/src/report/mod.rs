@@ -16,7 +16,7 @@ use anyhow::Context;
 use smolder_analysis::{Analysis, Cancel, Code, Query, Share, Topic, View, text};
 use smolder_formats::Bounded;
 use smolder_formats::listing::PathMapping;
-use smolder_profile::{Profile, Unit};
+use smolder_model::{Snapshot, Unit};
 
 use crate::filters::{self, Filters};
 use crate::{input, table, terminal};
@@ -210,7 +210,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Report {
-    fn profile(&self) -> &Profile {
+    fn profile(&self) -> &Snapshot {
         self.analysis.profile()
     }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use smolder_analysis::{SelectedSample, StackFrame, View, text};
-use smolder_profile::UNKNOWN_CPU;
+use smolder_model::UNKNOWN_CPU;
 
 use super::Report;
 use crate::json;

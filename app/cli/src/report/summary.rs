@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use smolder_analysis::{
     Cancel, Finding, FunctionRow, Label, Page, Split, Total, View, is_overhead, text,
 };
-use smolder_profile::NANOS_PER_SECOND;
+use smolder_model::NANOS_PER_SECOND;
 
 use super::{Order, Report, functions, totals};
 use crate::table::Column::Text;

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 use smolder_analysis::{Split, Total, View, is_overhead, text};
-use smolder_profile::{NANOS_PER_SECOND, ProcessId};
+use smolder_model::{NANOS_PER_SECOND, ProcessId};
 
 use super::{Order, Report, share_cell, weight_cell, weight_heading};
 use crate::json;

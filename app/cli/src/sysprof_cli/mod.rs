@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use smolder_analysis::{Analysis, Cancel, Query, Selection, View, Weight, text};
 use smolder_formats::{OpenOptions, Progress, syscap};
-use smolder_profile::{Counter, CounterId, ProcessId, Profile, Table};
+use smolder_model::{Counter, CounterId, ProcessId, Snapshot, Table};
 use smolder_record::{Ending, Finished, Launched};
 
 use crate::record::{end_command, record};
@@ -98,7 +98,7 @@ fn save(args: &Args, finished: &Finished, output: &File, path: &Path) -> anyhow:
 }
 
 /// The processes with these pids, and their descendants.
-fn family(profile: &Profile, mut pids: Vec<i32>) -> Vec<ProcessId> {
+fn family(profile: &Snapshot, mut pids: Vec<i32>) -> Vec<ProcessId> {
     let mut members = Vec::new();
     for (id, process) in profile.processes.entries() {
         if pids.contains(&process.pid) || pids.contains(&process.parent_pid) {
@@ -109,7 +109,7 @@ fn family(profile: &Profile, mut pids: Vec<i32>) -> Vec<ProcessId> {
     members
 }
 
-fn view(profile: Profile, selection: Selection) -> anyhow::Result<View> {
+fn view(profile: Snapshot, selection: Selection) -> anyhow::Result<View> {
     // Allocations are written in any case, and the samples are wanted beside them.
     let weight = Some(Weight::default_for(&profile)).filter(|it| !it.is_heap()).unwrap_or_default();
     let query = Query { selection, weight, ..Query::default() };

@@ -6,7 +6,7 @@
 use std::io::{self, Write};
 
 use smolder_analysis::WeightedStack;
-use smolder_profile::{Id, Profile};
+use smolder_model::{Id, Snapshot};
 
 use crate::limits::{self, EXPANSION_RATIO, FREE_OUTPUT_BYTES};
 
@@ -21,7 +21,7 @@ pub struct Bounded<W> {
 }
 
 impl<W: Write> Bounded<W> {
-    pub fn new(profile: &Profile, output: W) -> Self {
+    pub fn new(profile: &Snapshot, output: W) -> Self {
         Self { output, limit: limit(profile), written: 0 }
     }
 
@@ -45,7 +45,7 @@ impl<W: Write> Write for Bounded<W> {
 
 /// For output that walks each of these stacks. Refuses at once if that alone is too much.
 pub(crate) fn check_stacks(
-    profile: &Profile,
+    profile: &Snapshot,
     stacks: impl Iterator<Item = WeightedStack>,
 ) -> io::Result<()> {
     let depths = limits::stack_depths(profile);
@@ -53,12 +53,12 @@ pub(crate) fn check_stacks(
     check(frames.saturating_mul(BYTES_PER_FRAME), limit(profile))
 }
 
-fn limit(profile: &Profile) -> u64 {
+fn limit(profile: &Snapshot) -> u64 {
     FREE_OUTPUT_BYTES + profile.byte_size() as u64 * EXPANSION_RATIO
 }
 
 /// For output that is built in memory first, which gets a tenth of the room that a stream does.
-pub(crate) fn memory_limit(profile: &Profile) -> u64 {
+pub(crate) fn memory_limit(profile: &Snapshot) -> u64 {
     FREE_OUTPUT_BYTES + profile.byte_size() as u64 * EXPANSION_RATIO / 10
 }
 

@@ -4,7 +4,7 @@ pub(crate) mod bounded;
 pub(crate) mod date;
 
 use smolder_analysis::{SampleList, SelectedSample, View};
-use smolder_profile::{Nanos, Sample, Unit};
+use smolder_model::{Nanos, Sample, Unit};
 
 /// For recordings that do not say how often they sampled.
 const USUAL_INTERVAL: Nanos = 1_000_000;

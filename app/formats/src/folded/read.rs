@@ -1,5 +1,5 @@
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 use crate::input::{Input, Lines, SkippedLines};
@@ -67,7 +67,7 @@ pub(crate) fn read(
     input: &Input,
     budget: Budget,
     stage: Stage,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> Result<(), Error> {
     builder.set_sampler("folded");
     let event = builder.add_event("samples", EventKind::Cpu, Unit::Samples, None);
@@ -110,7 +110,7 @@ struct Stacks {
 }
 
 impl Stacks {
-    fn intern(&mut self, frames: &str, builder: &mut ProfileBuilder) -> Result<StackId, Error> {
+    fn intern(&mut self, frames: &str, builder: &mut Builder) -> Result<StackId, Error> {
         let mut callers = StackId::EMPTY;
         let mut leaf = None;
         for (index, frame) in split_frames(frames).enumerate() {
@@ -134,7 +134,7 @@ impl Stacks {
         Ok(leaf.map_or(callers, |leaf| builder.stack(callers, leaf)))
     }
 
-    fn location(&mut self, frame: &str, builder: &mut ProfileBuilder) -> LocationId {
+    fn location(&mut self, frame: &str, builder: &mut Builder) -> LocationId {
         if let Some(&location) = self.locations.get(frame) {
             return location;
         }
@@ -150,7 +150,7 @@ impl Stacks {
     }
 
     /// The location that is `host` with one more function inlined into it.
-    fn inline(&mut self, host: LocationId, name: &str, builder: &mut ProfileBuilder) -> LocationId {
+    fn inline(&mut self, host: LocationId, name: &str, builder: &mut Builder) -> LocationId {
         let name = builder.string(name);
         *self.inlined.entry((host, name)).or_insert_with(|| {
             let mut frames = builder.definitions().frames(host).to_vec();

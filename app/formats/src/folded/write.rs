@@ -2,7 +2,7 @@ use std::io::{self, BufWriter, Write};
 
 use rustc_hash::FxHashMap;
 use smolder_analysis::{Label, View};
-use smolder_profile::{CodeKind, Unit};
+use smolder_model::{CodeKind, Unit};
 
 use super::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 use crate::export::bounded::{self, Bounded};

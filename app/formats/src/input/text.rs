@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use smolder_profile::ProfileBuilder;
+use smolder_model::Builder;
 
 use super::{Input, Reader};
 use crate::progress::Stage;
@@ -72,7 +72,7 @@ impl SkippedLines {
     }
 
     /// `expected` says what a good line is.
-    pub fn warn(&self, expected: &str, builder: &mut ProfileBuilder) {
+    pub fn warn(&self, expected: &str, builder: &mut Builder) {
         let Self { count, first } = self;
         match count {
             0 => {}

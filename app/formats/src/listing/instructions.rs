@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use smolder_analysis::{Cancel, Code, Error, N_, Sentence, Total, View};
-use smolder_profile::{FunctionId, Library, LocationId, Profile};
+use smolder_model::{FunctionId, Library, LocationId, Snapshot};
 use smolder_symbols::*;
 
 use crate::OpenOptions;
@@ -71,7 +71,7 @@ pub fn routines(
 }
 
 fn open(
-    profile: &Profile,
+    profile: &Snapshot,
     library: &Library,
     options: &OpenOptions,
     search: &DebugSearch,
@@ -87,7 +87,7 @@ fn open(
     Some(Symbolizer::new(Arc::new(binary), path, Vec::new(), search))
 }
 
-fn bare(profile: &Profile, costs: &[Total<LocationId>]) -> Vec<InstructionRow> {
+fn bare(profile: &Snapshot, costs: &[Total<LocationId>]) -> Vec<InstructionRow> {
     let row = |&Total { key, self_weight, total }: &Total<LocationId>| {
         let frame = profile.frames(key).last().copied().unwrap_or_default();
         let (address, file) = (profile.locations[key].address, profile.strings[frame.file].into());
@@ -99,7 +99,7 @@ fn bare(profile: &Profile, costs: &[Total<LocationId>]) -> Vec<InstructionRow> {
 }
 
 fn disassembled(
-    profile: &Profile,
+    profile: &Snapshot,
     library: &Library,
     symbolizer: &mut Symbolizer,
     costs: &[Total<LocationId>],

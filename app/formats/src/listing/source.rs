@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use rustc_hash::FxHashMap;
 use smolder_analysis::{Cancel, Code, Error, N_, Sentence, Total, View};
-use smolder_profile::{Frame, Library, Profile, StringId};
+use smolder_model::{Frame, Library, Snapshot, StringId};
 use smolder_symbols::{Binary, build_id_to_hex};
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
@@ -89,13 +89,13 @@ pub struct LineRow {
 
 /// Reads each of one profile's source files once.
 pub struct Sources<'a> {
-    profile: &'a Profile,
+    profile: &'a Snapshot,
     mappings: &'a [PathMapping],
     files: FxHashMap<StringId, SourceFile>,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(profile: &'a Profile, mappings: &'a [PathMapping]) -> Self {
+    pub fn new(profile: &'a Snapshot, mappings: &'a [PathMapping]) -> Self {
         Self { profile, mappings, files: FxHashMap::default() }
     }
 
@@ -176,7 +176,7 @@ fn expand_tabs(line: &str) -> String {
 }
 
 /// Compares a source with the binary that is now at the recorded path.
-fn staleness(profile: &Profile, library: &Library, source: &Path) -> Option<Sentence> {
+fn staleness(profile: &Snapshot, library: &Library, source: &Path) -> Option<Sentence> {
     let path = Path::new(&profile.strings[library.path]);
     let build_id =
         Binary::open_path(path).ok()?.build_id().map(build_id_to_hex).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! An event's `perf_event_attr`, which decides the layout of its records.
 
-use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos};
 
 use super::events::is_clock;
 use super::wire::{self, *};

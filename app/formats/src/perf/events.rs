@@ -1,6 +1,6 @@
 //! What perf's names for events say about their samples.
 
-use smolder_profile::{EventId, EventKind, Nanos, ProfileBuilder, Unit};
+use smolder_model::{Builder, EventId, EventKind, Nanos, Unit};
 
 /// Adds the events of one recording.
 #[derive(Default)]
@@ -16,7 +16,7 @@ impl Events {
         name: &str,
         period: Option<Nanos>,
         has_periods: bool,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
     ) -> EventId {
         let measure = cpu_measure(name);
         let is_cpu =

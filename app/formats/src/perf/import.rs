@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_profile::*;
-use smolder_stacks::{Architecture, Mapping, ProcessDetails};
+use smolder_model::*;
 use smolder_symbols::build_id_to_hex;
+use smolder_unwind::{Architecture, Mapping, ProcessDetails};
 
 use super::attribute::Attribute;
 use super::events::Events;
@@ -28,7 +28,7 @@ const KSYMBOL_UNREGISTERED: u16 = 1;
 const RECORDS_BETWEEN_NAMING: u64 = 4096;
 
 pub(super) struct Importer<'a> {
-    pub builder: &'a mut ProfileBuilder,
+    pub builder: &'a mut Builder,
     code: &'a mut Code,
     kernel: Kernel,
     chains: Chains,
@@ -48,7 +48,7 @@ pub(super) struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(code: &'a mut Code, builder: &'a mut ProfileBuilder) -> Self {
+    pub fn new(code: &'a mut Code, builder: &'a mut Builder) -> Self {
         let (kernel, chains, architecture, kinds, events, totals) = Default::default();
         let (jit_pids, span, lost_in_all, records, damaged) = Default::default();
         Self {

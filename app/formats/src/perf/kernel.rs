@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::{env, fs};
 
 use memchr::memmem;
-use smolder_profile::{CodeKind, ProfileBuilder, StringId};
-use smolder_stacks::Assembler;
+use smolder_model::{Builder, CodeKind, StringId};
 use smolder_symbols::{KernelSymbols, build_id_from_hex};
+use smolder_unwind::Assembler;
 
 use super::header::Header;
 use crate::code::{KERNEL, describe_library};
@@ -111,7 +111,7 @@ impl Kernel {
 }
 
 /// Replaces the advice that suits Smolder's own recordings.
-pub(super) fn advise_on_names(builder: &mut ProfileBuilder) {
+pub(super) fn advise_on_names(builder: &mut Builder) {
     for id in builder.definitions().libraries.ids() {
         let library = builder.definitions().libraries[id];
         if library.kind == CodeKind::Kernel && library.advice != StringId::EMPTY {

@@ -3,7 +3,7 @@
 //! perf empties each CPU's buffer in turn, and calls one turn of all a round. A record can be older
 //! than some of the round before its own, but than none of the round before that.
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 use super::wire::RecordType;
 use crate::Error;

@@ -1,7 +1,7 @@
 //! Turns a sample's call chain, or its registers and stack copy, into a stack.
 
-use smolder_profile::{Nanos, ProfileBuilder, StackId};
-use smolder_stacks::{
+use smolder_model::{Builder, Nanos, StackId};
+use smolder_unwind::{
     AddressSpace, Architecture, Assembler, Ending, FrameAddress, RawStack, Registers, UserState,
 };
 
@@ -81,7 +81,7 @@ impl Chains {
         sample: &RawSample,
         context: Context,
         assembler: &mut Assembler,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
     ) -> StackId {
         let Context { time, space, register_mask, .. } = context;
         let architecture = match context.architecture {

@@ -1,7 +1,7 @@
 //! Splits the data into records, unpacks the compressed ones, and feeds them to the importer.
 
 use linux_perf_data::UserRecordType;
-use smolder_profile::{Nanos, ProfileBuilder};
+use smolder_model::{Builder, Nanos};
 use zstd::stream::raw::{Decoder, Operation};
 
 use super::FORMAT;
@@ -24,7 +24,7 @@ pub(crate) fn read(
     code: &mut Code,
     budget: Budget,
     stage: Stage,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> Result<(), Error> {
     let header = Header::read(input)?;
     let mut reader = Reader::new(input, header.data.start, stage);

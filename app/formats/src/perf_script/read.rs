@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::frame::{FrameText, INLINED, without_later_fields};
 use super::heading::{Fields, Heading};
@@ -32,7 +32,7 @@ pub(crate) fn read(
     input: &Input,
     budget: Budget,
     stage: Stage,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> Result<(), Error> {
     builder.set_sampler("perf script");
     let mut lines = Lines::new(input, stage);
@@ -98,7 +98,7 @@ struct Importer {
 }
 
 impl Importer {
-    fn add(&mut self, text: &str, number: u64, builder: &mut ProfileBuilder) -> Result<(), Error> {
+    fn add(&mut self, text: &str, number: u64, builder: &mut Builder) -> Result<(), Error> {
         let line = classify(text, self.usual_fields);
         if self.ends_chain(text, &line) {
             self.finish_sample(builder);
@@ -167,7 +167,7 @@ impl Importer {
         !frame_line.starts_with('\t') && self.span.is_none() && self.latest_process.is_empty()
     }
 
-    fn start_sample(&mut self, heading: &Heading, number: u64, builder: &mut ProfileBuilder) {
+    fn start_sample(&mut self, heading: &Heading, number: u64, builder: &mut Builder) {
         let name = heading.event.unwrap_or("cpu-clock");
         let event =
             *self.events.entry(builder.string(name)).or_insert_with(|| match heading.event {
@@ -197,7 +197,7 @@ impl Importer {
         self.current = Some((event, sample));
     }
 
-    fn thread(&mut self, heading: &Heading, builder: &mut ProfileBuilder) -> ThreadId {
+    fn thread(&mut self, heading: &Heading, builder: &mut Builder) -> ThreadId {
         let name = builder.string(heading.name);
         let tid = heading.tid.unwrap_or(0);
         let pid = heading.pid.unwrap_or(tid);
@@ -223,7 +223,7 @@ impl Importer {
         *names.entry(name).or_insert_with(|| builder.add_thread(row))
     }
 
-    fn add_frame(&mut self, text: &str, builder: &mut ProfileBuilder) {
+    fn add_frame(&mut self, text: &str, builder: &mut Builder) {
         let entry = self.parsed.get(text).copied().unwrap_or_else(|| {
             let entry = FrameText::parse(text).map(|frame| self.entry(&frame, builder));
             self.parsed.insert(text.into(), entry);
@@ -232,7 +232,7 @@ impl Importer {
         self.entries.extend(entry);
     }
 
-    fn entry(&mut self, frame: &FrameText, builder: &mut ProfileBuilder) -> Entry {
+    fn entry(&mut self, frame: &FrameText, builder: &mut Builder) -> Entry {
         let &FrameText { address, symbol, file } = frame;
         let is_inlined = file == INLINED;
         let in_kernel = KERNEL.contains(&address);
@@ -251,7 +251,7 @@ impl Importer {
         Entry { address, symbol, library, is_inlined, file: StringId::EMPTY, line: 0 }
     }
 
-    fn add_source(&mut self, text: &str, builder: &mut ProfileBuilder) {
+    fn add_source(&mut self, text: &str, builder: &mut Builder) {
         let Some(entry) = self.entries.last_mut() else { return };
         let place = text.trim_end_matches(" (inlined)");
         entry.is_inlined |= place != text;
@@ -260,7 +260,7 @@ impl Importer {
         }
     }
 
-    fn finish_sample(&mut self, builder: &mut ProfileBuilder) {
+    fn finish_sample(&mut self, builder: &mut Builder) {
         if let Some((_, number)) = self.doubtful.take() {
             self.skipped.add(number);
         }
@@ -283,7 +283,7 @@ impl Importer {
     }
 }
 
-fn add_location(group: &[Entry], builder: &mut ProfileBuilder) -> LocationId {
+fn add_location(group: &[Entry], builder: &mut Builder) -> LocationId {
     let Entry { library, address, .. } = group[group.len() - 1];
     let kind = library.map(|id| builder.definitions().libraries[id].kind).unwrap_or_default();
     let named = group.iter().rev().filter(|entry| entry.symbol != StringId::EMPTY);
@@ -301,7 +301,7 @@ fn add_location(group: &[Entry], builder: &mut ProfileBuilder) -> LocationId {
     location
 }
 
-fn add_detail(comment: &str, builder: &mut ProfileBuilder) {
+fn add_detail(comment: &str, builder: &mut Builder) {
     let (key, value) = comment.split_once(':').unwrap_or_default();
     let is_new = |label| !builder.definitions().details.iter().any(|detail| detail.key == label);
     if let Some((_, section, label)) =
@@ -312,7 +312,7 @@ fn add_detail(comment: &str, builder: &mut ProfileBuilder) {
 }
 
 /// Of the records that `--show-…-events` adds, only losses matter.
-fn add_loss(heading: &Heading, record: &str, builder: &mut ProfileBuilder) {
+fn add_loss(heading: &Heading, record: &str, builder: &mut Builder) {
     if let Some(count) = record.strip_prefix("LOST lost ").and_then(|n| n.trim().parse().ok()) {
         let time = heading.time.unwrap_or_default();
         builder.add(Loss { time, kind: LossKind::Samples, count });

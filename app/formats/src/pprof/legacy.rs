@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use smolder_maps::MapsLine;
-use smolder_profile::*;
+use smolder_model::*;
 
 use crate::bytes::Cursor;
 use crate::code::{Code, MappedFile};
@@ -46,11 +46,7 @@ pub(crate) fn is_legacy(head: &[u8]) -> bool {
     cpu_header(head).is_some() || str::from_utf8(first_line).ok().and_then(text_header).is_some()
 }
 
-pub(crate) fn read(
-    bytes: &[u8],
-    code: &mut Code,
-    builder: &mut ProfileBuilder,
-) -> Result<(), Error> {
+pub(crate) fn read(bytes: &[u8], code: &mut Code, builder: &mut Builder) -> Result<(), Error> {
     builder.set_sampler("pprof");
     let mut legacy = Legacy::default();
     let text = match cpu_header(bytes) {
@@ -124,7 +120,7 @@ impl<'a> Legacy<'a> {
         &mut self,
         mut words: Words<'a>,
         microseconds: u64,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
     ) -> Result<&'a [u8], Error> {
         let period = microseconds.min(u32::MAX.into()) as Nanos * 1000;
         (self.types, self.period) =
@@ -147,7 +143,7 @@ impl<'a> Legacy<'a> {
         Ok(&[])
     }
 
-    fn read_text(&mut self, text: &'a str, builder: &mut ProfileBuilder) -> Result<(), Error> {
+    fn read_text(&mut self, text: &'a str, builder: &mut Builder) -> Result<(), Error> {
         let mut lines = text.lines().map(str::trim).zip(1..);
         let mut kind = None;
         if self.types.is_empty() {
@@ -183,7 +179,7 @@ impl<'a> Legacy<'a> {
         (names.len() < 64 && !names.contains(&name)).then(|| names.push(name))
     }
 
-    fn build(mut self, code: &mut Code, builder: &mut ProfileBuilder) -> Result<(), Error> {
+    fn build(mut self, code: &mut Code, builder: &mut Builder) -> Result<(), Error> {
         let types: Vec<_> = self.types.iter().map(|row| (row.0.into(), row.1.into())).collect();
         let events = super::add_events(&types, types.len() - 1, self.period, builder);
         let process = builder.add_process(Process::default());
@@ -205,7 +201,7 @@ impl<'a> Legacy<'a> {
         Ok(())
     }
 
-    fn locate(&self, address: u64, code: &mut Code, builder: &mut ProfileBuilder) -> LocationId {
+    fn locate(&self, address: u64, code: &mut Code, builder: &mut Builder) -> LocationId {
         let below = &self.maps[..self.maps.partition_point(|map| map.range.start <= address)];
         if let Some(map) = below.last().filter(|map| map.range.contains(&address)) {
             let (path, inode) = (builder.string(map.path), map.inode);

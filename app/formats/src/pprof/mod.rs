@@ -8,7 +8,7 @@ mod write;
 pub(crate) use read::{is_pprof, read};
 pub use write::write;
 
-use smolder_profile::{EventId, EventKind, Nanos, ProfileBuilder, Unit};
+use smolder_model::{Builder, EventId, EventKind, Nanos, Unit};
 
 /// Adds an event for each pair of a type and a unit, and returns their ids in the same order.
 /// `default` indexes the one to show first. `period` is the CPU time of a sample, where known.
@@ -16,7 +16,7 @@ fn add_events(
     types: &[(String, String)],
     default: usize,
     period: Option<Nanos>,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> Vec<EventId> {
     // Records are sums, so only a count of samples can serve as the `cpu` weight.
     let counts_samples = |(kind, unit): &(String, String)| {

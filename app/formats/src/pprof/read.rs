@@ -6,7 +6,7 @@ use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 use rustc_hash::FxHashMap;
 use smolder_analysis::text::abridged;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::schema::{self, field};
 use crate::code::{Code, MappedFile, demangled};
@@ -92,7 +92,7 @@ struct Tables {
 }
 
 impl Tables {
-    fn add(&mut self, number: u32, value: Value, builder: &mut ProfileBuilder) -> Option<()> {
+    fn add(&mut self, number: u32, value: Value, builder: &mut Builder) -> Option<()> {
         match (number, value) {
             (field::SAMPLE_TYPE, Value::Bytes(bytes)) => self.sample_types.push(decode(bytes)?),
             (field::MAPPING, Value::Bytes(bytes)) => {
@@ -119,11 +119,11 @@ impl Tables {
         self.strings.get(index as usize).copied().unwrap_or_default()
     }
 
-    fn text<'a>(&self, index: u64, builder: &'a ProfileBuilder) -> &'a str {
+    fn text<'a>(&self, index: u64, builder: &'a Builder) -> &'a str {
         &builder.definitions().strings[self.string(index)]
     }
 
-    fn add_events(&self, builder: &mut ProfileBuilder) -> Vec<EventId> {
+    fn add_events(&self, builder: &mut Builder) -> Vec<EventId> {
         let names = |row: &schema::ValueType| {
             let kind = Some(self.text(row.kind, builder)).filter(|kind| !kind.is_empty());
             let [kind, unit] = [kind.unwrap_or("unknown"), self.text(row.unit, builder)];
@@ -149,7 +149,7 @@ pub(crate) fn read(
     code: &mut Code,
     budget: Budget,
     stage: Stage,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> Result<(), Error> {
     builder.set_sampler("pprof");
     let tables = read_tables(bytes, stage.part(0.0..0.3), builder)?;
@@ -185,7 +185,7 @@ pub(crate) fn read(
     Ok(())
 }
 
-fn read_tables(bytes: &[u8], stage: Stage, builder: &mut ProfileBuilder) -> Result<Tables, Error> {
+fn read_tables(bytes: &[u8], stage: Stage, builder: &mut Builder) -> Result<Tables, Error> {
     let mut tables = Tables::default();
     let mut fields = Fields { rest: bytes };
     let mut duration = 0;
@@ -241,7 +241,7 @@ struct Importer<'a> {
 }
 
 impl Importer<'_> {
-    fn add(&mut self, sample: &schema::Sample, builder: &mut ProfileBuilder) -> Result<(), Error> {
+    fn add(&mut self, sample: &schema::Sample, builder: &mut Builder) -> Result<(), Error> {
         limits::check_depth(sample.locations.len())?;
         let mut stack = StackId::EMPTY;
         for &id in sample.locations.iter().rev() {
@@ -262,7 +262,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    fn add_location(&mut self, id: u64, builder: &mut ProfileBuilder) -> LocationId {
+    fn add_location(&mut self, id: u64, builder: &mut Builder) -> LocationId {
         let tables = &mut self.tables;
         let row = tables.locations.remove(&id);
         tables.damaged += u64::from(row.is_none());
@@ -297,7 +297,7 @@ impl Importer<'_> {
     }
 
     /// Knows the labels of Smolder, of Google's perf converter, of Parca and of OpenTelemetry.
-    fn thread(&mut self, labels: &[schema::Label], builder: &mut ProfileBuilder) -> ThreadId {
+    fn thread(&mut self, labels: &[schema::Label], builder: &mut Builder) -> ThreadId {
         let mut task = Task::default();
         for label in labels {
             let text = self.tables.string(label.text);
@@ -339,7 +339,7 @@ fn frame(
     line: &schema::Line,
     library: Option<LibraryId>,
     functions: &mut Functions,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> Option<Frame> {
     let row = tables.functions.get(&line.function)?;
     let names = [row.name, row.system_name].map(|index| tables.string(index));
@@ -352,7 +352,7 @@ fn frame(
 fn add_function(
     mut name: StringId,
     library: Option<LibraryId>,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> FunctionId {
     let mut kind = library.map(|id| builder.definitions().libraries[id].kind).unwrap_or_default();
     match &builder.definitions().strings[name] {

@@ -1,11 +1,11 @@
 //! The messages of `profile.proto`. Names are indices into the string table; an id of 0 is none.
 //!
-//! The outer `Profile` message is read and written one field at a time, so that a truncated file
+//! The outer `Snapshot` message is read and written one field at a time, so that a truncated file
 //! opens and the samples are never all in memory twice.
 
 use prost::Message;
 
-/// The fields of `Profile`.
+/// The fields of `Snapshot`.
 pub mod field {
     pub const SAMPLE_TYPE: u32 = 1;
     pub const SAMPLE: u32 = 2;

@@ -7,7 +7,7 @@ use flate2::write::GzEncoder;
 use prost::{Message, encoding};
 use rustc_hash::FxHashMap;
 use smolder_analysis::{Cancel, Query, StackFrame, View, Weight};
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::schema::{self, field};
 use crate::Bounded;

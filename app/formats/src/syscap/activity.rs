@@ -1,7 +1,7 @@
 //! The frames that need no stack: marks, logs, counters and D-Bus messages.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::{Body, CounterDefinition, Frame};
 use crate::dbus;
@@ -42,7 +42,7 @@ impl Activity {
         self.counters.retain(|&((owner, _), _), _| owner != Some(writer));
     }
 
-    pub fn add(&mut self, writer: u64, frame: &Frame, builder: &mut ProfileBuilder) {
+    pub fn add(&mut self, writer: u64, frame: &Frame, builder: &mut Builder) {
         let time = frame.time;
         let pid = frame.pid.max(0);
         match &frame.body {
@@ -81,7 +81,7 @@ impl Activity {
         &mut self,
         pid: i32,
         definition: &CounterDefinition,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
     ) -> Defined {
         let CounterDefinition { category, name, description, is_float, .. } = definition;
         let key = (pid, category.to_string(), name.to_string());
@@ -96,7 +96,7 @@ impl Activity {
 }
 
 impl Defined {
-    fn set(&mut self, time: Nanos, bits: u64, builder: &mut ProfileBuilder) {
+    fn set(&mut self, time: Nanos, bits: u64, builder: &mut Builder) {
         let value = if self.is_float { f64::from_bits(bits) } else { bits as i64 as f64 };
         if !value.is_finite() {
             return;
@@ -122,7 +122,7 @@ fn unit_of(category: &str, name: &str) -> &'static str {
     }
 }
 
-fn add_bus_message(time: Nanos, bus: Bus, message: &[u8], builder: &mut ProfileBuilder) {
+fn add_bus_message(time: Nanos, bus: Bus, message: &[u8], builder: &mut Builder) {
     let Some(header) = dbus::parse_header(message) else {
         return builder.add(Loss { time, kind: LossKind::BusMessages, count: 1 });
     };

@@ -1,6 +1,6 @@
 //! A capture's header, and the walk over its frames.
 
-use smolder_profile::{Nanos, ProfileBuilder};
+use smolder_model::{Builder, Nanos};
 
 use super::{Frame, frame_length};
 use crate::bytes::Cursor;
@@ -74,7 +74,7 @@ impl<'a> Capture<'a> {
 }
 
 impl Damage {
-    pub fn warn(&self, builder: &mut ProfileBuilder) {
+    pub fn warn(&self, builder: &mut Builder) {
         if let Some(position) = self.stopped_at {
             builder.warn(format!(
                 "The capture is truncated or damaged at byte {position}; \

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 use super::capture::{HEADER_BYTES, MAGIC};
 use super::frame::code;

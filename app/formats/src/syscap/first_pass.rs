@@ -1,7 +1,7 @@
 //! The first pass over a capture: everything that naming a stack depends on.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{Nanos, ProfileBuilder, StringId};
+use smolder_model::{Builder, Nanos, StringId};
 
 use super::activity::Activity;
 use super::tasks::Histories;
@@ -46,7 +46,7 @@ struct EmbeddedFile {
 
 impl FirstPass {
     #[inline]
-    pub fn add(&mut self, frame: &Frame, builder: &mut ProfileBuilder) -> Result<(), Error> {
+    pub fn add(&mut self, frame: &Frame, builder: &mut Builder) -> Result<(), Error> {
         if let Body::Sample { .. } | Body::Allocation { .. } | Body::Trace { .. } = frame.body {
             widen(&mut self.sampled, frame.time);
             return Ok(());
@@ -54,7 +54,7 @@ impl FirstPass {
         self.add_other(frame, builder)
     }
 
-    fn add_other(&mut self, frame: &Frame, builder: &mut ProfileBuilder) -> Result<(), Error> {
+    fn add_other(&mut self, frame: &Frame, builder: &mut Builder) -> Result<(), Error> {
         if !matches!(frame.body, Body::Other | Body::FileChunk { .. }) {
             widen(&mut self.others, frame.time);
         }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use smolder_profile::{Bus, Nanos, Severity};
+use smolder_model::{Bus, Nanos, Severity};
 
 use crate::Endian;
 use crate::bytes::Cursor;

@@ -1,7 +1,7 @@
 //! Adds what an instrumented program wrote to a recording that is under way.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::activity::Activity;
 use super::names::{is_context_marker, is_in_jitmap};
@@ -37,12 +37,7 @@ pub struct Drained {
 impl Merger {
     /// Adds the frames that were copied out of a ring. `ring` is any number that tells that ring
     /// from the others, since counter ids and jitmap addresses mean something only to their writer.
-    pub fn add_frames(
-        &mut self,
-        ring: u64,
-        mut bytes: &[u8],
-        builder: &mut ProfileBuilder,
-    ) -> Drained {
+    pub fn add_frames(&mut self, ring: u64, mut bytes: &[u8], builder: &mut Builder) -> Drained {
         let mut drained = Drained::default();
         while !bytes.is_empty() {
             let length = frame_length(bytes, Endian::NATIVE).unwrap_or(usize::MAX);
@@ -70,7 +65,7 @@ impl Merger {
         self.locations.clear();
     }
 
-    fn add(&mut self, ring: u64, frame: &Frame, builder: &mut ProfileBuilder) {
+    fn add(&mut self, ring: u64, frame: &Frame, builder: &mut Builder) {
         match &frame.body {
             Body::Sample { tid, stack } => {
                 let stack = self.stack(ring, *stack, builder);
@@ -89,7 +84,7 @@ impl Merger {
         }
     }
 
-    fn stack(&mut self, ring: u64, addresses: Addresses, builder: &mut ProfileBuilder) -> StackId {
+    fn stack(&mut self, ring: u64, addresses: Addresses, builder: &mut Builder) -> StackId {
         let mut stack = StackId::EMPTY;
         // Among its names, GJS puts addresses on the machine's stack, which are no code.
         let is_script = addresses.iter().any(is_in_jitmap);
@@ -108,13 +103,7 @@ impl Merger {
         stack
     }
 
-    fn add_sample(
-        &mut self,
-        frame: &Frame,
-        tid: i32,
-        stack: StackId,
-        builder: &mut ProfileBuilder,
-    ) {
+    fn add_sample(&mut self, frame: &Frame, tid: i32, stack: StackId, builder: &mut Builder) {
         let pid = frame.pid.max(0);
         let tid = if tid > 0 { tid } else { pid };
         let thread = *self.threads.entry((pid, tid)).or_insert_with(|| thread(pid, tid, builder));
@@ -124,14 +113,14 @@ impl Merger {
     }
 }
 
-fn name_location(location: LocationId, name: &str, builder: &mut ProfileBuilder) {
+fn name_location(location: LocationId, name: &str, builder: &mut Builder) {
     let name = builder.string(name);
     let kind = CodeKind::Jit;
     let function = builder.function(Function { name, kind, ..Function::default() });
-    builder.name_location(location, &[smolder_profile::Frame { function, ..Default::default() }]);
+    builder.name_location(location, &[smolder_model::Frame { function, ..Default::default() }]);
 }
 
-fn event(builder: &mut ProfileBuilder) -> EventId {
+fn event(builder: &mut Builder) -> EventId {
     let name = builder.string(EVENT);
     let known = builder.definitions().events.entries().find(|(_, event)| event.name == name);
     let known = known.map(|(id, _)| id);
@@ -139,7 +128,7 @@ fn event(builder: &mut ProfileBuilder) -> EventId {
 }
 
 /// The recording's own row for the thread, where it has one.
-fn thread(pid: i32, tid: i32, builder: &mut ProfileBuilder) -> ThreadId {
+fn thread(pid: i32, tid: i32, builder: &mut Builder) -> ThreadId {
     let process = builder.definitions().processes.entries().rfind(|(_, row)| row.pid == pid);
     let process = process.map(|(id, _)| id).unwrap_or_else(|| {
         let name = builder.string(&format!("[pid {pid}]"));

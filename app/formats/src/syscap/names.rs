@@ -1,7 +1,7 @@
 //! Finds the library and the function for an address in a capture.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 use smolder_symbols::KernelSymbols;
 
 use super::bundle::Bundle;
@@ -54,7 +54,7 @@ impl Names<'_> {
         histories: &Histories,
         epoch: Epoch,
         address: Address,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
     ) -> Option<LocationId> {
         if let Some(&name) = self.jit_names.get(&address.value) {
             return Some(builder.location_of(Function {
@@ -94,7 +94,7 @@ impl Names<'_> {
         &mut self,
         address: u64,
         bundled: Option<StringId>,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
     ) -> LocationId {
         let symbol = self.kernel.lookup(address);
         let module = symbol.as_ref().and_then(|symbol| symbol.module.as_ref());

@@ -1,6 +1,6 @@
 //! Reads a capture in two passes, since names and mappings can follow the samples that need them.
 
-use smolder_profile::*;
+use smolder_model::*;
 use smolder_symbols::KernelSymbols;
 
 use super::bundle::{self, Bundle};
@@ -21,7 +21,7 @@ pub(crate) fn read(
     code: &mut Code,
     budget: Budget,
     stage: Stage,
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
 ) -> Result<(), Error> {
     let capture = Capture::open(input)?;
     builder.set_sampler("sysprof");
@@ -56,7 +56,7 @@ pub(crate) fn read(
 
 /// The header's times are missing from unfinished captures, and wrong in some merged ones. Marks
 /// can be stamped long before the start, so only stacks move it.
-fn set_span(capture: &Capture, first_pass: &FirstPass, builder: &mut ProfileBuilder) {
+fn set_span(capture: &Capture, first_pass: &FirstPass, builder: &mut Builder) {
     let spans = || [first_pass.sampled, first_pass.others].into_iter().flatten();
     let latest = spans().map(|(_, last)| last).max().unwrap_or(capture.start);
     let start = match capture.start {
@@ -69,7 +69,7 @@ fn set_span(capture: &Capture, first_pass: &FirstPass, builder: &mut ProfileBuil
 }
 
 struct Importer<'a> {
-    builder: &'a mut ProfileBuilder,
+    builder: &'a mut Builder,
     stacks: Stacks<'a>,
     samples: EventId,
     scripts: Option<EventId>,

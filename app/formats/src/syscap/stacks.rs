@@ -2,7 +2,7 @@
 //! that was seen before is found whole, and a new one only where it leaves its thread's last.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::names::{Address, Names, is_context_marker};
 use super::tasks::{Epoch, Histories};
@@ -67,7 +67,7 @@ impl<'a> Stacks<'a> {
         frame: &Frame,
         tid: i32,
         words: Addresses,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
     ) -> (ThreadId, StackId) {
         let is_current =
             |last: &&mut LastStack| (last.epoch.start..last.epoch.end).contains(&frame.time);
@@ -115,7 +115,7 @@ impl<'a> Stacks<'a> {
         (last.thread, stack)
     }
 
-    fn first_stack(&mut self, frame: &Frame, tid: i32, builder: &mut ProfileBuilder) -> LastStack {
+    fn first_stack(&mut self, frame: &Frame, tid: i32, builder: &mut Builder) -> LastStack {
         let epoch = self.histories.epoch(frame.pid, frame.time, builder);
         let thread = self.histories.thread(epoch, tid, builder);
         let space = *self.space_of.entry((epoch.pid, epoch.start)).or_insert_with(|| {

@@ -4,7 +4,7 @@
 //! `exec`, and what was read from `/proc` at the start is stamped later than the first samples.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::{Body, Frame};
 use crate::code::MappedFile;
@@ -59,7 +59,7 @@ pub(super) struct Histories {
 }
 
 impl Histories {
-    pub fn add(&mut self, frame: &Frame, builder: &mut ProfileBuilder) {
+    pub fn add(&mut self, frame: &Frame, builder: &mut Builder) {
         let (pid, change) = match &frame.body {
             Body::Map(map) => {
                 let path = builder.string(&map.path);
@@ -83,7 +83,7 @@ impl Histories {
     }
 
     /// Call once all frames are added. Gives a row to each process that has a name.
-    pub fn settle(&mut self, builder: &mut ProfileBuilder) {
+    pub fn settle(&mut self, builder: &mut Builder) {
         let mut named = Vec::new();
         for (&pid, history) in &mut self.by_pid {
             history.changes.sort_by_key(|&(time, _)| time);
@@ -103,7 +103,7 @@ impl Histories {
         }
     }
 
-    pub fn epoch(&mut self, pid: i32, time: Nanos, builder: &mut ProfileBuilder) -> Epoch {
+    pub fn epoch(&mut self, pid: i32, time: Nanos, builder: &mut Builder) -> Epoch {
         if self.by_pid.entry(pid).or_default().epochs.is_empty() {
             let epochs = self.divide(pid, builder);
             self.by_pid.entry(pid).or_default().epochs = epochs;
@@ -113,7 +113,7 @@ impl Histories {
     }
 
     /// Starts an epoch with each process, and whenever a mapping replaces another.
-    fn divide(&self, pid: i32, builder: &mut ProfileBuilder) -> Vec<Epoch> {
+    fn divide(&self, pid: i32, builder: &mut Builder) -> Vec<Epoch> {
         let lives = self.lives(pid, builder);
         let mut cuts: Vec<Nanos> = lives.iter().map(|&(start, _)| start).collect();
         for [a, b] in self.by_pid[&pid].mappings.array_windows() {
@@ -132,7 +132,7 @@ impl Histories {
     }
 
     /// The processes that had this pid, each with the time from which it had it.
-    fn lives(&self, pid: i32, builder: &mut ProfileBuilder) -> Vec<(Nanos, ProcessId)> {
+    fn lives(&self, pid: i32, builder: &mut Builder) -> Vec<(Nanos, ProcessId)> {
         let blank = Process { pid: pid.max(0), ..Process::default() };
         let mut lives = vec![(Nanos::MIN, blank)];
         for &(time, change) in &self.by_pid[&pid].changes {
@@ -219,7 +219,7 @@ impl Histories {
         None
     }
 
-    pub fn thread(&mut self, epoch: Epoch, tid: i32, builder: &mut ProfileBuilder) -> ThreadId {
+    pub fn thread(&mut self, epoch: Epoch, tid: i32, builder: &mut Builder) -> ThreadId {
         let process = epoch.process;
         let tid = if tid > 0 { tid } else { epoch.pid.max(0) };
         *self.threads.entry((process, tid)).or_insert_with(|| {

@@ -8,7 +8,7 @@ use std::io::{self, BufWriter, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_analysis::{Cancel, Query, View, Weight};
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::encode::Encoder;
 use super::frame::code;
@@ -79,7 +79,7 @@ pub fn write_merged(views: &[View], output: impl Write) -> io::Result<()> {
     encoder.output.flush()
 }
 
-fn script_weight(profile: &Profile) -> Option<Weight> {
+fn script_weight(profile: &Snapshot) -> Option<Weight> {
     let mut events = profile.events.entries();
     let (id, _) = events.find(|(_, event)| &profile.strings[event.name] == SCRIPT_EVENT)?;
     Some(Weight::Event(id))

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use smolder_analysis::View;
-use smolder_profile::*;
+use smolder_model::*;
 
 use super::activity::{BUS_BOUNDS, LOST_SAMPLES};
 use super::encode::Encoder;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use gtk::prelude::*;
 use smolder_analysis::{Code, Marks, Query, Selection, Shape};
-use smolder_profile::{Profile, StringId};
+use smolder_model::{Snapshot, StringId};
 use smolder_session::Session;
 
 use crate::i18n::{gettext, gettext_f, ngettext_f};
@@ -21,7 +21,7 @@ fn chip(label: String, remove: impl Fn(&mut Query) + 'static) -> Chip {
     Chip { label, remove: Box::new(remove) }
 }
 
-pub fn of(profile: &Profile, query: &Query) -> Vec<Chip> {
+pub fn of(profile: &Snapshot, query: &Query) -> Vec<Chip> {
     let mut chips = of_selection(profile, &query.selection);
     let named = |template: String, code: &Code| template.replace("{name}", code.name(profile));
     if let Some(root) = &query.shape.root {
@@ -49,7 +49,7 @@ pub fn clear(query: &mut Query) {
     query.selection = Selection::default();
 }
 
-fn of_selection(profile: &Profile, selection: &Selection) -> Vec<Chip> {
+fn of_selection(profile: &Snapshot, selection: &Selection) -> Vec<Chip> {
     let mut chips = Vec::new();
     if let Some(ranges) = &selection.time {
         let label = match &ranges[..] {
@@ -99,7 +99,7 @@ fn of_selection(profile: &Profile, selection: &Selection) -> Vec<Chip> {
 }
 
 /// The name of some processes or threads, if they have only one, with the id of a single one.
-fn shared_name(profile: &Profile, rows: Vec<(StringId, i32)>) -> Option<String> {
+fn shared_name(profile: &Snapshot, rows: Vec<(StringId, i32)>) -> Option<String> {
     let &(name, id) = rows.first().filter(|first| rows.iter().all(|row| row.0 == first.0))?;
     let name = &profile.strings[name];
     Some(if rows.len() == 1 {

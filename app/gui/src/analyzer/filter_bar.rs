@@ -6,7 +6,7 @@ use std::rc::Rc;
 use gtk::gio;
 use gtk::prelude::*;
 use smolder_analysis::{Query, Split, Weight};
-use smolder_profile::Unit;
+use smolder_model::Unit;
 use smolder_session::{Event, Session};
 
 use super::chips;

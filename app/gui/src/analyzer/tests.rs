@@ -7,7 +7,7 @@ use std::time::Instant;
 use gtk::prelude::*;
 use gtk::{gio, glib};
 use smolder_analysis::Analysis;
-use smolder_profile::{EventKind, *};
+use smolder_model::{EventKind, *};
 use smolder_session::{Prepared, Session, jobs};
 
 use super::filter_bar::FilterBar;
@@ -20,8 +20,8 @@ const HAS_DISPLAY: &str = "SMOLDER_TEST_HAS_DISPLAY";
 const MILLISECOND: Nanos = 1_000_000;
 
 /// Each step adds ten samples of a new function, a mark and a message.
-fn recording(steps: Nanos) -> Profile {
-    let mut builder = ProfileBuilder::new();
+fn recording(steps: Nanos) -> Snapshot {
+    let mut builder = Builder::new();
     builder.set_span(0, steps * 10 * MILLISECOND);
     let event = builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(MILLISECOND));
     for step in 0..steps {

@@ -9,10 +9,10 @@ use std::time::Duration;
 use adw::prelude::*;
 use gtk::glib::{self, clone};
 use smolder_analysis::{Analysis, Topic, View};
-use smolder_profile::{CodeKind, LibraryId, Profile};
+use smolder_model::{CodeKind, LibraryId, Snapshot};
 use smolder_session::Session;
 use smolder_session::jobs::{self, Latest};
-use smolder_stacks::symbolize::{self, Options, Outcome, Progress, debuginfod_servers};
+use smolder_unwind::symbolize::{self, Options, Outcome, Progress, debuginfod_servers};
 
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
@@ -232,7 +232,7 @@ impl BinariesPage {
         let page = Rc::downgrade(&self);
         let work = move || {
             let (named, outcomes) =
-                symbolize::symbolize(Profile::clone(before.profile()), &options, report)?;
+                symbolize::symbolize(Snapshot::clone(before.profile()), &options, report)?;
             Ok((Analysis::with_categories(Arc::new(named), before.categories().clone()), outcomes))
         };
         jobs::spawn(work, move |result| {

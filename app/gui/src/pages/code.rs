@@ -5,7 +5,7 @@ use std::rc::Rc;
 use adw::prelude::*;
 use gtk::gdk::RGBA;
 use smolder_analysis::{Analysis, CategoryId, Code, Direction, Label, Query, View};
-use smolder_profile::{CodeKind, FunctionId, Profile};
+use smolder_model::{CodeKind, FunctionId, Snapshot};
 use smolder_session::{Event, Session};
 
 use crate::i18n::gettext;
@@ -13,7 +13,7 @@ use crate::widgets::table::Cell;
 use crate::widgets::{self, Menu, colors, menu_item};
 
 /// A function's name, tagged with its library.
-pub fn cell(profile: &Profile, function: FunctionId) -> Cell {
+pub fn cell(profile: &Snapshot, function: FunctionId) -> Cell {
     let row = profile.functions[function];
     let library =
         row.library.map(|id| without_version(&profile.strings[profile.libraries[id].name]));
@@ -102,7 +102,7 @@ pub fn menu(session: &Rc<Session>, label: Label) -> Menu {
 }
 
 /// Whether there are lines or addresses for the Source page to show.
-pub fn has_places(profile: &Profile) -> bool {
+pub fn has_places(profile: &Snapshot) -> bool {
     let has_line = |id| profile.frames(id).iter().any(|frame| frame.line != 0);
     profile.locations.entries().any(|(id, location)| location.address != 0 || has_line(id))
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use adw::prelude::*;
 use gtk::glib::markup_escape_text;
 use smolder_analysis::{self as analysis, Direction, Finding, Query, Sentence, Topic, View};
-use smolder_profile::LossKind;
+use smolder_model::LossKind;
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 
@@ -119,7 +119,7 @@ fn figures(view: &View) -> gtk::Box {
     let weight_title = text::weight_title(profile, view.query().weight);
     let mut figures =
         Vec::from_iter((span > 0).then(|| (gettext("Duration"), text::duration(span))));
-    if view.unit() == smolder_profile::Unit::Samples {
+    if view.unit() == smolder_model::Unit::Samples {
         let time =
             view.nanos_per_unit().map(|period| text::duration((period * view.total()) as i64));
         figures.extend(time.map(|time| (weight_title, time)));

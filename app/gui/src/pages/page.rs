@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use smolder_analysis::{Label, Topic, View};
-use smolder_profile::Profile;
+use smolder_model::Snapshot;
 use smolder_session::Session;
 
 /// The page that a recording opens on.
@@ -17,7 +17,7 @@ pub struct PageKind {
     /// Decides which filters the page says that it cannot apply.
     pub topic: Topic,
     /// Whether a recording gets this page. It is asked again as the recording grows.
-    pub available: fn(&Profile) -> bool,
+    pub available: fn(&Snapshot) -> bool,
     /// The number beside the title. Runs on another thread.
     pub count: fn(&View) -> Option<usize>,
     /// Runs when the page is first shown.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gtk::prelude::*;
 use smolder_analysis::{Label, SampleList, StackFrame, Topic, View};
-use smolder_profile::{Sample, UNKNOWN_CPU};
+use smolder_model::{Sample, UNKNOWN_CPU};
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 

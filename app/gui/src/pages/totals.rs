@@ -4,7 +4,7 @@ use std::rc::{Rc, Weak};
 
 use gtk::prelude::*;
 use smolder_analysis::{Code, Label, Query, Shape, Split, Topic, Total, View};
-use smolder_profile::{LibraryId, StringId};
+use smolder_model::{LibraryId, StringId};
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 

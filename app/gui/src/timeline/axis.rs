@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos};
 
 use super::track::Painter;
 use crate::i18n::gettext_f;

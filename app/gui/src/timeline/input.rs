@@ -8,7 +8,7 @@ use gtk::gdk::{self, Key, ModifierType};
 use gtk::glib::{self, Propagation, clone};
 use gtk::prelude::*;
 use smolder_analysis::Query;
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 use super::Timeline;
 use super::viewport::Viewport;

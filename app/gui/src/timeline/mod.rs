@@ -16,7 +16,7 @@ pub use chart::Chart;
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use smolder_analysis::{Query, Selection};
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 use smolder_session::jobs::Latest;
 use smolder_session::{Event, Session};
 use title::Title;

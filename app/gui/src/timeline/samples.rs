@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gtk::gdk::RGBA;
 use smolder_analysis::{Cancel, Code, HeapTrack, Label, Lane, Lanes, Query, Split, View, Weight};
-use smolder_profile::{FunctionId, Nanos};
+use smolder_model::{FunctionId, Nanos};
 use smolder_session::Session;
 
 use super::track::{Action, Painter, Track, TrackPoint};

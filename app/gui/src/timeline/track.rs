@@ -5,7 +5,7 @@ use std::ops::Range;
 use gtk::gdk::RGBA;
 use gtk::graphene::Rect;
 use gtk::prelude::*;
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 use smolder_session::Session;
 
 use super::viewport::Viewport;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 /// Zooming stops when the whole width spans this.
 const MIN_SPAN: Nanos = 10_000;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 use smolder_collector::cgroup::Hierarchy;
-use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos};
 use smolder_protocol::{Options, Target};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -9,7 +9,7 @@ mod meter;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::time::{ClockId, clock_gettime};
-use smolder_profile::{
+use smolder_model::{
     Definitions, Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos,
 };
 use smolder_protocol::{Options, Target};

@@ -10,7 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 use smolder_protocol::{Control, Controller, EndReason, Receiver};
 
 use crate::Ending;

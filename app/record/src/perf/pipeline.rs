@@ -4,11 +4,11 @@
 //! space of its own moment. The second unwinds, on several threads if there is much to do. The
 //! third stores the samples and whatever else is timed, in the stream's order.
 
-use smolder_profile::{self as profile, EventId, Loss, LossKind, Nanos, StackId, Unit};
+use smolder_model::{self as profile, EventId, Loss, LossKind, Nanos, StackId, Unit};
 use smolder_protocol::{
     self as protocol, Abi, Batch, EndReason, EventKind, Header, Record, StreamError,
 };
-use smolder_stacks::{AddressSpace, Architecture, RawStack, Registers, UserState};
+use smolder_unwind::{AddressSpace, Architecture, RawStack, Registers, UserState};
 
 use super::processes::Processes;
 use crate::sources::Relayed;

@@ -9,10 +9,10 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 use smolder_protocol::{self as protocol, FileId, FileRole, Record};
-use smolder_stacks::{Mapping, Module, ModuleInfo, ModuleSource, Obstacle, ProcessDetails};
 use smolder_symbols::KernelSymbols;
+use smolder_unwind::{Mapping, Module, ModuleInfo, ModuleSource, Obstacle, ProcessDetails};
 
 use crate::mapped_file::MappedFile;
 use crate::state::State;

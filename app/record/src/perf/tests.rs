@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use smolder_maps::MapsLine;
-use smolder_profile::Profile;
+use smolder_model::Snapshot;
 use smolder_protocol::{
     Abi, Architecture, End, EventInfo, EventKind, File, FileRole, Header, Mapping, Sample, Sender,
     VERSION, now, socket_pair,
@@ -62,7 +62,7 @@ fn send_samples(sender: &mut Sender, count: usize) {
     sender.finish(Duration::from_secs(60)).unwrap();
 }
 
-fn profile_of(mut finished: Finished) -> Profile {
+fn profile_of(mut finished: Finished) -> Snapshot {
     let mut bytes = Vec::new();
     finished.file.read_to_end(&mut bytes).unwrap();
     smolder_store::read(&bytes).unwrap()

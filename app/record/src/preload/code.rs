@@ -10,9 +10,9 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 use smolder_maps::MapsLine;
-use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos};
 use smolder_protocol::{clock_offset, own_clock_offset};
-use smolder_stacks::{
+use smolder_unwind::{
     AddressSpace, Assembler, Mapping, Module, ModuleInfo, ModuleSource, Obstacle, RuntimeAddress,
 };
 

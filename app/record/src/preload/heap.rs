@@ -1,8 +1,8 @@
 //! The stacks and weights of allocations.
 
 use smolder_channel::{CallStack, Damaged};
-use smolder_profile::{Nanos, ProfileBuilder, StackId};
-use smolder_stacks::RuntimeAddress;
+use smolder_model::{Builder, Nanos, StackId};
+use smolder_unwind::RuntimeAddress;
 
 use super::code::{Binaries, ProcessCode};
 use crate::state::State;
@@ -18,7 +18,7 @@ pub struct Weights {
 }
 
 impl Weights {
-    pub fn new(interval: u64, builder: &mut ProfileBuilder) -> Self {
+    pub fn new(interval: u64, builder: &mut Builder) -> Self {
         if interval > 1 {
             builder.add_detail(
                 "Recording",
@@ -165,7 +165,7 @@ impl AllocationStacks {
 
     /// Works out a buffer's stack as far as the known steps lead.
     #[inline]
-    fn follow_steps(&mut self, index: usize, builder: &mut ProfileBuilder) -> StackId {
+    fn follow_steps(&mut self, index: usize, builder: &mut Builder) -> StackId {
         let buffer = &mut self.buffers[index];
         let mut stack = match buffer.stacks.last() {
             Some(&stack) => stack,
@@ -186,10 +186,10 @@ mod tests {
 
     #[test]
     fn small_allocations_stand_for_the_interval_and_large_ones_for_themselves() {
-        let mut weights = Weights::new(1000, &mut ProfileBuilder::new());
+        let mut weights = Weights::new(1000, &mut Builder::new());
         let weighed = [400, 400, 5000, 0].map(|size| weights.of(size));
         assert_eq!(weighed, [(1000, 2), (1000, 3), (5000, 1), (0, 1000)]);
-        assert_eq!(Weights::new(1, &mut ProfileBuilder::new()).of(0), (0, 1));
+        assert_eq!(Weights::new(1, &mut Builder::new()).of(0), (0, 1));
     }
 
     #[test]

@@ -24,7 +24,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread;
 
 use smolder_channel::{Config, Word};
-use smolder_profile::NANOS_PER_SECOND;
+use smolder_model::NANOS_PER_SECOND;
 
 use crate::launch::Launch;
 use crate::source::Source;

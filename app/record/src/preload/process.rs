@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use smolder_channel::{Damaged, Name, Record, Stamp};
 use smolder_maps::MapsLine;
-use smolder_profile::{HeapEvent, Nanos, StackId, ThreadId};
-use smolder_stacks::ProcessDetails;
+use smolder_model::{HeapEvent, Nanos, StackId, ThreadId};
+use smolder_unwind::ProcessDetails;
 
 use super::bypass;
 use super::code::ProcessCode;

@@ -4,11 +4,10 @@
 //! sample therefore weighs as many periods as its thread has really run since the one before.
 
 use smolder_channel::Word;
-use smolder_profile::{
-    CodeKind, EventId, EventKind, Nanos, ProfileBuilder, Sample, StackId, ThreadId, UNKNOWN_CPU,
-    Unit,
+use smolder_model::{
+    Builder, CodeKind, EventId, EventKind, Nanos, Sample, StackId, ThreadId, UNKNOWN_CPU, Unit,
 };
-use smolder_stacks::{Architecture, RawStack, Registers, UserState};
+use smolder_unwind::{Architecture, RawStack, Registers, UserState};
 
 use super::code::{Binaries, ProcessCode};
 use crate::state::State;
@@ -47,7 +46,7 @@ pub struct Timer {
 }
 
 impl Timer {
-    pub fn new(period: u64, builder: &mut ProfileBuilder) -> Self {
+    pub fn new(period: u64, builder: &mut Builder) -> Self {
         let event =
             builder.add_event("cpu-timer", EventKind::Cpu, Unit::Samples, Some(period as Nanos));
         Self { event, period, sampled: 0 }
@@ -90,7 +89,7 @@ impl Timer {
 
     /// The samples cannot show whether this has happened. A timer on any other clock could fire
     /// between ticks, but would interrupt the program's sleeps.
-    pub fn warn_of_lockstep(&self, builder: &mut ProfileBuilder) {
+    pub fn warn_of_lockstep(&self, builder: &mut Builder) {
         if self.sampled >= BIAS_NANOSECONDS {
             builder.warn(
                 "The timer sampler fires only at the kernel's tick, so it may fall in step with a \
@@ -131,7 +130,7 @@ pub fn unwind(
     unwound
 }
 
-fn is_cut(builder: &ProfileBuilder, stack: StackId) -> bool {
+fn is_cut(builder: &Builder, stack: StackId) -> bool {
     let profile = builder.definitions();
     let root = profile.walk(stack).last().and_then(|root| profile.frames(root).first());
     root.is_some_and(|frame| profile.functions[frame.function].kind == CodeKind::Truncated)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smolder_channel::{Config, Reader};
-use smolder_profile::{Loss, LossKind, NANOS_PER_SECOND, Nanos};
+use smolder_model::{Loss, LossKind, NANOS_PER_SECOND, Nanos};
 
 use super::bypass::UNRELIABLE;
 use super::code::Binaries;

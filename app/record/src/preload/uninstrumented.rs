@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos};
 
 use super::code::current_maps;
 use super::memory::Origin;

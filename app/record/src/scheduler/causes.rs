@@ -1,8 +1,8 @@
 //! Says what kind of interrupt woke a thread, from the kernel functions that led to the wakeup.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{ProfileBuilder, StringId};
-use smolder_stacks::{AddressSpace, Architecture, Assembler, RawStack, UserState};
+use smolder_model::{Builder, StringId};
+use smolder_unwind::{AddressSpace, Architecture, Assembler, RawStack, UserState};
 
 /// The innermost function whose name starts with one of these decides.
 const CAUSES: &[(&str, &[&str])] = &[
@@ -32,7 +32,7 @@ impl Causes {
     pub fn name(
         &mut self,
         chain: &[u64],
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         assembler: &mut Assembler,
     ) -> StringId {
         let kernel = &chain[..chain.len().min(DEPTH)];

@@ -3,7 +3,7 @@
 mod causes;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{NANOS_PER_SECOND, Nanos, ProfileBuilder, Run, Wakeup};
+use smolder_model::{Builder, NANOS_PER_SECOND, Nanos, Run, Wakeup};
 
 pub(crate) use causes::Causes;
 
@@ -29,7 +29,7 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     #[inline]
-    pub fn add_run(&mut self, builder: &mut ProfileBuilder, run: Run) {
+    pub fn add_run(&mut self, builder: &mut Builder, run: Run) {
         let (cpu, end) = (self.cpus.entry(run.cpu).or_default(), run.time + run.duration);
         let is_notable = run.duration.max(run.delay) >= WINDOW;
         if is_notable || cpu.runs.first().is_some_and(|first| end > first.time + WINDOW) {
@@ -49,7 +49,7 @@ impl Schedule {
     }
 
     #[inline]
-    pub fn add_wakeup(&mut self, builder: &mut ProfileBuilder, wakeup: Wakeup) {
+    pub fn add_wakeup(&mut self, builder: &mut Builder, wakeup: Wakeup) {
         let cpu = self.cpus.entry(wakeup.cpu).or_default();
         let is_alike =
             |other: &&mut Wakeup| Wakeup { time: wakeup.time, count: 1, ..**other } == wakeup;
@@ -63,7 +63,7 @@ impl Schedule {
     }
 
     /// Stores what is pending, and says how many runs were merged into others.
-    pub fn flush(&mut self, builder: &mut ProfileBuilder) -> u64 {
+    pub fn flush(&mut self, builder: &mut Builder) -> u64 {
         self.cpus.values_mut().for_each(|cpu| cpu.close_window(builder));
         std::mem::take(&mut self.merged)
     }
@@ -75,7 +75,7 @@ impl Cpu {
     }
 
     /// Lays the merged runs end to end, so that they do not overlap.
-    fn close_window(&mut self, builder: &mut ProfileBuilder) {
+    fn close_window(&mut self, builder: &mut Builder) {
         let mut time = self.runs.first().map_or(0, |first| first.time);
         for run in self.runs.drain(..) {
             builder.add(Run { time, ..run });

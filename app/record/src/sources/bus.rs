@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use smolder_bus_monitor::BusMonitor;
-use smolder_profile::{
-    Bus, BusMessage, BusMessageKind, BusName, Loss, LossKind, NANOS_PER_SECOND, Nanos, Process,
-    ProfileBuilder,
+use smolder_model::{
+    Builder, Bus, BusMessage, BusMessageKind, BusName, Loss, LossKind, NANOS_PER_SECOND, Nanos,
+    Process,
 };
 use smolder_protocol::bus::{self, BusAddress, BusEvent, MessageKind};
 
@@ -39,7 +39,7 @@ impl BusLog {
         Self { bus, number: 0, clients: Vec::new() }
     }
 
-    pub fn add(&mut self, event: BusEvent, builder: &mut ProfileBuilder) {
+    pub fn add(&mut self, event: BusEvent, builder: &mut Builder) {
         match event {
             BusEvent::Message(message) => self.add_message(message, builder),
             BusEvent::Name { time, name, owner, pid } => {
@@ -55,7 +55,7 @@ impl BusLog {
         }
     }
 
-    fn add_message(&self, message: bus::BusMessage, builder: &mut ProfileBuilder) {
+    fn add_message(&self, message: bus::BusMessage, builder: &mut Builder) {
         if message.slack.is_none() {
             builder.warn(
                 "The daemon is older than this program, and its D-Bus times can be late on a busy \
@@ -96,7 +96,7 @@ impl BusLog {
     }
 
     /// Gives a row to each client that the sampler, having come as far as `time`, does not know.
-    pub fn name_clients(&mut self, time: Nanos, builder: &mut ProfileBuilder) {
+    pub fn name_clients(&mut self, time: Nanos, builder: &mut Builder) {
         let due = self.clients.extract_if(.., |client| client.time < time - SAMPLER_LAG);
         for Client { pid, name, .. } in due {
             if builder.definitions().processes.iter().rev().all(|process| process.pid != pid) {

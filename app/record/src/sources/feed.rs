@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 use crate::Error;
 use crate::launch::Launch;

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
-use smolder_profile::{Log, Nanos, ProfileBuilder, Severity};
+use smolder_model::{Builder, Log, Nanos, Severity};
 use smolder_protocol::own_clock_offset;
 
 use super::feed::{Failure, Feed, LONG_REST, Sink};
@@ -145,7 +145,7 @@ fn time(entry: &Value) -> Option<Nanos> {
     received.checked_sub(in_transit)?.checked_mul(1000)
 }
 
-fn add_entry(entry: &Value, time: Nanos, builder: &mut ProfileBuilder) {
+fn add_entry(entry: &Value, time: Nanos, builder: &mut Builder) {
     let number = |field| text(entry, field)?.parse::<i32>().ok();
     let severity = match number("PRIORITY") {
         Some(..=2) => Severity::Critical,

@@ -6,11 +6,11 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::SystemTime;
 
-use smolder_profile::ProfileBuilder;
+use smolder_model::Builder;
 
 use crate::state::now;
 
-pub(crate) fn describe_machine(builder: &mut ProfileBuilder) {
+pub(crate) fn describe_machine(builder: &mut Builder) {
     builder.set_date(now(), SystemTime::now());
     let system = rustix::system::uname();
     let [kernel, architecture] =

@@ -1,6 +1,6 @@
 //! What only root may see, and so comes in the collector's stream: the system bus and RAPL.
 
-use smolder_profile::{Bus, Nanos, ProfileBuilder};
+use smolder_model::{Builder, Bus, Nanos};
 use smolder_protocol::Record;
 use smolder_protocol::bus::BusEvent;
 
@@ -21,7 +21,7 @@ impl Relayed {
         Self { bus: BusLog::new(Bus::System), counters: Book::default(), paused: false }
     }
 
-    pub fn note(&mut self, record: &Record, builder: &mut ProfileBuilder) {
+    pub fn note(&mut self, record: &Record, builder: &mut Builder) {
         match record {
             Record::Pause(pause) => self.paused = pause.paused,
             Record::Bus(bus) => match BusEvent::decode(bus.event) {

@@ -5,8 +5,8 @@
 //! thread's rare long waits and its many short ones do not take each other's time.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{
-    EventId, EventKind, Nanos, ProfileBuilder, Renumbering, Sample, StackId, ThreadId, Unit,
+use smolder_model::{
+    Builder, EventId, EventKind, Nanos, Renumbering, Sample, StackId, ThreadId, Unit,
 };
 
 /// Waits in this class and below, up to a quarter of a millisecond, can stand for each other.
@@ -51,14 +51,14 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(builder: &mut ProfileBuilder) -> Self {
+    pub fn new(builder: &mut Builder) -> Self {
         let events = [("blocked", EventKind::Blocked), ("runnable", EventKind::Runnable)]
             .map(|(name, kind)| builder.add_event(name, kind, Unit::Microseconds, None));
         Self { events, last_stacks: FxHashMap::default(), merged: FxHashMap::default(), thinned: 0 }
     }
 
     #[inline]
-    pub fn add(&mut self, builder: &mut ProfileBuilder, wait: Wait) {
+    pub fn add(&mut self, builder: &mut Builder, wait: Wait) {
         let (thread, class, microseconds) = (wait.thread, wait.class(), wait.microseconds());
         let alone = Merged { time: wait.start, cpu: wait.cpu, microseconds };
         if let Some(stack) = wait.stack {
@@ -78,7 +78,7 @@ impl Ledger {
     }
 
     /// Stores the merged waits, and says how many there were.
-    pub fn flush(&mut self, builder: &mut ProfileBuilder) -> u64 {
+    pub fn flush(&mut self, builder: &mut Builder) -> u64 {
         for ((thread, stack), merged) in self.merged.drain() {
             let stack = stack.unwrap_or_else(|| builder.truncated_root());
             store(builder, self.events, thread, stack, &merged);
@@ -98,7 +98,7 @@ impl Ledger {
 }
 
 fn store(
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
     events: [EventId; 2],
     thread: ThreadId,
     stack: StackId,

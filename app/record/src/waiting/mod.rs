@@ -8,12 +8,12 @@ mod ledger;
 mod tests;
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{
-    Loss, LossKind, NANOS_PER_SECOND, Nanos, ProfileBuilder, Renumbering, Run, StackId, ThreadId,
+use smolder_model::{
+    Builder, Loss, LossKind, NANOS_PER_SECOND, Nanos, Renumbering, Run, StackId, ThreadId,
     UNKNOWN_CPU, Waker, Wakeup,
 };
 use smolder_protocol::{self as protocol, EventKind, Header, Record, SwitchKind};
-use smolder_stacks::Assembler;
+use smolder_unwind::Assembler;
 
 use crate::scheduler::{Causes, Schedule};
 use ledger::{Ledger, Wait};
@@ -60,7 +60,7 @@ pub(crate) struct Waiting {
 }
 
 impl Waiting {
-    pub fn new(header: &Header, builder: &mut ProfileBuilder) -> Self {
+    pub fn new(header: &Header, builder: &mut Builder) -> Self {
         let has_stacks = header.events.iter().any(|event| event.kind == EventKind::Waiting);
         let start = header.start as Nanos;
         Self {
@@ -75,12 +75,7 @@ impl Waiting {
 
     /// Takes the stream's records other than samples, in order.
     #[inline]
-    pub fn note(
-        &mut self,
-        record: &Record,
-        builder: &mut ProfileBuilder,
-        assembler: &mut Assembler,
-    ) {
+    pub fn note(&mut self, record: &Record, builder: &mut Builder, assembler: &mut Assembler) {
         if self.ledger.is_none() && self.schedule.is_none() {
             return;
         }
@@ -118,7 +113,7 @@ impl Waiting {
         sample: &protocol::Sample,
         thread: ThreadId,
         stack: StackId,
-        builder: &ProfileBuilder,
+        builder: &Builder,
     ) {
         if let Some(task) = self.task(sample.time as Nanos, sample.tid, thread, sample.cpu, builder)
         {
@@ -128,12 +123,7 @@ impl Waiting {
 
     /// A thread that never leaves its CPU shows only in samples.
     #[inline]
-    pub fn note_running(
-        &mut self,
-        sample: &protocol::Sample,
-        thread: ThreadId,
-        builder: &ProfileBuilder,
-    ) {
+    pub fn note_running(&mut self, sample: &protocol::Sample, thread: ThreadId, builder: &Builder) {
         if self.schedule.is_some() {
             self.task(sample.time as Nanos, sample.tid, thread, sample.cpu, builder);
         }
@@ -149,7 +139,7 @@ impl Waiting {
         tid: i32,
         thread: ThreadId,
         cpu: u32,
-        builder: &ProfileBuilder,
+        builder: &Builder,
     ) -> Option<&mut Task> {
         let row = &builder.definitions().threads[thread];
         if row.end.is_some_and(|end| end <= time) {
@@ -168,12 +158,7 @@ impl Waiting {
         Some(task)
     }
 
-    fn switch(
-        &mut self,
-        switch: &protocol::Switch,
-        thread: ThreadId,
-        builder: &mut ProfileBuilder,
-    ) {
+    fn switch(&mut self, switch: &protocol::Switch, thread: ThreadId, builder: &mut Builder) {
         let (time, is_known) = (switch.time as Nanos, self.tasks.contains_key(&switch.tid));
         if self.task(time, switch.tid, thread, switch.cpu, builder).is_none() {
             return;
@@ -232,7 +217,7 @@ impl Waiting {
     fn wake(
         &mut self,
         wakeup: &protocol::Wakeup,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         assembler: &mut Assembler,
     ) {
         let Some(task) = self.tasks.get_mut(&wakeup.tid) else { return };
@@ -256,7 +241,7 @@ impl Waiting {
         task.wakeup = Some((time, waker));
     }
 
-    fn tick(&mut self, time: Nanos, builder: &mut ProfileBuilder) {
+    fn tick(&mut self, time: Nanos, builder: &mut Builder) {
         self.last_tick = time;
         let seconds = 1 + self.tasks.len() as Nanos / SETTLED_PER_SECOND;
         if time - self.last_settled >= seconds * NANOS_PER_SECOND {
@@ -269,12 +254,12 @@ impl Waiting {
         }
     }
 
-    fn settle(&mut self, time: Nanos, builder: &mut ProfileBuilder) {
+    fn settle(&mut self, time: Nanos, builder: &mut Builder) {
         self.settle_older(time, time, builder);
         self.flush(time, builder);
     }
 
-    fn settle_older(&mut self, than: Nanos, time: Nanos, builder: &mut ProfileBuilder) {
+    fn settle_older(&mut self, than: Nanos, time: Nanos, builder: &mut Builder) {
         self.tasks.retain(|_, task| {
             // An exec by another thread than the first takes its tid away without an exit.
             let is_live =
@@ -286,7 +271,7 @@ impl Waiting {
         });
     }
 
-    fn flush(&mut self, time: Nanos, builder: &mut ProfileBuilder) {
+    fn flush(&mut self, time: Nanos, builder: &mut Builder) {
         self.last_flushed = time;
         let count = self.ledger.as_mut().map_or(0, |ledger| ledger.flush(builder))
             + self.schedule.as_mut().map_or(0, |schedule| schedule.flush(builder));
@@ -296,7 +281,7 @@ impl Waiting {
     }
 
     /// Stores what is pending, and gives the stacks that must outlive a trimming of the profile.
-    pub fn prepare_trim(&mut self, builder: &mut ProfileBuilder) -> Vec<StackId> {
+    pub fn prepare_trim(&mut self, builder: &mut Builder) -> Vec<StackId> {
         self.flush(self.last_flushed, builder);
         self.tasks.values().filter_map(|task| task.stack).collect()
     }
@@ -324,7 +309,7 @@ impl Task {
         end: Nanos,
         ledger: &mut Option<Ledger>,
         schedule: &mut Option<Schedule>,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
     ) {
         let Self { thread, cpu, stack, .. } = *self;
         let start = std::mem::replace(&mut self.since, end).min(end);

@@ -1,4 +1,4 @@
-use smolder_profile::{EventId, Profile};
+use smolder_model::{EventId, Snapshot};
 use smolder_protocol::{EventInfo, Exit, Pause, Switch, Watermark};
 use smolder_symbols::DebugSearch;
 
@@ -9,14 +9,14 @@ const TID: i32 = 7;
 /// Feeds one thread's records, with times in microseconds.
 struct Rig {
     waiting: Waiting,
-    builder: ProfileBuilder,
+    builder: Builder,
     assembler: Assembler,
 }
 
 impl Rig {
     fn new() -> Self {
         let events = vec![EventInfo { kind: EventKind::Waiting, ..EventInfo::default() }];
-        let mut builder = ProfileBuilder::new();
+        let mut builder = Builder::new();
         let waiting =
             Waiting::new(&Header { events, scheduler: true, ..Header::default() }, &mut builder);
         Self { waiting, builder, assembler: Assembler::new(DebugSearch::default()) }
@@ -51,21 +51,21 @@ impl Rig {
     fn stack(&mut self, time: u64, function: &str) {
         let name = self.builder.string(function);
         let location =
-            self.builder.location_of(smolder_profile::Function { name, ..Default::default() });
+            self.builder.location_of(smolder_model::Function { name, ..Default::default() });
         let stack = self.builder.stack(StackId::EMPTY, location);
         let thread = self.assembler.tasks.thread(&mut self.builder, 0, TID, TID);
         let sample = protocol::Sample { time: time * 1000, tid: TID, ..Default::default() };
         self.waiting.note_wait_stack(&sample, thread, stack, &self.builder);
     }
 
-    fn finish(mut self, time: u64) -> Profile {
+    fn finish(mut self, time: u64) -> Snapshot {
         self.note(Record::Watermark(Watermark { time: time * 1000, flush: 1 }));
         self.builder.finish()
     }
 }
 
 /// Microseconds blocked and runnable in `function`.
-fn waited(profile: &Profile, function: &str) -> [f64; 2] {
+fn waited(profile: &Snapshot, function: &str) -> [f64; 2] {
     let is_in = |stack| {
         profile
             .walk(stack)

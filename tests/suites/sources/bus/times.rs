@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use smolder_profile::{BusMessage, Nanos};
+use smolder_model::{BusMessage, Nanos};
 use smolder_tests::{
     Polkit, Run, Running, Scratch, SessionBus, Signal, SystemBus, User, have_root, skip, wait_until,
 };

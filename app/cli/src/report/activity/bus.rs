@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use smolder_analysis::text;
-use smolder_profile::{Bus, BusMessageKind, LossKind};
+use smolder_model::{Bus, BusMessageKind, LossKind};
 
 use super::{
     DURATION_COLUMNS, Report, count_cell, duration_cells, known_pid, milliseconds, with_durations,

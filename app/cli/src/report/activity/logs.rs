@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde_json::json;
-use smolder_profile::Severity;
+use smolder_model::Severity;
 
 use super::{Report, known_pid};
 use crate::table::Column::{Number, Text};

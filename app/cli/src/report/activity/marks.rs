@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::json;
 use smolder_analysis::text;
-use smolder_profile::LossKind;
+use smolder_model::LossKind;
 
 use super::{DURATION_COLUMNS, Report, count_cell, duration_cells, milliseconds, with_durations};
 use crate::table::Column::{Number, Text};

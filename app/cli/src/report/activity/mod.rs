@@ -11,7 +11,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 use smolder_analysis::activity::{Activity, Durations};
 use smolder_analysis::{Scope, lost, text};
-use smolder_profile::{LossKind, Nanos};
+use smolder_model::{LossKind, Nanos};
 
 use super::Report;
 use crate::table::Column::{self, Number};

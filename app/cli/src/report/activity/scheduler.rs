@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::json;
 use smolder_analysis::activity::Cause;
 use smolder_analysis::{Scope, is_overhead, text};
-use smolder_profile::ProcessId;
+use smolder_model::ProcessId;
 
 use super::{Report, count_cell, duration_cells, milliseconds, with_durations};
 use crate::table::Column::{Number, Text};

@@ -2,7 +2,7 @@
 
 use smolder_analysis::Analysis;
 use smolder_analysis::activity::Durations;
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 use smolder_session::CurrentAnalysis;
 
 use crate::i18n::gettext;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use gtk::prelude::*;
 use smolder_analysis::{Topic, View};
-use smolder_profile::{LossKind, Profile};
+use smolder_model::{LossKind, Snapshot};
 
 use super::facts::{self, Fact};
 use crate::i18n::{N_, gettext};
@@ -60,7 +60,7 @@ const KNOWN_KEYS: [&str; 19] = [
 struct Details {
     root: gtk::ScrolledWindow,
     clamp: adw::Clamp,
-    shown: RefCell<Weak<Profile>>,
+    shown: RefCell<Weak<Snapshot>>,
 }
 
 impl Details {
@@ -73,7 +73,7 @@ impl Details {
         Self { root, clamp, shown: RefCell::default() }
     }
 
-    fn show(&self, profile: &Profile) {
+    fn show(&self, profile: &Snapshot) {
         let cards = widgets::column(6, &[]);
         cards.add_css_class("details");
         let add = |title: String, content: &gtk::Widget| {
@@ -112,13 +112,13 @@ impl Page for Details {
     }
 }
 
-fn section(profile: &Profile, of_machine: bool) -> Vec<Fact> {
+fn section(profile: &Snapshot, of_machine: bool) -> Vec<Fact> {
     let details = profile.details.iter().filter(|detail| (detail.section == MACHINE) == of_machine);
     let key = |key: &str| if KNOWN_KEYS.contains(&key) { gettext(key) } else { key.into() };
     details.map(|detail| (key(&detail.key), detail.value.clone())).collect()
 }
 
-fn recording(profile: &Profile) -> Vec<Fact> {
+fn recording(profile: &Snapshot) -> Vec<Fact> {
     let count = |count: u64| if count == 0 { String::new() } else { text::count(count as f64) };
     let duration = Some(profile.duration()).filter(|&duration| duration > 0).map(text::duration);
     let events: Vec<_> = profile.events.iter().map(|event| &profile.strings[event.name]).collect();

@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 
 use gtk::prelude::*;
 use smolder_analysis::{Analysis, Topic, View};
-use smolder_profile::{Log, NANOS_PER_SECOND, Nanos, Severity};
+use smolder_model::{Log, NANOS_PER_SECOND, Nanos, Severity};
 use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{Columns, alarming};

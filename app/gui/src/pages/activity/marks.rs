@@ -6,7 +6,7 @@ use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use smolder_analysis::activity::{Frames, MarkSummary};
 use smolder_analysis::{Analysis, Marks, Selection, Topic, View};
-use smolder_profile::{Mark, NANOS_PER_SECOND, Nanos};
+use smolder_model::{Mark, NANOS_PER_SECOND, Nanos};
 use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{self, Columns, alarming};

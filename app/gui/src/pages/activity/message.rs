@@ -2,7 +2,7 @@
 
 use smolder_analysis::Analysis;
 use smolder_analysis::activity::{Delivery, Peer};
-use smolder_profile::{Bus, BusMessageKind};
+use smolder_model::{Bus, BusMessageKind};
 use smolder_session::CurrentAnalysis;
 
 use super::columns::{Columns, alarming};

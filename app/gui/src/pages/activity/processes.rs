@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 use gtk::prelude::*;
 use smolder_analysis::activity::ProcessSummary;
 use smolder_analysis::{Analysis, Topic, View};
-use smolder_profile::{Process, StringId};
+use smolder_model::{Process, StringId};
 use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{self, Columns};

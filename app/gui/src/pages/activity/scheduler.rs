@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 use gtk::prelude::*;
 use smolder_analysis::activity::{ThreadSchedule, WakeupSummary};
 use smolder_analysis::{Analysis, Selection, Topic, View};
-use smolder_profile::ThreadId;
+use smolder_model::ThreadId;
 use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{self, Columns};

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use smolder_analysis::{Label, View};
-use smolder_profile::FunctionId;
+use smolder_model::FunctionId;
 use smolder_session::Session;
 
 use crate::i18n::gettext;

@@ -14,7 +14,7 @@ use gtk::prelude::*;
 use neighbors::Neighbors;
 pub(super) use outline::Outline;
 use smolder_analysis::{Code, Direction, Label, NodeId, Topic, View};
-use smolder_profile::FunctionId;
+use smolder_model::FunctionId;
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 pub(super) use tree::Tree;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use gtk::prelude::*;
 use smolder_analysis::{Label, View};
-use smolder_profile::FunctionId;
+use smolder_model::FunctionId;
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use smolder_analysis::{Label, NodeId};
-use smolder_profile::FunctionId;
+use smolder_model::FunctionId;
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 

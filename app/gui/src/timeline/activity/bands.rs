@@ -3,7 +3,7 @@
 use gtk::gdk::RGBA;
 use smolder_analysis::Analysis;
 use smolder_analysis::activity::{Block, Lane};
-use smolder_profile::StringId;
+use smolder_model::StringId;
 use smolder_session::Session;
 
 use crate::timeline::track::{Action, Painter, Track, TrackPoint};

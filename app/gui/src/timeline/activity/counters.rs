@@ -4,7 +4,7 @@ use gtk::graphene::Rect;
 use gtk::prelude::*;
 use smolder_analysis::activity::{CounterSummary, Envelope, Extent, counter_text, value_at};
 use smolder_analysis::{Analysis, Scope};
-use smolder_profile::{Counter, CounterId};
+use smolder_model::{Counter, CounterId};
 use smolder_session::Session;
 
 use super::bands::color_of;

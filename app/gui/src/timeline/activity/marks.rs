@@ -2,7 +2,7 @@
 
 use gtk::gdk::RGBA;
 use smolder_analysis::{Analysis, Marks, Scope};
-use smolder_profile::StringId;
+use smolder_model::StringId;
 use smolder_session::Session;
 
 use super::bands::{Bands, Items, color_of};

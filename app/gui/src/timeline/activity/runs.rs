@@ -2,7 +2,7 @@
 
 use gtk::gdk::RGBA;
 use smolder_analysis::{Analysis, Scope};
-use smolder_profile::ThreadId;
+use smolder_model::ThreadId;
 use smolder_session::Session;
 
 use super::bands::{Bands, Items, color_of};

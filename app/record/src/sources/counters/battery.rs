@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use smolder_profile::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos};
 
 use super::probe::{LiveFile, Probe, Quantity, Reading, entries};
 

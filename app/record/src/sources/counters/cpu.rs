@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 use super::probe::{LiveFile, Probe, Quantity, Reading, entries, numbers};
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 use super::probe::{LiveFile, Probe, Quantity, Rates, Reading, numbers};
 

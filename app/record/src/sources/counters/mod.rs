@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use rustix::time::{ClockId, clock_gettime};
-use smolder_profile::{Counter, CounterId, CounterPoint, Nanos, ProfileBuilder};
+use smolder_model::{Builder, Counter, CounterId, CounterPoint, Nanos};
 
 pub(super) use probe::Quantity;
 
@@ -104,7 +104,7 @@ pub(super) struct Book {
 }
 
 impl Book {
-    pub fn store(&mut self, time: Nanos, readings: Vec<Reading>, builder: &mut ProfileBuilder) {
+    pub fn store(&mut self, time: Nanos, readings: Vec<Reading>, builder: &mut Builder) {
         for Reading { quantity, name, value, optional } in readings {
             let counter = match self.counters.get(&name) {
                 Some(&counter) => counter,

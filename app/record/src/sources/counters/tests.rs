@@ -1,13 +1,12 @@
 use std::collections::BTreeMap;
 
-use smolder_profile::NANOS_PER_SECOND;
+use smolder_model::NANOS_PER_SECOND;
 
 use super::*;
 
 /// Reads a machine that has each set of files in turn, two seconds apart.
 fn record(steps: &[&[(&str, &str)]]) -> BTreeMap<String, Vec<f64>> {
-    let (root, mut builder, mut counters) =
-        (tempfile::tempdir().unwrap(), ProfileBuilder::new(), None);
+    let (root, mut builder, mut counters) = (tempfile::tempdir().unwrap(), Builder::new(), None);
     for (step, files) in (0..).zip(steps) {
         for (path, text) in *files {
             let path = root.path().join(path);

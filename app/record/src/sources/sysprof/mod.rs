@@ -12,7 +12,7 @@ mod watchdog;
 
 use smolder_formats::Endian;
 use smolder_formats::syscap::{Body, Drained, Frame, Merger, frame_length};
-use smolder_profile::{Loss, LossKind};
+use smolder_model::{Loss, LossKind};
 
 pub(super) use control::Control;
 pub(super) use shell::Shell;

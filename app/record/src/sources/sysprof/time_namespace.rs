@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smolder_formats::Endian;
 use smolder_formats::syscap::frame_length;
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 const PID_OFFSET: usize = 4;
 const TIME_OFFSET: usize = 8;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use smolder_formats::Endian;
 use smolder_formats::syscap::{Body, Frame, frame_length};
-use smolder_profile::Nanos;
+use smolder_model::Nanos;
 
 use super::{Frames, take_frame};
 use crate::launch::Launch;

@@ -1,6 +1,6 @@
 //! Stores a list of locations as a stack.
 
-use smolder_profile::{LocationId, ProfileBuilder, StackId};
+use smolder_model::{Builder, LocationId, StackId};
 use smolder_symbols::unwind::Ending;
 
 const SLOTS: usize = 251;
@@ -28,7 +28,7 @@ impl Interner {
     /// Stacks with the same `hint` are expected to be alike.
     pub fn intern(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         hint: usize,
         leaf_first: &[LocationId],
         ending: Ending,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_profile::{CodeKind, LibraryId, LocationId, Nanos, ProfileBuilder, Renumbering};
+use smolder_model::{Builder, CodeKind, LibraryId, LocationId, Nanos, Renumbering};
 use smolder_symbols::{Advice, Frame, JitSymbols, RuntimeAddress};
 
 use crate::AddressSpace;
@@ -102,7 +102,7 @@ impl JitSites {
     /// `None` if the process has no anonymous code.
     pub fn location(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         space: &AddressSpace,
         address: RuntimeAddress,
         time: Nanos,
@@ -132,7 +132,7 @@ impl JitSites {
     }
 
     /// Tries the unnamed addresses again. Some runtimes write their map only as they exit.
-    pub fn name_late_entries(&mut self, builder: &mut ProfileBuilder) {
+    pub fn name_late_entries(&mut self, builder: &mut Builder) {
         for ProcessSites { jit, sites, .. } in self.processes.values_mut() {
             jit.refresh();
             for (&address, site) in sites.iter_mut().filter(|(_, site)| site.frame.is_none()) {
@@ -145,7 +145,7 @@ impl JitSites {
     }
 
     /// Advises a listing only where one is missing.
-    pub fn advise(&self, builder: &mut ProfileBuilder) {
+    pub fn advise(&self, builder: &mut Builder) {
         for (runtime, &library) in &self.libraries {
             let mut processes = self.processes.values().filter(|it| it.runtime == *runtime);
             let lacks_listing = self.unlisted.contains(runtime)
@@ -155,7 +155,7 @@ impl JitSites {
         }
     }
 
-    pub fn drop_unused(&mut self, builder: &mut ProfileBuilder) {
+    pub fn drop_unused(&mut self, builder: &mut Builder) {
         self.name_late_entries(builder);
         let unused = self.processes.extract_if(|_, process| Arc::strong_count(&process.jit) == 1);
         let unlisted = unused.filter(|(_, process)| !process.jit.has_listing());

@@ -1,7 +1,7 @@
 //! The names that one thread has had. Each has a row, so that a sample keeps the name of its time.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{Nanos, ProfileBuilder, Renumbering, StringId, Thread, ThreadId};
+use smolder_model::{Builder, Nanos, Renumbering, StringId, Thread, ThreadId};
 
 pub(crate) struct ThreadNames {
     /// The row of its latest name.
@@ -25,7 +25,7 @@ impl ThreadNames {
         self.history.get(next).map_or(self.current, |&(_, row)| row)
     }
 
-    pub fn rename(&mut self, builder: &mut ProfileBuilder, time: Nanos, name: StringId) {
+    pub fn rename(&mut self, builder: &mut Builder, time: Nanos, name: StringId) {
         let old = builder.definitions().threads[self.current];
         let had_time = self.since.is_some_and(|since| since < time);
         if !had_time {

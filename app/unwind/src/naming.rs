@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
-use smolder_profile::{
-    CodeKind, Frame, Function, Library, LibraryId, LocationId, ProfileBuilder, offset_name,
+use smolder_model::{
+    Builder, CodeKind, Frame, Function, Library, LibraryId, LocationId, offset_name,
 };
 use smolder_symbols::{self as symbols, Advice, Advisor, ElfAddress, FileOffset, Symbolizer};
 
@@ -22,7 +22,7 @@ pub(crate) enum Names {
 }
 
 pub(crate) fn add_library(
-    builder: &mut ProfileBuilder,
+    builder: &mut Builder,
     name: &str,
     kind: CodeKind,
     advice: Option<Advice>,
@@ -32,12 +32,12 @@ pub(crate) fn add_library(
     builder.add_library(Library { name, kind, advice, ..Library::default() })
 }
 
-pub(crate) fn unknown_location(builder: &mut ProfileBuilder) -> LocationId {
+pub(crate) fn unknown_location(builder: &mut Builder) -> LocationId {
     let name = builder.string("[unknown]");
     builder.location_of(Function { name, unnamed: true, ..Function::default() })
 }
 
-pub(crate) fn name_location(builder: &mut ProfileBuilder, location: LocationId, names: &Names) {
+pub(crate) fn name_location(builder: &mut Builder, location: LocationId, names: &Names) {
     let library = builder.definitions().locations[location].library;
     let row = library.map(|id| builder.definitions().libraries[id]).unwrap_or_default();
     let library_name = &builder.definitions().strings[row.name];

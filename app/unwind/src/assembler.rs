@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use smolder_profile::{LibraryId, LocationId, Nanos, ProfileBuilder, Renumbering, StackId};
+use smolder_model::{Builder, LibraryId, LocationId, Nanos, Renumbering, StackId};
 use smolder_symbols::unwind::{Ending, ExecutableMemory, UserState, unwind};
 use smolder_symbols::{DebugSearch, FileOffset, FrameAddress, KernelSymbols, RuntimeAddress};
 
@@ -74,14 +74,14 @@ impl Assembler {
     /// The location of the instruction at `file_offset`, for importers that build their own stacks.
     pub fn location(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         module: &Arc<Module>,
         file_offset: FileOffset,
     ) -> LocationId {
         self.sites.location(builder, module, file_offset)
     }
 
-    pub fn library(&mut self, builder: &mut ProfileBuilder, module: &Module) -> LibraryId {
+    pub fn library(&mut self, builder: &mut Builder, module: &Module) -> LibraryId {
         self.sites.library(builder, module)
     }
 
@@ -95,7 +95,7 @@ impl Assembler {
     }
 
     /// Unwinds a sample. It allocates only for addresses and stacks that are new.
-    pub fn unwind(&mut self, builder: &mut ProfileBuilder, raw: RawStack) -> StackId {
+    pub fn unwind(&mut self, builder: &mut Builder, raw: RawStack) -> StackId {
         self.locations.clear();
         self.kernel_sites.extend(builder, raw.kernel, &mut self.locations);
         let mut memory =
@@ -110,7 +110,7 @@ impl Assembler {
     /// Unwinds `count` samples, on several threads if that pays, and appends their stacks.
     pub fn unwind_all<'a>(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         count: usize,
         sample: impl Fn(usize) -> RawStack<'a> + Sync,
         stacks: &mut Vec<StackId>,
@@ -146,7 +146,7 @@ impl Assembler {
 
     fn join(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         raw: RawStack,
         user: &[LocationId],
         ending: Ending,
@@ -159,12 +159,7 @@ impl Assembler {
 
     /// Takes `raw.user.chain` as it is, for stacks that something else has unwound: the address
     /// of an instruction, then return addresses. Those in unmapped memory become `[unknown]`.
-    pub fn trust_chain(
-        &mut self,
-        builder: &mut ProfileBuilder,
-        raw: RawStack,
-        ending: Ending,
-    ) -> StackId {
+    pub fn trust_chain(&mut self, builder: &mut Builder, raw: RawStack, ending: Ending) -> StackId {
         self.locations.clear();
         self.kernel_sites.extend(builder, raw.kernel, &mut self.locations);
         for (depth, &address) in raw.user.chain.iter().enumerate() {
@@ -182,7 +177,7 @@ impl Assembler {
     #[inline]
     pub fn location_at(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         space: &AddressSpace,
         address: RuntimeAddress,
         time: Nanos,
@@ -195,12 +190,12 @@ impl Assembler {
     }
 
     /// Lets naming go on in the background, and stores what it has found. Call it now and then.
-    pub fn advance_naming(&mut self, builder: &mut ProfileBuilder) {
+    pub fn advance_naming(&mut self, builder: &mut Builder) {
         self.sites.exchange_names(builder, false);
     }
 
     /// Waits until every address so far has its names.
-    pub fn finish_naming(&mut self, builder: &mut ProfileBuilder) {
+    pub fn finish_naming(&mut self, builder: &mut Builder) {
         self.sites.exchange_names(builder, true);
         self.jit_sites.name_late_entries(builder);
         self.jit_sites.advise(builder);
@@ -208,7 +203,7 @@ impl Assembler {
 
     /// Forgets the processes and threads that ended `before`, and closes the binaries that only
     /// they mapped. Their rows stay in the profile.
-    pub fn forget_ended(&mut self, builder: &mut ProfileBuilder, before: Nanos) {
+    pub fn forget_ended(&mut self, builder: &mut Builder, before: Nanos) {
         self.tasks.forget_ended(builder, before);
         self.jit_sites.drop_unused(builder);
         // A module that is being named is held by its request, and so stays.
@@ -217,7 +212,7 @@ impl Assembler {
         self.sites.keep_only(&remaining);
     }
 
-    /// Follows the builder to its [`recent`](ProfileBuilder::recent) copy.
+    /// Follows the builder to its [`recent`](Builder::recent) copy.
     pub fn renumber(&mut self, ids: &Renumbering) {
         self.tasks.renumber(ids);
         self.sites.renumber(ids);

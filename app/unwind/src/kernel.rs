@@ -1,7 +1,7 @@
 //! Names kernel addresses.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{CodeKind, Function, LibraryId, LocationId, ProfileBuilder, Renumbering};
+use smolder_model::{Builder, CodeKind, Function, LibraryId, LocationId, Renumbering};
 use smolder_symbols::{Advice, Frame, KernelSymbols};
 
 use crate::naming::{Names, add_library, name_location};
@@ -28,12 +28,7 @@ impl KernelSites {
 
     /// Appends a chain's locations. An interrupted function's address is not a return address,
     /// and nothing marks it, so all are looked up as they are.
-    pub fn extend(
-        &mut self,
-        builder: &mut ProfileBuilder,
-        chain: &[u64],
-        to: &mut Vec<LocationId>,
-    ) {
+    pub fn extend(&mut self, builder: &mut Builder, chain: &[u64], to: &mut Vec<LocationId>) {
         let shown = if self.symbols.is_empty() { chain.len().min(1) } else { chain.len() };
         for &address in &chain[..shown] {
             let known = self.locations.get(&address).copied();
@@ -42,7 +37,7 @@ impl KernelSites {
     }
 
     #[cold]
-    fn learn(&mut self, builder: &mut ProfileBuilder, address: u64) -> LocationId {
+    fn learn(&mut self, builder: &mut Builder, address: u64) -> LocationId {
         let symbol = self.symbols.lookup(address);
         let module = symbol.as_ref().and_then(|symbol| symbol.module.clone());
         let advice = self.symbols.is_empty().then_some(Advice::KernelHidden);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_profile::{Library, LibraryId, LocationId, ProfileBuilder, Renumbering, StringId};
+use smolder_model::{Builder, Library, LibraryId, LocationId, Renumbering, StringId};
 use smolder_symbols::unwind::Rule;
 use smolder_symbols::{Advice, ElfAddress, FileOffset, FrameKind, build_id_to_hex};
 
@@ -52,7 +52,7 @@ impl Sites {
     #[inline]
     pub fn location(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         module: &Arc<Module>,
         file_offset: FileOffset,
     ) -> LocationId {
@@ -63,7 +63,7 @@ impl Sites {
     #[inline]
     pub fn location_and_rule(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         module: &Arc<Module>,
         file_offset: FileOffset,
         kind: FrameKind,
@@ -85,7 +85,7 @@ impl Sites {
     #[cold]
     fn learn_rule(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         module: &Arc<Module>,
         file_offset: FileOffset,
         kind: FrameKind,
@@ -111,7 +111,7 @@ impl Sites {
     #[cold]
     fn add(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         module: &Arc<Module>,
         file_offset: FileOffset,
         named_at: impl FnOnce(ElfAddress) -> ElfAddress,
@@ -133,7 +133,7 @@ impl Sites {
         location
     }
 
-    pub fn library(&mut self, builder: &mut ProfileBuilder, module: &Module) -> LibraryId {
+    pub fn library(&mut self, builder: &mut Builder, module: &Module) -> LibraryId {
         *self.libraries.entry(module.number).or_insert_with(|| {
             let path = module.path.to_string_lossy();
             let path = path.strip_suffix(" (deleted)").unwrap_or(&path);
@@ -160,7 +160,7 @@ impl Sites {
     }
 
     /// Hands out the new addresses and stores the names that are ready or, with `wait`, all.
-    pub fn exchange_names(&mut self, builder: &mut ProfileBuilder, wait: bool) {
+    pub fn exchange_names(&mut self, builder: &mut Builder, wait: bool) {
         self.to_name.drain().for_each(|(_, request)| self.namer.ask(request));
         while let Some(answer) = self.namer.next_answer(wait) {
             for (file_offset, names) in &answer.names {

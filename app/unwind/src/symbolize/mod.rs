@@ -7,7 +7,7 @@ mod finder;
 
 use std::path::{Path, PathBuf};
 
-use smolder_profile::{CodeKind, LibraryId, LocationId, Profile, ProfileBuilder, StringId};
+use smolder_model::{Builder, CodeKind, LibraryId, LocationId, Snapshot, StringId};
 use smolder_symbols::{
     DebugSearch, ElfAddress, FileOffset, Quality, Symbolizer, build_id_from_hex,
 };
@@ -70,16 +70,16 @@ impl Outcome {
 
 /// `go_on` is asked often, and cancels by returning false. Ids in the profile stay valid.
 pub fn symbolize(
-    profile: Profile,
+    profile: Snapshot,
     options: &Options,
     mut go_on: impl FnMut(Progress) -> bool,
-) -> Result<(Profile, Vec<Outcome>), Error> {
+) -> Result<(Snapshot, Vec<Outcome>), Error> {
     if options.debuginfod && debuginfod_servers().is_empty() {
         return Err(Error::NoServers);
     }
     let search = DebugSearch::with_directories(options.debug_directories.clone());
     let lacking = lacking_binaries(&profile, options);
-    let mut builder = ProfileBuilder::resume(profile);
+    let mut builder = Builder::resume(profile);
     let mut named = Vec::new();
     let total = lacking.len();
     let mut outcomes = Vec::new();
@@ -128,7 +128,7 @@ struct IncompleteBinary {
 }
 
 /// Those with the most unnamed addresses come first.
-fn lacking_binaries(profile: &Profile, options: &Options) -> Vec<IncompleteBinary> {
+fn lacking_binaries(profile: &Snapshot, options: &Options) -> Vec<IncompleteBinary> {
     let mut locations = vec![Vec::new(); profile.libraries.len()];
     for (id, location) in profile.locations.entries().filter(|(_, row)| row.address != 0) {
         if let Some(library) = location.library {
@@ -155,11 +155,11 @@ fn lacking_binaries(profile: &Profile, options: &Options) -> Vec<IncompleteBinar
     lacking
 }
 
-fn is_unnamed(profile: &smolder_profile::Definitions, location: LocationId) -> bool {
+fn is_unnamed(profile: &smolder_model::Definitions, location: LocationId) -> bool {
     profile.frames(location).iter().all(|frame| profile.functions[frame.function].unnamed)
 }
 
-fn has_line(profile: &smolder_profile::Definitions, location: LocationId) -> bool {
+fn has_line(profile: &smolder_model::Definitions, location: LocationId) -> bool {
     profile.frames(location).iter().any(|frame| frame.line != 0)
 }
 
@@ -167,7 +167,7 @@ impl IncompleteBinary {
     /// The location's new names, unless its old ones are as good.
     fn rename(
         &self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         location: LocationId,
         symbolizer: &mut Symbolizer,
         outcome: &mut Outcome,

@@ -1,9 +1,7 @@
 //! Which program each pid was running, and when.
 
 use rustc_hash::FxHashMap;
-use smolder_profile::{
-    Nanos, Process, ProcessId, ProfileBuilder, Renumbering, StringId, Thread, ThreadId,
-};
+use smolder_model::{Builder, Nanos, Process, ProcessId, Renumbering, StringId, Thread, ThreadId};
 
 use crate::AddressSpace;
 use crate::thread_names::ThreadNames;
@@ -43,7 +41,7 @@ impl Tasks {
     /// A new thread or, if `pid == tid`, a new process.
     pub fn fork(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         time: Nanos,
         (parent_pid, parent_tid): (i32, i32),
         (pid, tid): (i32, i32),
@@ -63,7 +61,7 @@ impl Tasks {
         image.add_thread(builder, tid, name, Some(time));
     }
 
-    pub fn exec(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32, name: &str) {
+    pub fn exec(&mut self, builder: &mut Builder, time: Nanos, pid: i32, name: &str) {
         let before = self.images.get(&pid).and_then(|images| images.last());
         let born = before.and_then(|image| image.born);
         let before =
@@ -75,14 +73,7 @@ impl Tasks {
     }
 
     /// Names a thread from `time` on and, if it is the first, its process.
-    pub fn rename(
-        &mut self,
-        builder: &mut ProfileBuilder,
-        time: Nanos,
-        pid: i32,
-        tid: i32,
-        name: &str,
-    ) {
+    pub fn rename(&mut self, builder: &mut Builder, time: Nanos, pid: i32, tid: i32, name: &str) {
         let thread = self.thread(builder, time, pid, tid);
         let name = builder.string(name);
         if let Some(names) = self.image(builder, pid, time).threads.get_mut(&tid) {
@@ -96,7 +87,7 @@ impl Tasks {
     /// Like [`rename`](Self::rename), for a source that cannot tell since when the name has held.
     pub fn rename_throughout(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         time: Nanos,
         pid: i32,
         tid: i32,
@@ -108,7 +99,7 @@ impl Tasks {
     }
 
     /// A process ends with its last thread.
-    pub fn exit(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32, tid: i32) {
+    pub fn exit(&mut self, builder: &mut Builder, time: Nanos, pid: i32, tid: i32) {
         let Some(image) = self.images.get_mut(&pid).and_then(|images| images.last_mut()) else {
             return;
         };
@@ -119,13 +110,13 @@ impl Tasks {
     }
 
     /// Ends the process that had `pid` at `time`, with whatever threads it still has.
-    pub fn end_process(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32) {
+    pub fn end_process(&mut self, builder: &mut Builder, time: Nanos, pid: i32) {
         self.image(builder, pid, time).end(builder, time);
     }
 
     /// A process that started at `born` was found running, and all its mappings are about to be
     /// given. After lost events, it may not be the one that last had the pid.
-    pub fn found(&mut self, builder: &mut ProfileBuilder, time: Nanos, pid: i32, born: Nanos) {
+    pub fn found(&mut self, builder: &mut Builder, time: Nanos, pid: i32, born: Nanos) {
         let same = self.images.get_mut(&pid).and_then(|images| images.last_mut()).filter(|image| {
             builder.definitions().processes[image.process].end.is_none()
                 && image.born.is_none_or(|known| born.saturating_sub(known) < START_TOLERANCE)
@@ -140,7 +131,7 @@ impl Tasks {
 
     pub fn describe(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         time: Nanos,
         pid: i32,
         details: ProcessDetails,
@@ -161,23 +152,12 @@ impl Tasks {
     }
 
     /// The memory of the process that had `pid` at `time`, with all that it has mapped so far.
-    pub fn space(
-        &mut self,
-        builder: &mut ProfileBuilder,
-        time: Nanos,
-        pid: i32,
-    ) -> &mut AddressSpace {
+    pub fn space(&mut self, builder: &mut Builder, time: Nanos, pid: i32) -> &mut AddressSpace {
         &mut self.image(builder, pid, time).space
     }
 
     #[inline]
-    pub fn thread(
-        &mut self,
-        builder: &mut ProfileBuilder,
-        time: Nanos,
-        pid: i32,
-        tid: i32,
-    ) -> ThreadId {
+    pub fn thread(&mut self, builder: &mut Builder, time: Nanos, pid: i32, tid: i32) -> ThreadId {
         let image = self.image(builder, pid, time);
         image.threads.get(&tid).map(|names| names.at(time)).unwrap_or_else(|| {
             let name = builder.definitions().processes[image.process].name;
@@ -186,7 +166,7 @@ impl Tasks {
     }
 
     #[inline]
-    fn image(&mut self, builder: &mut ProfileBuilder, pid: i32, time: Nanos) -> &mut ProcessImage {
+    fn image(&mut self, builder: &mut Builder, pid: i32, time: Nanos) -> &mut ProcessImage {
         let images = self.images.entry(pid).or_default();
         if images.is_empty() {
             images.push(ProcessImage::new(
@@ -202,7 +182,7 @@ impl Tasks {
 
     fn begin(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         time: Nanos,
         row: Process,
         born: Option<Nanos>,
@@ -214,7 +194,7 @@ impl Tasks {
         images.push_mut(ProcessImage::new(builder, time, row, born))
     }
 
-    pub(crate) fn forget_ended(&mut self, builder: &ProfileBuilder, before: Nanos) {
+    pub(crate) fn forget_ended(&mut self, builder: &Builder, before: Nanos) {
         let profile = builder.definitions();
         let recent = |end: Option<Nanos>| end.is_none_or(|time| time >= before);
         self.retain(|image| {
@@ -242,12 +222,7 @@ impl Tasks {
 }
 
 impl ProcessImage {
-    fn new(
-        builder: &mut ProfileBuilder,
-        since: Nanos,
-        mut row: Process,
-        born: Option<Nanos>,
-    ) -> Self {
+    fn new(builder: &mut Builder, since: Nanos, mut row: Process, born: Option<Nanos>) -> Self {
         if row.name == StringId::EMPTY {
             row.name = builder.string(&format!("[pid {}]", row.pid));
         }
@@ -263,7 +238,7 @@ impl ProcessImage {
 
     fn add_thread(
         &mut self,
-        builder: &mut ProfileBuilder,
+        builder: &mut Builder,
         tid: i32,
         name: StringId,
         start: Option<Nanos>,
@@ -276,14 +251,14 @@ impl ProcessImage {
         thread
     }
 
-    fn end(&self, builder: &mut ProfileBuilder, time: Nanos) {
+    fn end(&self, builder: &mut Builder, time: Nanos) {
         builder.process_mut(self.process).end.get_or_insert(time);
         for names in self.threads.values() {
             builder.thread_mut(names.current).end.get_or_insert(time);
         }
     }
 
-    fn end_thread(&mut self, builder: &mut ProfileBuilder, tid: i32, time: Nanos) {
+    fn end_thread(&mut self, builder: &mut Builder, tid: i32, time: Nanos) {
         if let Some(thread) = self.threads.get(&tid).map(|names| names.current)
             && builder.definitions().threads[thread].end.is_none()
         {
@@ -298,7 +273,7 @@ mod tests {
     use super::*;
     use crate::{Mapping, RuntimeAddress};
 
-    fn process_at(tasks: &mut Tasks, builder: &mut ProfileBuilder, time: Nanos) -> (u32, String) {
+    fn process_at(tasks: &mut Tasks, builder: &mut Builder, time: Nanos) -> (u32, String) {
         let thread = tasks.thread(builder, time, 7, 7);
         let profile = builder.definitions();
         (profile.threads[thread].process.0, profile.strings[profile.process_of(thread).name].into())
@@ -307,7 +282,7 @@ mod tests {
     #[test]
     fn an_exec_and_a_reused_pid_are_new_processes_with_their_own_memory() {
         let tasks = &mut Tasks::default();
-        let builder = &mut ProfileBuilder::new();
+        let builder = &mut Builder::new();
         tasks.rename(builder, 0, 1, 1, "sh");
         tasks.space(builder, 0, 1).map(Mapping::new(1..9, 0, None));
         tasks.fork(builder, 10, (1, 1), (7, 7));
@@ -331,7 +306,7 @@ mod tests {
     #[test]
     fn each_name_has_one_row_and_all_are_one_thread() {
         let tasks = &mut Tasks::default();
-        let builder = &mut ProfileBuilder::new();
+        let builder = &mut Builder::new();
         tasks.rename(builder, 0, 7, 8, "idle");
         for (time, name) in [(10, "job"), (20, "idle"), (30, "job"), (35, "job"), (40, "idle")] {
             tasks.rename(builder, time, 7, 8, name);
@@ -349,7 +324,7 @@ mod tests {
     #[test]
     fn a_process_outlives_its_first_thread() {
         let tasks = &mut Tasks::default();
-        let builder = &mut ProfileBuilder::new();
+        let builder = &mut Builder::new();
         tasks.exec(builder, 0, 7, "mill");
         tasks.fork(builder, 1, (7, 7), (7, 8));
         tasks.exit(builder, 2, 7, 7);

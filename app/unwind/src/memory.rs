@@ -1,7 +1,7 @@
 //! The unwinder's two views of a sampled process: one that fills the caches, and one that only
 //! reads them.
 
-use smolder_profile::{LocationId, ProfileBuilder};
+use smolder_model::{Builder, LocationId};
 use smolder_symbols::unwind::{ExecutableMemory, Rule};
 use smolder_symbols::{FrameAddress, RuntimeAddress};
 
@@ -16,7 +16,7 @@ static PYTHON_RULE: Rule = Rule::PYTHON_STUB;
 
 /// Finds out whatever the caches lack.
 pub(crate) struct CachingMemory<'a> {
-    pub builder: &'a mut ProfileBuilder,
+    pub builder: &'a mut Builder,
     pub sites: &'a mut Sites,
     pub jit_sites: &'a mut JitSites,
     pub raw: RawStack<'a>,
