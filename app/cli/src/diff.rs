@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use smolder_analysis::{
     Basis, Cancel, Change, Comparison, Direction, FunctionChange, Topic, View, Weight, text,
 };
-use smolder_formats::flamegraph::{Graph, write_html, write_svg};
+use smolder_export::flamegraph::{Graph, write_html, write_svg};
 
 use crate::filters::Filters;
 use crate::table::Column::{Number, Text};

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use smolder_analysis::{Cancel, Direction, NodeId, Topic, View};
-use smolder_formats::flamegraph::{Graph, write_html, write_svg};
-use smolder_formats::{firefox, folded, pprof, syscap};
+use smolder_export::flamegraph::{Graph, write_html, write_svg};
+use smolder_export::{firefox, folded, pprof, syscap};
 
 use crate::filters::Filters;
 use crate::{input, terminal};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use smolder_analysis::{Analysis, View};
-use smolder_formats::{OpenOptions, Progress};
+use smolder_import::{OpenOptions, Progress};
 use smolder_model::Snapshot;
 
 use crate::terminal;
@@ -45,7 +45,7 @@ pub fn open(path: &Path, binaries: &Binaries) -> anyhow::Result<Analysis> {
 pub fn open_quietly(path: &Path, binaries: &Binaries) -> anyhow::Result<Analysis> {
     let profile =
         read(path, &binaries.options()).with_context(|| format!("cannot open {}", name(path)))?;
-    let (categories, problem) = smolder_formats::user_categories();
+    let (categories, problem) = smolder_session::user_categories();
     problem.into_iter().for_each(terminal::say);
     Ok(Analysis::with_categories(Arc::new(profile), categories))
 }
@@ -64,7 +64,7 @@ pub fn title(path: &Path) -> String {
     name(path.file_name().map_or(path, Path::new))
 }
 
-fn read(path: &Path, options: &OpenOptions) -> Result<Snapshot, smolder_formats::Error> {
+fn read(path: &Path, options: &OpenOptions) -> Result<Snapshot, smolder_import::Error> {
     let progress = &Progress::new();
     let (_working, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
@@ -77,6 +77,6 @@ fn read(path: &Path, options: &OpenOptions) -> Result<Snapshot, smolder_formats:
                 terminal::progress("");
             });
         }
-        smolder_formats::open(path, options, progress)
+        smolder_import::open(path, options, progress)
     })
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
-use smolder_formats::OpenOptions;
+use smolder_import::OpenOptions;
 use smolder_model::Snapshot;
 use smolder_unwind::symbolize::{Options, Outcome, Progress, symbolize};
 
@@ -79,7 +79,7 @@ fn load(args: &Args) -> anyhow::Result<Snapshot> {
     if args.output.is_some() {
         let options =
             OpenOptions { debug_directories: args.debug_dir.clone(), ..OpenOptions::default() };
-        return Ok(smolder_formats::open(&args.file, &options, &smolder_formats::Progress::new())?);
+        return Ok(smolder_import::open(&args.file, &options, &smolder_import::Progress::new())?);
     }
     const REMEDY: &str = "add -o OUT to write a new file";
     ensure!(fs::metadata(&args.file)?.is_file(), "it is not a regular file; {REMEDY}");

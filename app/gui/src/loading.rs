@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smolder_session::Opening;
 
-use smolder_formats::{Error, OpenOptions};
+use smolder_import::{Error, OpenOptions};
 
 use crate::analyzer::{self, Origin};
 use crate::dialogs::{self, Choose};

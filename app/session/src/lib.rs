@@ -7,6 +7,7 @@
 //! A [`Session`] belongs to one thread. That thread calls [`jobs::set_dispatcher`] first, and runs
 //! each [`jobs::Delivery`] that the dispatcher hands back to it.
 
+mod categories;
 mod history;
 pub mod jobs;
 mod opening;
@@ -16,6 +17,7 @@ mod session;
 mod tests;
 mod writing;
 
+pub use categories::user_categories;
 pub use opening::{Opening, Prepared};
 pub use renames::Renames;
 pub use session::{CurrentAnalysis, Event, Session};

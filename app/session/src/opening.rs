@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use smolder_analysis::{Analysis, Cancel, View};
-use smolder_formats::{Error, OpenOptions, Progress};
+use smolder_import::{Error, OpenOptions, Progress};
 use smolder_model::Snapshot;
 
+use crate::categories::user_categories;
 use crate::jobs::{self, Job};
 
 /// A recording with its first view, which is too slow to make on the thread that shows it.
@@ -18,7 +19,7 @@ pub struct Prepared {
 
 impl Prepared {
     pub fn new(profile: impl Into<Arc<Snapshot>>) -> Self {
-        let (categories, warning) = smolder_formats::user_categories();
+        let (categories, warning) = user_categories();
         let analysis = Analysis::with_categories(profile.into(), categories);
         let view = analysis.view(&analysis.default_query(), &Cancel::new());
         let view = view.expect("the default query has no pattern, and nobody can cancel it");
@@ -36,7 +37,7 @@ impl Opening {
     pub fn start(path: PathBuf, options: OpenOptions) -> Self {
         let progress = Arc::new(Progress::new());
         let reported = progress.clone();
-        let work = move || smolder_formats::open(path, &options, &reported).map(Prepared::new);
+        let work = move || smolder_import::open(path, &options, &reported).map(Prepared::new);
         Self { progress, job: jobs::start(work) }
     }
 

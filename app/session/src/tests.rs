@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use smolder_analysis::{Analysis, Cancel, Code, Direction};
-use smolder_formats::OpenOptions;
+use smolder_import::OpenOptions;
 use smolder_model::*;
 
 use crate::jobs::{self, Delivery, Latest};

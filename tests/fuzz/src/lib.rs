@@ -1,6 +1,6 @@
 //! What each fuzz target does with its input, and the inputs that it starts from.
 //!
-//! The seeded mutation tests in `app/formats` include this file too.
+//! The seeded mutation tests in `app/export` include this file too.
 
 mod code;
 #[allow(dead_code)]
@@ -11,8 +11,10 @@ use std::io::sink;
 use std::sync::Arc;
 
 use smolder_analysis::{Analysis, Cancel};
-use smolder_formats::{OpenOptions, Progress, dbus, firefox, folded, open_bytes, pprof, syscap};
+use smolder_export::{firefox, folded, pprof, syscap};
+use smolder_import::{OpenOptions, Progress, open_bytes};
 use smolder_model::{Builder, Snapshot};
+use smolder_sysprof_capture::{Merger, dbus};
 
 pub struct Target {
     pub name: &'static str,
@@ -101,7 +103,7 @@ fn smolder_seeds() -> Vec<Vec<u8>> {
 }
 
 fn drain_ring(bytes: &[u8]) {
-    let (mut merger, mut builder) = (syscap::Merger::default(), Builder::new());
+    let (mut merger, mut builder) = (Merger::default(), Builder::new());
     merger.add_frames(1, bytes, &mut builder);
     merger.forget_ids();
     merger.add_frames(2, bytes, &mut builder);

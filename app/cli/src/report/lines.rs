@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 use smolder_analysis::{Cancel, Code, View};
-use smolder_formats::listing::{Routine, SourceFile, Sources, routines};
+use smolder_export::listing::{Routine, SourceFile, Sources, routines};
 
 use super::{Order, Report, share_cell, weight_cell, weight_heading};
 use crate::json;

@@ -14,8 +14,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use smolder_analysis::{Analysis, Cancel, Code, Query, Share, Topic, View, text};
-use smolder_formats::Bounded;
-use smolder_formats::listing::PathMapping;
+use smolder_export::Bounded;
+use smolder_export::listing::PathMapping;
 use smolder_model::{Snapshot, Unit};
 
 use crate::filters::{self, Filters};

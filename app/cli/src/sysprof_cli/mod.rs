@@ -12,7 +12,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use smolder_analysis::{Analysis, Cancel, Query, Selection, View, Weight, text};
-use smolder_formats::{OpenOptions, Progress, syscap};
+use smolder_export::syscap;
+use smolder_import::{OpenOptions, Progress};
 use smolder_model::{Counter, CounterId, ProcessId, Snapshot, Table};
 use smolder_record::{Ending, Finished, Launched};
 
@@ -80,7 +81,7 @@ fn reserve(path: &Path, force: bool) -> anyhow::Result<(File, bool)> {
 fn save(args: &Args, finished: &Finished, output: &File, path: &Path) -> anyhow::Result<()> {
     let recording = finished.file.try_clone()?;
     let mut profile =
-        smolder_formats::open_file(recording, &OpenOptions::default(), &Progress::new())?;
+        smolder_import::open_file(recording, &OpenOptions::default(), &Progress::new())?;
     let is_wanted =
         |it: &Counter| it.pid != 0 || args.wants_counters(&profile.strings[it.category]);
     let wanted: Table<CounterId, bool> = profile.counters.iter().map(is_wanted).collect();
@@ -123,7 +124,7 @@ fn merge(paths: &[PathBuf]) -> anyhow::Result<()> {
         "--merge writes to standard output; redirect it to a file"
     );
     let open = |path: &PathBuf| {
-        let profile = smolder_formats::open(path, &OpenOptions::default(), &Progress::new());
+        let profile = smolder_import::open(path, &OpenOptions::default(), &Progress::new());
         let profile = profile.with_context(|| format!("cannot open {}", path.display()))?;
         profile.warnings.iter().for_each(|it| say(format_args!("{}: {it}", path.display())));
         view(profile, Selection::default())

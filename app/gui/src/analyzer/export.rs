@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use gtk::{gio, glib};
 use smolder_analysis::{Direction, Label, View};
-use smolder_formats::flamegraph::{Graph, write_html, write_svg};
-use smolder_formats::{firefox, folded, pprof, syscap};
+use smolder_export::flamegraph::{Graph, write_html, write_svg};
+use smolder_export::{firefox, folded, pprof, syscap};
 
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext};

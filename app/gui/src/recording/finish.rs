@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::rc::Rc;
 use std::time::Duration;
 
-use smolder_formats::{OpenOptions, Progress};
+use smolder_import::{OpenOptions, Progress};
 use smolder_record::{Ending, Launched, Recording, Settings};
 use smolder_session::{Prepared, jobs};
 
@@ -17,7 +17,7 @@ use crate::{dialogs, preferences, text};
 
 /// Runs on another thread.
 pub fn read(file: File) -> Result<Prepared, String> {
-    let profile = smolder_formats::open_file(file, &OpenOptions::default(), &Progress::new());
+    let profile = smolder_import::open_file(file, &OpenOptions::default(), &Progress::new());
     profile.map(Prepared::new).map_err(|error| error.to_string())
 }
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use smolder_analysis::{Cancel, Code, Sentence, View};
-use smolder_formats::OpenOptions;
-use smolder_formats::listing::{PathMapping, Sources, routines};
+use smolder_export::listing::{PathMapping, Sources, routines};
+use smolder_import::OpenOptions;
 
 use crate::i18n::gettext;
 use crate::widgets::colors;

@@ -9,7 +9,7 @@ use std::rc::{Rc, Weak};
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use smolder_analysis::{Code, Query, Topic, View};
-use smolder_formats::listing::PathMapping;
+use smolder_export::listing::PathMapping;
 use smolder_model::FunctionId;
 use smolder_session::jobs::Latest;
 use smolder_session::{Event, Session};

@@ -10,9 +10,9 @@ mod time_namespace;
 mod trace;
 mod watchdog;
 
-use smolder_formats::Endian;
-use smolder_formats::syscap::{Body, Drained, Frame, Merger, frame_length};
 use smolder_model::{Loss, LossKind};
+use smolder_sysprof_capture::Endian;
+use smolder_sysprof_capture::{Body, Drained, Frame, Merger, frame_length};
 
 pub(super) use control::Control;
 pub(super) use shell::Shell;

@@ -4,8 +4,8 @@
 use std::fs;
 
 use rustc_hash::FxHashMap;
-use smolder_formats::Endian;
-use smolder_formats::syscap::frame_length;
+use smolder_sysprof_capture::Endian;
+use smolder_sysprof_capture::frame_length;
 
 const PID_OFFSET: usize = 4;
 const KIND_OFFSET: usize = 16;

@@ -1,9 +1,9 @@
 //! Puts frames on the recording's clock. A program writes the times that it sees itself.
 
 use rustc_hash::FxHashMap;
-use smolder_formats::Endian;
-use smolder_formats::syscap::frame_length;
 use smolder_model::Nanos;
+use smolder_sysprof_capture::Endian;
+use smolder_sysprof_capture::frame_length;
 
 const PID_OFFSET: usize = 4;
 const TIME_OFFSET: usize = 8;

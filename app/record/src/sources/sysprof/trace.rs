@@ -7,9 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
-use smolder_formats::Endian;
-use smolder_formats::syscap::{Body, Frame, frame_length};
 use smolder_model::Nanos;
+use smolder_sysprof_capture::Endian;
+use smolder_sysprof_capture::{Body, Frame, frame_length};
 
 use super::{Frames, take_frame};
 use crate::launch::Launch;
