@@ -74,7 +74,9 @@ impl Counting {
         }
         let mut counting = Self::new(match (event.unit, event.kind, event.period) {
             // One look at the stack weighs all the periods since the last.
-            (Unit::Samples, ..) if profile.sampler == "timer" => Noise::Single,
+            (Unit::Samples, ..) if profile.sampler == smolder_model::Sampler::Timer => {
+                Noise::Single
+            }
             (Unit::Samples, ..) => Noise::Tally(1.0),
             (_, EventKind::Other, Some(period @ 1..)) => Noise::Tally(period as f64),
             _ => Noise::Single,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
-use smolder_model::{Nanos, Unit};
+use smolder_model::{Nanos, Unit, fill_template};
 
 /// Marks text for the translators' template. Whoever shows it translates it.
 #[allow(non_snake_case)]
@@ -32,16 +32,7 @@ impl Sentence {
 
     /// Puts the arguments into a translation of the template. Braces in an argument stay text.
     pub fn fill(&self, template: &str) -> String {
-        let mut pieces = template.split('{');
-        let mut text = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let filled = piece.split_once('}').and_then(|(name, rest)| {
-                let argument = self.arguments.iter().find(|argument| argument.0 == name)?;
-                Some([argument.1.as_str(), rest])
-            });
-            text.extend(filled.unwrap_or(["{", piece]));
-        }
-        text
+        fill_template(template, &self.arguments)
     }
 }
 

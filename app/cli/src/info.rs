@@ -56,7 +56,7 @@ fn unnamed(view: &View) -> Vec<Unnamed<'_>> {
             library: row.key.map_or("[unknown]", |_| &profile.strings[library.name]),
             path: &profile.strings[library.path],
             build_id: &profile.strings[library.build_id],
-            advice: &profile.strings[library.advice],
+            advice: profile.advice_text(&library),
             self_share: view.share(row.self_weight),
             total_share: view.share(row.total),
         }
@@ -65,7 +65,7 @@ fn unnamed(view: &View) -> Vec<Unnamed<'_>> {
 }
 
 fn warnings(view: &View) -> Vec<String> {
-    let mut warnings = view.profile().warnings.clone();
+    let mut warnings = Vec::from_iter(view.profile().warnings.iter().map(ToString::to_string));
     warnings.extend(losses(view.profile(), view.scope()).iter().map(|loss| loss.text()));
     warnings
 }
@@ -112,7 +112,7 @@ fn to_json(view: &View, unnamed: &[Unnamed]) -> Value {
         "lost": profile.tables.lost(LossKind::Samples),
         "duration_s": profile.seconds(profile.end),
         "complete_stacks": view.complete_stacks(),
-        "sampler": profile.sampler,
+        "sampler": profile.sampler.name(),
         "events": Vec::from_iter(events),
         "marks": profile.tables.marks.len(),
         "dbus_messages": profile.tables.bus_messages.len(),
@@ -128,7 +128,7 @@ fn to_json(view: &View, unnamed: &[Unnamed]) -> Value {
 
 fn facts(view: &View) -> Vec<(String, String)> {
     let profile = view.profile();
-    let mut facts = vec![("Sampler", profile.sampler.clone())];
+    let mut facts = vec![("Sampler", profile.sampler.to_string())];
     if profile.duration() > 0 {
         facts.push(("Duration", text::duration(profile.duration())));
     }

@@ -7,7 +7,6 @@ use flate2::write::GzEncoder;
 use prost::{Message, encoding};
 use rustc_hash::FxHashMap;
 use smolder_analysis::{Cancel, Query, StackFrame, View, Weight};
-use smolder_import::KERNEL;
 use smolder_import::pprof::schema::{self, field};
 use smolder_model::*;
 
@@ -86,7 +85,7 @@ fn columns(chosen: &View) -> io::Result<Vec<Column>> {
         let nanos = view.nanos_per_unit();
         let (kind, unit, scale) = match (weight, weight.name(profile), view.unit()) {
             (Weight::Event(_), name, _)
-                if profile.sampler == "pprof"
+                if profile.sampler == Sampler::Pprof
                     && let Some((kind, unit)) = name.rsplit_once('/') =>
             {
                 (kind, unit, 1.0)
@@ -101,7 +100,7 @@ fn columns(chosen: &View) -> io::Result<Vec<Column>> {
                 (name, "nanoseconds", nanos.unwrap_or(1.0))
             }
         };
-        let cpu_time = nanos.filter(|_| weight == Weight::Cpu && profile.sampler != "pprof");
+        let cpu_time = nanos.filter(|_| weight == Weight::Cpu && profile.sampler != Sampler::Pprof);
         let cpu_time = cpu_time.map(|scale| ("cpu", "nanoseconds", scale));
         for (kind, unit, scale) in [(kind, unit, scale)].into_iter().chain(cpu_time) {
             columns.push(Column {
@@ -247,7 +246,7 @@ impl<W: Write> Writer<'_, W> {
             let profile = self.view.profile();
             let Library { name, path, build_id, kind, .. } = profile.libraries[library];
             let file = match (&profile.strings[path], &profile.strings[name], kind) {
-                ("", KERNEL, _) => "[kernel.kallsyms]".into(),
+                ("", KERNEL_LIBRARY, _) => "[kernel.kallsyms]".into(),
                 ("", name, CodeKind::Kernel) => format!("{}.ko", name.trim_matches(['[', ']'])),
                 ("", name, _) | (name, ..) => name.into(),
             };

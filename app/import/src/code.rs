@@ -16,8 +16,6 @@ use smolder_unwind::{Assembler, FileOffset, Module, ModuleInfo, ModuleSource};
 
 use crate::OpenOptions;
 
-pub const KERNEL: &str = "[kernel]";
-
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct MappedFile {
     pub path: StringId,
@@ -145,7 +143,7 @@ pub(crate) fn describe_library(path: &str) -> (String, CodeKind) {
     let is_jit = name.starts_with("perf-") && name.ends_with(".map") || name.starts_with("jitted-");
     match name {
         _ if name.starts_with("[kernel") || name.starts_with("vmlinux") => {
-            (KERNEL.into(), CodeKind::Kernel)
+            (KERNEL_LIBRARY.into(), CodeKind::Kernel)
         }
         _ if let Some((module, _)) = module => {
             (format!("[{}]", module.replace('-', "_")), CodeKind::Kernel)

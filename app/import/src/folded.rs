@@ -74,7 +74,7 @@ pub(crate) fn read(
     stage: Stage,
     builder: &mut Builder,
 ) -> Result<(), Error> {
-    builder.set_sampler("folded");
+    builder.set_sampler(Sampler::Folded);
     let event = builder.add_event("samples", EventKind::Cpu, Unit::Samples, None);
     let process = builder.add_process(Process::default());
     let thread = builder.add_thread(Thread { process, ..Thread::default() });
@@ -97,10 +97,11 @@ pub(crate) fn read(
     }
     match builder.sample_count() {
         0 => return Err(Error::UnknownFormat),
-        2.. if all_end_in_two_numbers => builder.warn(
+        2.. if all_end_in_two_numbers => builder.warn(Warning::new(
+            WarningKind::Inexact,
             "Every line ends in two numbers, as in a differential file. \
              The last is taken as the weight, and the other as part of a name.",
-        ),
+        )),
         _ => {}
     }
     skipped.warn("a stack followed by a weight", builder);

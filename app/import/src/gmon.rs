@@ -41,16 +41,14 @@ pub(crate) fn read(
     let records = bytes.get(HEADER_BYTES..);
     let records = records.ok_or_else(|| Error::damaged("gmon.out", "it ends inside its header"))?;
 
-    builder.set_sampler("gprof");
+    builder.set_sampler(Sampler::Gprof);
     let mut importer = Importer::new(Arc::new(binary), path, options, budget, builder);
     let mut cursor = Cursor::new(records, endian);
     while !cursor.rest.is_empty() {
         let position = bytes.len() - cursor.rest.len();
         if importer.add_record(&mut cursor).is_none() {
             budget.check_memory(0, importer.builder)?;
-            importer.builder.warn(format!(
-                "The file is truncated or damaged at byte {position}; what comes before was read."
-            ));
+            importer.builder.warn(Warning::new(WarningKind::Damaged, "The file is truncated or damaged at byte {position}; what comes before was read.").with("position", position));
             break;
         }
     }
@@ -160,10 +158,11 @@ impl<'a> Importer<'a> {
             return;
         }
         self.is_of_other_build = self.binary.section(".interp").is_some();
-        self.builder.warn(
+        self.builder.warn(Warning::new(
+            WarningKind::Inexact,
             "The histogram does not end where the program's code does. \
              If the program has been rebuilt since it ran, the names are wrong.",
-        );
+        ));
     }
 
     fn add_bin(&mut self, event: EventId, steps: std::ops::Range<u64>, count: u16) {
@@ -230,10 +229,13 @@ impl<'a> Importer<'a> {
         for ((caller, callee), count) in calls {
             self.builder.add_call_count(CallCount { caller, callee, count });
         }
-        self.symbolizer.take_warning().into_iter().for_each(|warning| self.builder.warn(warning));
-        self.builder.warn(
+        if let Some(text) = self.symbolizer.take_warning() {
+            self.builder.warn(Warning::verbatim(WarningKind::DamagedBinary, text));
+        }
+        self.builder.warn(Warning::new(
+            WarningKind::Inexact,
             "gprof records no stacks and no time in shared libraries, \
              so each function's total is its self time.",
-        );
+        ));
     }
 }

@@ -19,7 +19,6 @@ pub mod pprof;
 mod progress;
 mod syscap;
 
-pub use code::KERNEL;
 pub use error::Error;
 pub use open::{OpenOptions, open, open_bytes, open_file, open_stdin};
 pub use progress::Progress;

@@ -121,7 +121,12 @@ fn referenced_text(profile: &Snapshot) -> u64 {
         bytes += ids.iter().map(|&id| profile.strings[id].len() as u64).sum::<u64>();
     };
     for library in profile.libraries.iter() {
-        add(&[library.name, library.path, library.build_id, library.advice]);
+        add(&[
+            library.name,
+            library.path,
+            library.build_id,
+            library.advice.unwrap_or_default().text,
+        ]);
     }
     for function in profile.functions.iter() {
         let library = function.library.map_or(StringId::EMPTY, |id| profile.libraries[id].name);

@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use smolder_model::{Builder, Snapshot};
+use smolder_model::{Builder, Snapshot, Warning, WarningKind};
 
 use crate::code::Code;
 use crate::input::{Compression, Input, decoded, has_mark, spool};
@@ -190,7 +190,7 @@ fn decompress(
     method: Compression,
     budget: Budget,
     stage: Stage,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Input<'static>, Error> {
     let consumed = Cell::new(0);
     let (unpacked, failure) =
@@ -203,11 +203,16 @@ fn decompress(
         Some(failure) if unpacked.size() == 0 => {
             return Err(Error::damaged(method.name(), failure));
         }
-        Some(failure) => warnings.push(format!(
-            "The {} data is truncated or damaged ({failure}); only the first {} bytes were read.",
-            method.name(),
-            unpacked.size()
-        )),
+        Some(failure) => warnings.push(
+            Warning::new(
+                WarningKind::Damaged,
+                "The {method} data is truncated or damaged ({failure}); \
+             only the first {count} bytes were read.",
+            )
+            .with("method", method.name())
+            .with("failure", failure)
+            .with("count", unpacked.size()),
+        ),
         None => {}
     }
     Ok(unpacked)

@@ -159,7 +159,7 @@ impl Accumulator {
     fn add_notes(&mut self, segment: &mut Segment) {
         if let Some(span) = &segment.span {
             self.builder.set_span(span.start, span.end);
-            self.builder.set_sampler(&span.sampler);
+            self.builder.set_sampler(span.sampler.clone());
         }
         let clock_origin = &mut self.builder.definitions.clock_origin;
         *clock_origin = segment.clock_origin.or(*clock_origin);
@@ -204,7 +204,7 @@ impl Accumulator {
         let id = if library.kind == CodeKind::User && library.build_id == StringId::EMPTY {
             libraries.push(library)
         } else {
-            let key = Library { advice: Default::default(), ..library };
+            let key = Library { advice: None, ..library };
             *self.libraries.entry(key).or_insert_with(|| libraries.push(library))
         };
         self.merged.libraries.push(id);

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use crate::coded::coded;
 use crate::references::refers_to;
-use crate::{FunctionId, LibraryId, LocationId, StackId, StringId};
+use crate::{Advice, FunctionId, LibraryId, LocationId, StackId, StringId};
+
+/// The name of the library that stands for the kernel itself, without its modules.
+pub const KERNEL_LIBRARY: &str = "[kernel]";
 
 /// The name of the frame that starts every stack that could not be finished.
 pub const TRUNCATED: &str = "[truncated]";
@@ -30,8 +33,7 @@ pub struct Library {
     /// Lower-case hexadecimal.
     pub build_id: StringId,
     pub kind: CodeKind,
-    /// Why names are missing, or the command that would add them on the recording machine.
-    pub advice: StringId,
+    pub advice: Option<Advice>,
     /// The binary was not at hand, so its locations hold file offsets, not ELF addresses.
     pub by_file_offset: bool,
 }

@@ -36,13 +36,12 @@ pub struct Definitions {
     /// Reports count seconds from here. Equal to `end` for inputs that have no times.
     pub start: Nanos,
     pub end: Nanos,
-    /// How the samples were taken (`embedded`, `daemon`, …), or the format that they came in.
-    pub sampler: String,
+    pub sampler: Sampler,
     /// When the recording's clock read 0, in nanoseconds since 1970.
     pub(crate) clock_origin: Option<i64>,
     pub details: Vec<Detail>,
-    /// Whole sentences. Losses are not repeated here.
-    pub warnings: Vec<String>,
+    /// Losses are not repeated here.
+    pub warnings: Vec<Warning>,
 
     pub strings: Strings,
     pub libraries: Table<LibraryId, Library>,
@@ -77,6 +76,15 @@ impl Definitions {
 
     pub fn function_name(&self, function: FunctionId) -> &str {
         &self.strings[self.functions[function].name]
+    }
+
+    /// Empty for a library that has none.
+    pub fn advice_text(&self, library: &Library) -> &str {
+        library.advice.map_or("", |advice| &self.strings[advice.text])
+    }
+
+    pub fn warning_texts(&self) -> Vec<&str> {
+        self.warnings.iter().map(|warning| warning.text.as_str()).collect()
     }
 
     pub fn process_of(&self, thread: ThreadId) -> &Process {

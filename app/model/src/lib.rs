@@ -7,6 +7,7 @@
 //! timed table is sorted, so readers index without checking.
 
 mod accumulator;
+mod advice;
 mod blocks;
 mod branches;
 mod builder;
@@ -21,6 +22,7 @@ mod indexer;
 mod joiner;
 pub mod paths;
 mod references;
+mod sampler;
 mod samples;
 mod segment;
 mod snapshot;
@@ -29,8 +31,10 @@ mod strings;
 mod tables;
 mod tasks;
 mod timed;
+mod warning;
 
 pub use accumulator::{Accumulator, BadSegment};
+pub use advice::{Advice, AdviceKind};
 pub use blocks::{BLOCK_SAMPLES, Block, EventSamples};
 pub use builder::Builder;
 pub use code::*;
@@ -40,6 +44,7 @@ pub use ids::*;
 pub use indexer::{FEWEST_INDEXED_SAMPLES, Indexer};
 pub use joiner::Joiner;
 pub use references::{References, Renumbering, Visitor};
+pub use sampler::Sampler;
 pub use samples::*;
 pub use segment::{IndexedSamples, Names, NewStack, Segment, Span};
 pub use snapshot::Snapshot;
@@ -48,8 +53,16 @@ pub use strings::Strings;
 pub use tables::*;
 pub use tasks::*;
 pub use timed::{TableVisitor, Timed};
+pub use warning::{Warning, WarningKind, fill_template};
 
 /// A moment on the recording's one clock (`CLOCK_MONOTONIC`), or a duration, in nanoseconds.
 pub type Nanos = i64;
 
 pub const NANOS_PER_SECOND: Nanos = 1_000_000_000;
+
+/// Keeps a time or a duration from an untrusted source within 36 years, so that sums of a few
+/// cannot overflow.
+#[inline]
+pub fn clamp_time(time: Nanos) -> Nanos {
+    time.clamp(-(1 << 60), 1 << 60)
+}

@@ -9,7 +9,7 @@ use crate::*;
 pub struct Span {
     pub start: Nanos,
     pub end: Nanos,
-    pub sampler: String,
+    pub sampler: Sampler,
 }
 
 /// Frames for locations, which can come long after the samples that use them.
@@ -63,7 +63,7 @@ pub struct Segment {
     /// When the recording's clock read 0, in nanoseconds since 1970.
     pub clock_origin: Option<i64>,
     pub details: Vec<Detail>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// Its string 0 is not one of the new ones.
     pub strings: Strings,
     pub libraries: Vec<(LibraryId, Library)>,

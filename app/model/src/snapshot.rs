@@ -47,8 +47,20 @@ impl Snapshot {
     }
 
     /// For whoever opened it, and found something to say about the file.
-    pub fn warnings_mut(&mut self) -> &mut Vec<String> {
+    pub fn warnings_mut(&mut self) -> &mut Vec<Warning> {
         &mut self.definitions.warnings
+    }
+
+    /// Gives each piece of advice that has no kind the one that `classify` finds for its text.
+    pub fn classify_advice(&mut self, classify: impl Fn(&str) -> AdviceKind) {
+        let Definitions { libraries, strings, .. } = &mut self.definitions;
+        for id in libraries.ids() {
+            if let Some(advice) = &mut libraries[id].advice
+                && advice.kind == AdviceKind::Unstated
+            {
+                advice.kind = classify(&strings[advice.text]);
+            }
+        }
     }
 
     /// Roughly how much memory it takes.

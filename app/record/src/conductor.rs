@@ -51,7 +51,9 @@ impl Conductor {
         tracing::info!(?ending, "stopping");
         let end = self.gather(|source| source.stop());
         match &ending {
-            Ending::Failed(reason) => self.shared.warn(reason),
+            Ending::Failed(reason) => self
+                .shared
+                .warn(smolder_model::Warning::verbatim(smolder_model::WarningKind::Failed, reason)),
             Ending::MemoryLimit => self.shared.warn(format!(
                 "Recording stopped at the memory limit of {} MiB. Record to a file, or keep only \
                  the recent past, to go on for longer.",

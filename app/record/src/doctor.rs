@@ -162,7 +162,8 @@ fn allocations(trial: Result<Snapshot, Error>, usual_fix: &str) -> Outcome {
 }
 
 fn recorded_nothing(profile: &Snapshot, fix: &str) -> Outcome {
-    let finding = format!("It recorded nothing of a test command. {}", profile.warnings.join(" "));
+    let finding =
+        format!("It recorded nothing of a test command. {}", profile.warning_texts().join(" "));
     Outcome::missing(finding.trim_end(), fix)
 }
 
@@ -192,7 +193,7 @@ fn whole_system(profiles: &[Snapshot]) -> Outcome {
     if smolder_collector::probe().is_ok_and(|access| access.system) {
         return Outcome::works("The kernel lets this user record every process.");
     }
-    match profiles.iter().find(|profile| profile.sampler != "embedded") {
+    match profiles.iter().find(|profile| profile.sampler != smolder_model::Sampler::Embedded) {
         Some(profile) => Outcome::works(format!("Through the {} sampler.", profile.sampler)),
         None => Outcome::missing(
             "No sampler that worked may record other users' processes.",

@@ -38,7 +38,7 @@ pub struct Status {
     /// `embedded`, `daemon`, `helper`, `timer` or `none`.
     pub sampler: &'static str,
     /// The list only grows.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<smolder_model::Warning>,
     pub unsampled: Option<Unsampled>,
     pub(crate) start: Nanos,
     pub(crate) end: Option<Nanos>,
@@ -149,7 +149,7 @@ impl Recording {
         let phase = if settings.delay.is_some() { Phase::Delayed } else { Phase::Recording };
         settings.describe(&mut shared.lock().builder);
         crate::sources::describe_machine(&mut shared.lock().builder);
-        shared.lock().builder.set_sampler(sampler);
+        shared.lock().builder.set_sampler(smolder_model::Sampler::named(sampler));
         for source in &mut sources {
             if phase == Phase::Delayed {
                 source.set_paused(true);

@@ -84,7 +84,7 @@ impl Shared {
     }
 
     /// Adds a sentence for the user. The recording goes on.
-    pub fn warn(&self, warning: impl Into<String>) {
+    pub fn warn(&self, warning: impl Into<smolder_model::Warning>) {
         self.lock().builder.warn(warning);
     }
 

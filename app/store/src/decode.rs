@@ -6,6 +6,7 @@ use smolder_model::paths::{Call, Packed, PathColumns, PathIndex};
 use smolder_model::*;
 
 use crate::records::*;
+use crate::untyped;
 
 #[derive(Default)]
 pub struct Decoded {
@@ -14,6 +15,10 @@ pub struct Decoded {
     pub is_end: bool,
     /// For the next record of bus messages.
     bus_slack: Vec<(u32, Nanos)>,
+    /// For the next record of warnings.
+    warning_types: Vec<WarningType>,
+    /// For the next record of libraries.
+    advice_kinds: Vec<AdviceKind>,
 }
 
 pub fn decode(mut records: &[u8]) -> Option<Decoded> {
@@ -54,17 +59,29 @@ impl Decoded {
         match kind {
             kind::SPAN => {
                 let SpanRecord { start, end, sampler } = parse(body)?;
-                segment.span = Some(Span { start, end, sampler: sampler.into() });
+                segment.span = Some(Span { start, end, sampler: Sampler::named(sampler) });
             }
             kind::CLOCK_ORIGIN => segment.clock_origin = Some(parse(body)?),
             kind::DETAILS => add_rows::<DetailRow, _>(&mut segment.details, body)?,
-            kind::WARNINGS => add_rows::<String, _>(&mut segment.warnings, body)?,
+            kind::WARNING_TYPES => self.warning_types = parse(body)?,
+            kind::WARNINGS => {
+                let mut types = self.warning_types.drain(..);
+                let texts = parse::<Vec<String>>(body)?.into_iter();
+                segment.warnings.extend(texts.map(|text| warning(text, types.next())));
+            }
             kind::STRINGS => {
                 for text in parse::<Vec<&str>>(body)? {
                     segment.strings.push(text);
                 }
             }
-            kind::LIBRARIES => add_numbered_rows::<_, LibraryRow, _>(&mut segment.libraries, body)?,
+            kind::ADVICE_KINDS => self.advice_kinds = parse(body)?,
+            kind::LIBRARIES => {
+                let mut kinds = self.advice_kinds.drain(..);
+                for (id, row) in parse::<Vec<(LibraryId, LibraryRow)>>(body)? {
+                    let library = row.into_library(kinds.next().unwrap_or_default());
+                    segment.libraries.push((id, library));
+                }
+            }
             kind::FUNCTIONS => add_rows::<FunctionRow, _>(&mut segment.functions, body)?,
             kind::LOCATIONS => locations(parse(body)?, &mut segment.locations)?,
             kind::NAMES => names(parse(body)?, &mut segment.names)?,
@@ -126,6 +143,15 @@ fn timed_rows<Row: Timed>(body: &[u8]) -> Option<Vec<Row>> {
         row.set_time(steps.take(row.time()));
     }
     Some(rows)
+}
+
+fn warning(text: String, stated: Option<WarningType>) -> Warning {
+    match stated {
+        Some(WarningType { kind, subject, template, values }) => {
+            Warning { kind, subject, template, values, text }
+        }
+        None => untyped::warning(text),
+    }
 }
 
 fn locations(columns: LocationColumns, to: &mut Vec<(Option<LibraryId>, u64)>) -> Option<()> {

@@ -95,7 +95,7 @@ impl Encoder {
 
     fn notes(&mut self, segment: &Segment) {
         if let Some(span) = &segment.span {
-            let sampler = bounded(&span.sampler);
+            let sampler = bounded(span.sampler.name());
             self.add(record(kind::SPAN, &SpanRecord { start: span.start, end: span.end, sampler }));
         }
         if let Some(origin) = segment.clock_origin {
@@ -106,7 +106,31 @@ impl Encoder {
             self.add(record(kind::DETAILS, &vec![DetailRow { section, key, value }]));
         }
         for warning in &segment.warnings {
-            self.add(record(kind::WARNINGS, &vec![bounded(warning)]));
+            self.warning(warning);
+        }
+    }
+
+    /// Its type is in the same chunk, which a reader decodes on its own.
+    fn warning(&mut self, warning: &Warning) {
+        let Warning { kind, subject, template, values, text } = warning.clone();
+        let mut stated =
+            record(kind::WARNING_TYPES, &vec![WarningType { kind, subject, template, values }]);
+        if stated.len() > MAX_TEXT_SIZE {
+            stated.clear();
+        }
+        self.add([stated, record(kind::WARNINGS, &vec![bounded(&text)])].concat());
+    }
+
+    fn libraries(&mut self, libraries: &[(LibraryId, Library)]) {
+        for rows in libraries.chunks(ROWS_PER_RECORD) {
+            let mut records = Vec::new();
+            if rows.iter().any(|(_, library)| library.advice.is_some()) {
+                let kinds = rows.iter().map(|(_, library)| library.advice.unwrap_or_default().kind);
+                records = record(kind::ADVICE_KINDS, &Vec::from_iter(kinds));
+            }
+            let rows = rows.iter().map(|&(id, library)| (id, LibraryRow::new(library)));
+            records.extend(record(kind::LIBRARIES, &Vec::from_iter(rows)));
+            self.add(records);
         }
     }
 
@@ -124,7 +148,7 @@ impl Encoder {
     }
 
     fn code(&mut self, segment: &Segment) {
-        self.numbered_rows::<_, _, LibraryRow>(kind::LIBRARIES, &segment.libraries);
+        self.libraries(&segment.libraries);
         self.rows(kind::FUNCTIONS, &segment.functions, FunctionRow::from);
         for rows in segment.locations.chunks(ROWS_PER_RECORD) {
             let columns = LocationColumns {

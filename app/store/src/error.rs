@@ -1,5 +1,7 @@
 //! Why a file could not be read, or not to its end.
 
+use smolder_model::{Warning, WarningKind};
+
 use crate::VERSION;
 
 /// Real recordings expand about tenfold.
@@ -19,13 +21,25 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
-#[derive(Clone, Copy, Debug, thiserror::Error, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Damage {
-    #[error(
-        "The file is truncated: the recording was interrupted, is still being written, or was not \
-         copied whole. It is shown as far as it goes."
-    )]
     CutShort,
-    #[error("The file is damaged at byte {0}; only what comes before is shown.")]
     At(u64),
+}
+
+impl Damage {
+    pub fn warning(self) -> Warning {
+        match self {
+            Self::CutShort => Warning::new(
+                WarningKind::Damaged,
+                "The file is truncated: the recording was interrupted, is still being written, or \
+                 was not copied whole. It is shown as far as it goes.",
+            ),
+            Self::At(position) => Warning::new(
+                WarningKind::Damaged,
+                "The file is damaged at byte {position}; only what comes before is shown.",
+            )
+            .with("position", position),
+        }
+    }
 }

@@ -11,6 +11,7 @@ mod header;
 mod read;
 mod records;
 mod replace;
+mod untyped;
 mod write;
 
 pub use error::{Damage, Error};

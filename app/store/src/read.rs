@@ -10,7 +10,7 @@ use smolder_model::{Accumulator, NewStack, Segment, Snapshot};
 use crate::chunk::{Chunk, Next};
 use crate::decode::{Decoded, decode};
 use crate::error::MAX_EXPANSION;
-use crate::{Damage, Error, header};
+use crate::{Damage, Error, header, untyped};
 
 /// A file may take this much memory, plus [`MAX_EXPANSION`] times its size.
 const MEMORY_ALLOWANCE: u64 = 256 << 20;
@@ -243,7 +243,8 @@ impl Loaded {
             }),
             None => self.accumulator.finish(),
         };
-        snapshot.warnings_mut().extend(self.damage.map(|damage| damage.to_string()));
+        snapshot.classify_advice(untyped::advice_kind);
+        snapshot.warnings_mut().extend(self.damage.map(Damage::warning));
         Opened { snapshot, damage: self.damage }
     }
 }

@@ -34,6 +34,10 @@ pub mod kind {
     /// Rows as in `LOSSES`, which the first release would take for lost samples.
     pub const UNSAMPLED_TIME: u32 = 28;
     pub const PATH_INDEX: u32 = 29;
+    /// Rows of `WarningType`, one for each sentence of the next record of warnings.
+    pub const WARNING_TYPES: u32 = 30;
+    /// An `AdviceKind` for each row of the next record of libraries.
+    pub const ADVICE_KINDS: u32 = 31;
 }
 
 /// Declares the layout of a row of the model, with conversions both ways. A field that is added to
@@ -59,14 +63,6 @@ macro_rules! rows {
 
 rows! {
     DetailRow of Detail { section: String, key: String, value: String }
-    LibraryRow of Library {
-        name: StringId,
-        path: StringId,
-        build_id: StringId,
-        kind: CodeKind,
-        advice: StringId,
-        by_file_offset: bool,
-    }
     FunctionRow of Function {
         name: StringId,
         library: Option<LibraryId>,
@@ -99,6 +95,39 @@ rows! {
         pid: i32,
     }
     CallCountRow of CallCount { caller: Option<FunctionId>, callee: FunctionId, count: u64 }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LibraryRow {
+    name: StringId,
+    path: StringId,
+    build_id: StringId,
+    kind: CodeKind,
+    advice: StringId,
+    by_file_offset: bool,
+}
+
+impl LibraryRow {
+    pub fn new(library: Library) -> Self {
+        let Library { name, path, build_id, kind, advice, by_file_offset } = library;
+        let advice = advice.unwrap_or_default().text;
+        Self { name, path, build_id, kind, advice, by_file_offset }
+    }
+
+    pub fn into_library(self, advice_kind: AdviceKind) -> Library {
+        let Self { name, path, build_id, kind, advice: text, by_file_offset } = self;
+        let advice = (text != StringId::EMPTY).then_some(Advice { kind: advice_kind, text });
+        Library { name, path, build_id, kind, advice, by_file_offset }
+    }
+}
+
+/// All of a warning but its English text.
+#[derive(Serialize, Deserialize)]
+pub struct WarningType {
+    pub kind: WarningKind,
+    pub subject: String,
+    pub template: String,
+    pub values: Vec<(String, String)>,
 }
 
 // Fields called `steps` hold differences from the row before, starting from 0.

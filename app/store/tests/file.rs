@@ -7,7 +7,7 @@ fn add_second(builder: &mut Builder, second: i64) {
     let name = builder.string(&format!("mill-{second}"));
     let file = builder.string("mill.c");
     if builder.definitions().events.is_empty() {
-        builder.set_sampler("embedded");
+        builder.set_sampler(Sampler::Embedded);
         builder.add_detail("Machine", "Kernel", "6.1");
         builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(1_000_000));
         builder.add_event("blocked", EventKind::Blocked, Unit::Microseconds, None);
@@ -15,7 +15,7 @@ fn add_second(builder: &mut Builder, second: i64) {
     }
     builder.set_period(EventId(0), 1_000_000 + second);
     builder.set_span(0, time + NANOS_PER_SECOND);
-    builder.warn(format!("Warning {second}."));
+    builder.warn(Warning::verbatim(WarningKind::Other, format!("Warning {second}.")));
 
     let library = Some(builder.add_library(Library { name, path: file, ..Library::default() }));
     let frames = [1, 2].map(|identity| Frame {
@@ -134,7 +134,7 @@ fn every_prefix_opens_with_a_warning() {
     let mut counts = Vec::new();
     for length in 1..bytes.len() {
         let profile = smolder_store::read(&bytes[..length]).unwrap();
-        assert!(profile.warnings.last().unwrap().contains("truncated"), "at {length}");
+        assert!(profile.warnings.last().unwrap().text.contains("truncated"), "at {length}");
         counts.push(profile.sample_count());
     }
     counts.dedup();
@@ -148,7 +148,7 @@ fn damage_costs_only_what_follows_it() {
     bytes[in_last_chunk] ^= 1;
     let profile = smolder_store::read(&bytes).unwrap();
     assert_eq!(profile.sample_count(), 4);
-    assert!(profile.warnings.last().unwrap().contains("damaged"));
+    assert!(profile.warnings.last().unwrap().text.contains("damaged"));
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn mutated_records_never_give_a_dangling_id() {
             mutated[random.usize(..records.len())] = random.u8(..) >> random.u8(..8);
         }
         let profile = smolder_store::read(&file_with(&mutated)).unwrap();
-        damaged += usize::from(profile.warnings.iter().any(|text| text.contains("damaged")));
+        damaged += usize::from(profile.warnings.iter().any(|it| it.text.contains("damaged")));
         assert!(profile.locations.ids().all(|location| !profile.frames(location).is_empty()));
         // Copying follows every id in the profile.
         assert!(profile.since(Nanos::MIN).sample_count() <= 2);

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-/// A command or an instruction starts in lower case, and an explanation with a capital.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Advice {
     /// The binary has no build id, so no debug file can be matched to it later.

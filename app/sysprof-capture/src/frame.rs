@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use smolder_bytes::Cursor;
-use smolder_model::{Bus, Nanos, Severity};
+use smolder_model::{Bus, Nanos, Severity, clamp_time};
 
 use crate::Endian;
 
@@ -299,10 +299,4 @@ fn parse_counter_values(cursor: &mut Cursor) -> Option<Vec<(u32, u64)>> {
         }
     }
     Some(values)
-}
-
-/// Keeps a time or a duration within 36 years, so that sums of a few cannot overflow.
-#[inline]
-pub fn clamp_time(time: Nanos) -> Nanos {
-    time.clamp(-(1 << 60), 1 << 60)
 }

@@ -9,7 +9,7 @@ use smolder_model::{Builder, CodeKind, LibraryId, LocationId, Nanos, Renumbering
 use smolder_symbols::{Advice, Frame, JitSymbols, RuntimeAddress};
 
 use crate::AddressSpace;
-use crate::naming::{Names, add_library, name_location};
+use crate::naming::{Names, add_library, name_location, stored_advice};
 use crate::runtime::Runtime;
 
 const REFRESH_INTERVAL: u64 = 20_000_000;
@@ -151,7 +151,7 @@ impl JitSites {
             let lacks_listing = self.unlisted.contains(runtime)
                 || processes.any(|process| !process.jit.has_listing());
             let advice = if lacks_listing { runtime.advice() } else { Advice::NotInListing };
-            builder.library_mut(library).advice = builder.string(&advice.to_string());
+            builder.library_mut(library).advice = Some(stored_advice(builder, &advice));
         }
     }
 

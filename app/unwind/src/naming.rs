@@ -28,8 +28,30 @@ pub(crate) fn add_library(
     advice: Option<Advice>,
 ) -> LibraryId {
     let name = builder.string(name);
-    let advice = builder.string(&advice.map(|advice| advice.to_string()).unwrap_or_default());
+    let advice = advice.map(|advice| stored_advice(builder, &advice));
     builder.add_library(Library { name, kind, advice, ..Library::default() })
+}
+
+pub(crate) fn stored_advice(builder: &mut Builder, advice: &Advice) -> smolder_model::Advice {
+    use smolder_model::AdviceKind;
+    let kind = match advice {
+        Advice::GiveDirectory | Advice::Download => AdviceKind::Symbolize,
+        Advice::NotOnThisMachine => AdviceKind::BinaryElsewhere,
+        Advice::Rebuild
+        | Advice::InstallWithApt(_)
+        | Advice::InstallWithDnf { .. }
+        | Advice::InstallWithZypper { .. }
+        | Advice::InstallWithFlatpak
+        | Advice::ListJavaCode
+        | Advice::ListNodeCode => AdviceKind::Command,
+        Advice::Unidentified
+        | Advice::Unusable(_)
+        | Advice::KernelHidden
+        | Advice::RecordGjsStacks
+        | Advice::NoListing
+        | Advice::NotInListing => AdviceKind::Explanation,
+    };
+    builder.advice(kind, &advice.to_string())
 }
 
 pub(crate) fn unknown_location(builder: &mut Builder) -> LocationId {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_model::{Builder, Library, LibraryId, LocationId, Renumbering, StringId};
+use smolder_model::{Builder, Library, LibraryId, LocationId, Renumbering, Warning, WarningKind};
 use smolder_symbols::unwind::Rule;
 use smolder_symbols::{Advice, ElfAddress, FileOffset, FrameKind, build_id_to_hex};
 
 use crate::Module;
-use crate::naming::{Namer, Names, Request, name_location};
+use crate::naming::{Namer, Names, Request, name_location, stored_advice};
 
 #[derive(Clone, Copy)]
 struct Site {
@@ -122,7 +122,7 @@ impl Sites {
         let location = builder.add_location(Some(library), address.map_or(file_offset.0, |a| a.0));
         match address {
             Some(address) => {
-                let has_advice = builder.definitions().libraries[library].advice != StringId::EMPTY;
+                let has_advice = builder.definitions().libraries[library].advice.is_some();
                 let new = || Request { module: module.clone(), addresses: Vec::new(), has_advice };
                 let request = self.to_name.entry(module.number).or_insert_with(new);
                 request.addresses.push((file_offset, address));
@@ -140,14 +140,15 @@ impl Sites {
             let build_id = module.build_id.as_deref().map(build_id_to_hex).unwrap_or_default();
             let advice = module.binary().err();
             if let Some(Advice::Unusable(obstacle)) = advice {
-                builder.warn(format!("{path} has no names, because {obstacle}."));
+                let warning =
+                    Warning::new(WarningKind::NoNames, "{path} has no names, because {obstacle}.");
+                builder.warn(warning.with("path", path).with("obstacle", obstacle).about(path));
             }
-            let advice = advice.map(Advice::to_string).unwrap_or_default();
             let library = Library {
                 name: builder.string(path.rsplit('/').next().unwrap_or(path)),
                 path: builder.string(path),
                 build_id: builder.string(&build_id),
-                advice: builder.string(&advice),
+                advice: advice.map(|advice| stored_advice(builder, advice)),
                 by_file_offset: module.binary().is_err(),
                 ..Library::default()
             };
@@ -169,10 +170,10 @@ impl Sites {
                 }
             }
             if let (Some(advice), Some(&id)) = (answer.advice, self.libraries.get(&answer.module)) {
-                builder.library_mut(id).advice = builder.string(&advice.to_string());
+                builder.library_mut(id).advice = Some(stored_advice(builder, &advice));
             }
             if let Some(warning) = answer.warning {
-                builder.warn(warning);
+                builder.warn(Warning::verbatim(WarningKind::DamagedBinary, warning));
             }
         }
     }

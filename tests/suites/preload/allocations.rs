@@ -25,7 +25,7 @@ fn totals_are_exact_beside_the_timer() {
     let scratch = scratch_with(&["allocs.c"]);
     record(&scratch, TIMER_AND_MEMORY, &["./allocs"]).succeed();
     assert_totals_of_allocs(&scratch);
-    assert_eq!(profile(&scratch).warnings, [""; 0]);
+    assert_eq!(profile(&scratch).warnings, []);
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn a_million_allocations_are_all_kept_or_fairly_sampled() {
     );
     assert_eq!((leaked, weighed(&scratch, "leaked").weight_under("step_a")), (0, 1000));
     let profile = profile(&scratch);
-    assert!(profile.tables.heap.len() < 70_000 && profile.warnings[0].contains("estimates"));
+    assert!(profile.tables.heap.len() < 70_000 && profile.warnings[0].text.contains("estimates"));
 }
 
 #[test]

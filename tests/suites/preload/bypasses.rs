@@ -13,7 +13,9 @@ fn scratch_with_plugin(flags: &[&str]) -> Scratch {
 
 fn assert_unreliable(scratch: &Scratch, cause: &str) {
     let warnings = profile(scratch).warnings.clone();
-    let says_so = |warning: &String| warning.contains(cause) && warning.contains("unreliable");
+    let says_so = |warning: &smolder_model::Warning| {
+        warning.text.contains(cause) && warning.text.contains("unreliable")
+    };
     assert!(warnings.iter().any(says_so), "{warnings:?}");
 }
 
@@ -25,7 +27,7 @@ fn a_deep_bound_plugin_is_recorded_like_any_other() {
         let leaked = weighed(&scratch, "leaked");
         let functions = ["host_make", "plugin_leak", "plugin_begin"];
         assert_eq!(functions.map(|it| leaked.weight_under(it)), [0, 300_000, 7], "{leaked}");
-        assert_eq!(profile(&scratch).warnings, [""; 0]);
+        assert_eq!(profile(&scratch).warnings, []);
     }
 }
 

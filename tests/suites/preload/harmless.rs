@@ -106,5 +106,5 @@ fn a_signal_stack_of_the_least_size_costs_only_samples() {
     let scratch = scratch_with_small_stacks();
     assert_same_as_alone(&scratch, TIMER, &["./small_stacks", "2048", "2048"]);
     let warnings = profile(&scratch).warnings.clone();
-    assert!(warnings.iter().any(|it| it.contains("signal stack too small")), "{warnings:?}");
+    assert!(warnings.iter().any(|it| it.text.contains("signal stack too small")), "{warnings:?}");
 }

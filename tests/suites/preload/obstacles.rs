@@ -27,7 +27,7 @@ fn a_static_program_is_refused_by_the_timer_and_warned_of_otherwise() {
         let profile = profile(&scratch);
         assert!(profile.sample_count() > 0);
         assert!(
-            matches!(&profile.warnings[..], [only] if only.contains("statically linked")),
+            matches!(&profile.warnings[..], [only] if only.text.contains("statically linked")),
             "{:?}",
             profile.warnings
         );
@@ -63,7 +63,7 @@ fn children_that_run_without_the_library_are_named() {
     drop(recorder.take_stdin());
     recorder.finish().assert_success();
     let warnings = profile(&scratch).warnings.clone();
-    let children = warnings.iter().filter(|it| !it.contains("CPU time that has no samples"));
+    let children = warnings.iter().filter(|it| !it.text.contains("CPU time that has no samples"));
     assert_eq!(children.count(), 2, "{warnings:?}");
 }
 

@@ -31,7 +31,7 @@ fn samples_in(path: impl AsRef<Path>) -> usize {
 }
 
 fn is_whole(profile: &Snapshot) -> bool {
-    !profile.warnings.iter().any(|warning| warning.contains("truncated"))
+    !profile.warnings.iter().any(|warning| warning.text.contains("truncated"))
 }
 
 /// Starts `smolder record -o FILE ARGS`, and returns once the file has samples.

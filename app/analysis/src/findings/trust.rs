@@ -183,12 +183,13 @@ fn missing_names(evidence: &Evidence) -> Vec<Finding> {
         };
         let Library { name, advice, .. } = profile.libraries[id];
         let statement = Sentence::new(statement).with("library", &profile.strings[name]);
-        let advice = (advice != StringId::EMPTY).then(|| {
-            // Advice is either a command or sentences of its own.
-            let advice = &profile.strings[advice];
-            let is_command = advice.starts_with(char::is_lowercase);
-            Sentence::new(if is_command { N_("To get them: {advice}") } else { "{advice}" })
-                .with("advice", advice)
+        let advice = advice.map(|advice| {
+            Sentence::new(if advice.is_command() {
+                N_("To get them: {advice}")
+            } else {
+                "{advice}"
+            })
+            .with("advice", &profile.strings[advice.text])
         });
         let finding = Finding::of_share(FindingKind::MissingNames, statement, share).and(advice);
         Some(finding.see(Page::BottomUp, evidence.focused_on([Code::Library(id)])))

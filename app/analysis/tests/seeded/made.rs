@@ -50,8 +50,8 @@ impl Maker {
             let (library, name) = frame.split_once('!').unwrap_or(("app", frame));
             let kind = if library == "[kernel]" { CodeKind::Kernel } else { CodeKind::User };
             let library = *self.libraries.entry(library.into()).or_insert_with(|| {
-                let (name, advice) =
-                    (self.builder.string(library), self.builder.string("install symbols"));
+                let name = self.builder.string(library);
+                let advice = Some(self.builder.advice(AdviceKind::Command, "install symbols"));
                 let path = self.builder.string(&format!("/usr/lib/{library}"));
                 self.builder.add_library(Library { name, path, kind, advice, ..Library::default() })
             });

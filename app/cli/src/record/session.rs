@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use smolder_analysis::text;
-use smolder_record::{Ending, Finished, Output, Phase, Recording, Settings, Status, Totals};
+use smolder_model::{Warning, WarningKind};
+use smolder_record::{Finished, Output, Phase, Recording, Settings, Status, Totals};
 
 use crate::terminal::say;
 
@@ -53,13 +54,13 @@ pub fn record(settings: Settings, path: &Path) -> anyhow::Result<Finished> {
         if pause.swap(false, Ordering::Relaxed) {
             reporter.say(toggle_pause(&recording));
         }
-        reporter.warn(&status.warnings, None);
+        reporter.warn(&status.warnings);
         reporter.show(&status);
         status = recording.wait(POLL_INTERVAL);
     }
     let finished = recording.stop();
     reporter.clear();
-    reporter.warn(&finished.status.warnings, Some(&finished.ending));
+    reporter.warn(&finished.status.warnings);
     Ok(finished)
 }
 
@@ -114,9 +115,9 @@ impl Reporter {
     }
 
     /// Shows the new warnings, except a failure, which the caller reports as its error.
-    fn warn(&mut self, warnings: &[String], ending: Option<&Ending>) {
+    fn warn(&mut self, warnings: &[Warning]) {
         for warning in warnings.iter().skip(self.warnings_shown) {
-            if !matches!(ending, Some(Ending::Failed(reason)) if reason == warning) {
+            if warning.kind != WarningKind::Failed {
                 self.say(format_args!("warning: {warning}"));
             }
         }

@@ -133,6 +133,6 @@ fn to_json(report: &Report, view: &View, findings: &[Finding], functions: &[Func
         "findings": Vec::from_iter(findings),
         "processes": Vec::from_iter(processes),
         "functions": Vec::from_iter(functions.iter().map(|row| functions::to_json(view, row))),
-        "warnings": profile.warnings,
+        "warnings": profile.warning_texts(),
     })
 }

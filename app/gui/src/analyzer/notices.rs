@@ -158,7 +158,7 @@ impl Notices {
 /// Reads every sample, so it belongs on another thread.
 fn collect(view: &View, warning: Option<String>) -> Collected {
     let mut sentences = Vec::from_iter(warning);
-    sentences.extend_from_slice(&view.profile().warnings);
+    sentences.extend(view.profile().warnings.iter().map(ToString::to_string));
     let mut caveats = view.caveats();
     caveats.sort_by_key(|caveat| !is_notable(caveat));
     let is_notable = !sentences.is_empty() || caveats.iter().any(is_notable);

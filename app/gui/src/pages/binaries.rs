@@ -148,9 +148,8 @@ impl BinariesPage {
         let name =
             row.library.map_or(gettext("Unknown code"), |_| profile.strings[library.name].into());
         // Smolder's own command is what the buttons here do.
-        let advice = Some(&profile.strings[library.advice]);
-        let advice =
-            advice.filter(|advice| !advice.is_empty() && !advice.contains("smolder symbolize"));
+        let advice = library.advice.filter(|advice| !advice.asks_to_symbolize());
+        let advice = advice.map(|advice| &profile.strings[advice.text]);
         let markup = |text: &str| glib::markup_escape_text(&text::printable(text));
         let subtitle = markup(advice.unwrap_or(&profile.strings[library.path]));
         let widget = adw::ActionRow::builder().title(markup(&name)).subtitle(subtitle).build();

@@ -55,7 +55,8 @@ impl Overview {
         let note = has_intervals.then(|| gettext("The ranges in brackets are 95% intervals."));
         add_group(&content, &gettext("Findings"), note, rows);
 
-        let warnings = view.profile().warnings.iter().map(|warning| row(&escape(warning), ""));
+        let warnings =
+            view.profile().warnings.iter().map(|warning| row(&escape(&warning.text), ""));
         let rows: Vec<_> = caveats.into_iter().map(|it| self.row(it)).chain(warnings).collect();
         for row in &rows {
             let icon = gtk::Image::builder().icon_name("dialog-warning-symbolic");

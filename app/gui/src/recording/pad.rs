@@ -140,7 +140,7 @@ impl Pad {
         self.totals.set_label(&parts.join(" · "));
         self.warning.set_visible(!status.warnings.is_empty());
         if let Some(warning) = status.warnings.last() {
-            self.warning.set_label(&text::printable(warning));
+            self.warning.set_label(&text::printable(&warning.text));
         }
     }
 

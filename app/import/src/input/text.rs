@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use smolder_model::Builder;
+use smolder_model::{Builder, Warning, WarningKind};
 
 use super::{Input, Reader};
 use crate::progress::Stage;
@@ -76,10 +76,23 @@ impl SkippedLines {
         let Self { count, first } = self;
         match count {
             0 => {}
-            1 => builder.warn(format!("Skipped 1 line that is not {expected}: line {first}.")),
-            _ => builder.warn(format!(
-                "Skipped {count} lines that are not {expected}; the first is line {first}."
-            )),
+            1 => builder.warn(
+                Warning::new(
+                    WarningKind::Damaged,
+                    "Skipped 1 line that is not {expected}: line {first}.",
+                )
+                .with("expected", expected)
+                .with("first", first),
+            ),
+            _ => builder.warn(
+                Warning::new(
+                    WarningKind::Damaged,
+                    "Skipped {count} lines that are not {expected}; the first is line {first}.",
+                )
+                .with("count", count)
+                .with("expected", expected)
+                .with("first", first),
+            ),
         }
     }
 }

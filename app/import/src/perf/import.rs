@@ -261,7 +261,7 @@ impl<'a> Importer<'a> {
     pub fn finish(mut self, header: &Header) {
         self.add_events(header, None);
         let builder = self.builder;
-        builder.set_sampler("perf");
+        builder.set_sampler(Sampler::Perf);
         header
             .details
             .iter()
@@ -278,7 +278,10 @@ impl<'a> Importer<'a> {
         }
         advise_on_names(builder);
         if self.damaged > 0 {
-            builder.warn(format!("Skipped damaged records: {}.", self.damaged));
+            builder.warn(
+                Warning::new(WarningKind::Damaged, "Skipped damaged records: {count}.")
+                    .with("count", self.damaged),
+            );
         }
     }
 }

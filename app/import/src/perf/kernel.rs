@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::{env, fs};
 
 use memchr::memmem;
-use smolder_model::{Builder, CodeKind, StringId};
+use smolder_model::{AdviceKind, Builder, CodeKind, KERNEL_LIBRARY};
 use smolder_symbols::{KernelSymbols, build_id_from_hex};
 use smolder_unwind::Assembler;
 
 use super::header::Header;
-use crate::code::{KERNEL, describe_library};
+use crate::code::describe_library;
 
 const KALLSYMS: &str = "[kernel.kallsyms]";
 const ADVICE: &str = "Open the file as root on the machine that recorded it, or run perf archive \
@@ -32,7 +32,7 @@ pub(super) struct Kernel {
 impl Kernel {
     pub fn map(&mut self, range: Range<u64>, offset: u64, path: &str, build_id: Option<String>) {
         let (name, _) = describe_library(path);
-        if name != KERNEL {
+        if name != KERNEL_LIBRARY {
             self.modules.push((range, name.trim_matches(['[', ']']).into()));
         } else if self.reference.is_none() {
             let symbol = path.rsplit_once(']').map_or("_text", |(_, symbol)| symbol);
@@ -114,8 +114,8 @@ impl Kernel {
 pub(super) fn advise_on_names(builder: &mut Builder) {
     for id in builder.definitions().libraries.ids() {
         let library = builder.definitions().libraries[id];
-        if library.kind == CodeKind::Kernel && library.advice != StringId::EMPTY {
-            builder.library_mut(id).advice = builder.string(ADVICE);
+        if library.kind == CodeKind::Kernel && library.advice.is_some() {
+            builder.library_mut(id).advice = Some(builder.advice(AdviceKind::Explanation, ADVICE));
         }
     }
 }

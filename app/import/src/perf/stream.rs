@@ -3,7 +3,7 @@
 use linux_perf_data::UserRecordType;
 use smolder_bytes::Cursor;
 use smolder_bytes::Endian;
-use smolder_model::{Builder, Nanos};
+use smolder_model::{Builder, Nanos, Warning, WarningKind};
 use zstd::stream::raw::{Decoder, Operation};
 
 use super::FORMAT;
@@ -94,10 +94,11 @@ impl Stream<'_> {
             }
             Some(UserRecordType::PERF_HEADER_TRACING_DATA) => cursor.u32().map(u64::from),
             Some(UserRecordType::PERF_AUXTRACE) => {
-                self.importer.builder.warn(
+                self.importer.builder.warn(Warning::new(
+                    WarningKind::Incomplete,
                     "The recording holds a hardware trace, which Smolder does not decode. \
                      perf inject --itrace turns it into samples.",
-                );
+                ));
                 cursor.u64()
             }
             _ => return self.add(kind, misc, body).map(|()| true),
@@ -186,14 +187,13 @@ impl Stream<'_> {
         self.finish_round()?;
         let is_cut = self.unpacker.is_some_and(|unpacker| !unpacker.pending.is_empty());
         if self.header.is_unfinished || is_cut {
-            self.importer.builder.warn(
+            self.importer.builder.warn(Warning::new(
+                WarningKind::Damaged,
                 "The file is truncated, or perf did not finish it. \
                  It was read as far as it goes; names may be missing.",
-            );
-        } else if let Some(position) = damaged_at {
-            self.importer.builder.warn(format!(
-                "The file is truncated or damaged at byte {position}; what comes before was read."
             ));
+        } else if let Some(position) = damaged_at {
+            self.importer.builder.warn(Warning::new(WarningKind::Damaged, "The file is truncated or damaged at byte {position}; what comes before was read.").with("position", position));
         }
         self.importer.finish(&self.header);
         Ok(())

@@ -4,8 +4,8 @@
 //! the fields come in one order, and the samples of a file have the same ones. So each place where
 //! the name could end is tried, and the reading that best fits those rules wins.
 
+use smolder_model::clamp_time;
 use smolder_model::{NANOS_PER_SECOND, Nanos};
-use smolder_sysprof_capture::clamp_time;
 
 use super::frame::is_later_field;
 use super::words::{ADDRESS_WIDTH, Word, hex, is_number, words};

@@ -26,7 +26,7 @@ const DETAILS: [(&str, &str, &str); 7] = [
     ("cmdline", "Recording", "Command"),
 ];
 /// On 64-bit machines, up to the `[vsyscall]` page.
-const KERNEL: Range<u64> = 0xffff_0000_0000_0000..0xffff_ffff_ff60_0000;
+const KERNEL_LIBRARY: Range<u64> = 0xffff_0000_0000_0000..0xffff_ffff_ff60_0000;
 
 pub(crate) fn read(
     input: &Input,
@@ -34,7 +34,7 @@ pub(crate) fn read(
     stage: Stage,
     builder: &mut Builder,
 ) -> Result<(), Error> {
-    builder.set_sampler("perf script");
+    builder.set_sampler(Sampler::PerfScript);
     let mut lines = Lines::new(input, stage);
     let mut importer = Importer::default();
     while let Some(line) = lines.next()? {
@@ -42,15 +42,22 @@ pub(crate) fn read(
         importer.add(&line.text, line.number, builder)?;
     }
     if !lines.ends_with_break() {
-        builder.warn("The last line is unfinished, so the text may be truncated.");
+        builder.warn(Warning::new(
+            WarningKind::Damaged,
+            "The last line is unfinished, so the text may be truncated.",
+        ));
     }
     importer.finish_sample(builder);
     importer.skipped.warn("part of a sample", builder);
     if let Some(line) = importer.irregular_line {
-        builder.warn(format!(
-            "The samples of one event have different fields, first at line {line}, \
-             so threads may be misnamed."
-        ));
+        builder.warn(
+            Warning::new(
+                WarningKind::Inexact,
+                "The samples of one event have different fields, first at line {line}, \
+             so threads may be misnamed.",
+            )
+            .with("line", line),
+        );
     }
     let (start, end) = importer.span.unwrap_or_default();
     builder.set_span(start, end);
@@ -235,7 +242,7 @@ impl Importer {
     fn entry(&mut self, frame: &FrameText, builder: &mut Builder) -> Entry {
         let &FrameText { address, symbol, file } = frame;
         let is_inlined = file == INLINED;
-        let in_kernel = KERNEL.contains(&address);
+        let in_kernel = KERNEL_LIBRARY.contains(&address);
         let file = if file.is_empty() && in_kernel { "[kernel.kallsyms]" } else { file };
         let library = (!file.is_empty() && !is_inlined).then(|| {
             *self.libraries.entry(file.to_owned()).or_insert_with(|| {

@@ -48,7 +48,7 @@ pub(crate) fn is_legacy(head: &[u8]) -> bool {
 }
 
 pub(crate) fn read(bytes: &[u8], code: &mut Code, builder: &mut Builder) -> Result<(), Error> {
-    builder.set_sampler("pprof");
+    builder.set_sampler(Sampler::Pprof);
     let mut legacy = Legacy::default();
     let text = match cpu_header(bytes) {
         Some((words, period)) => legacy.read_cpu(words, period, builder)?,
@@ -140,7 +140,10 @@ impl<'a> Legacy<'a> {
             stack.iter_mut().skip(1).for_each(|address| *address = address.wrapping_sub(1));
             self.samples.push((vec![count as f64, count as f64 * period as f64], stack));
         }
-        builder.warn("The profile is truncated, so its last samples and its names are missing.");
+        builder.warn(Warning::new(
+            WarningKind::Damaged,
+            "The profile is truncated, so its last samples and its names are missing.",
+        ));
         Ok(&[])
     }
 

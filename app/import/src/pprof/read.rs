@@ -132,7 +132,7 @@ impl Tables {
         let default = types.iter().position(|row| row.0 == self.text(self.default_type, builder));
         let (kind, unit) = names(&self.period_type);
         let is_cpu_time = kind == "cpu" && unit == "nanoseconds" && self.period as Nanos > 0;
-        let period = is_cpu_time.then(|| smolder_sysprof_capture::clamp_time(self.period as Nanos));
+        let period = is_cpu_time.then(|| smolder_model::clamp_time(self.period as Nanos));
         super::add_events(&types, default.unwrap_or(types.len() - 1), period, builder)
     }
 }
@@ -150,7 +150,7 @@ pub(crate) fn read(
     stage: Stage,
     builder: &mut Builder,
 ) -> Result<(), Error> {
-    builder.set_sampler("pprof");
+    builder.set_sampler(Sampler::Pprof);
     let tables = read_tables(bytes, stage.part(0.0..0.3), builder)?;
     let events = tables.add_events(builder);
     let mut importer = Importer {
@@ -179,7 +179,13 @@ pub(crate) fn read(
     }
     if importer.tables.damaged > 0 {
         let count = importer.tables.damaged;
-        builder.warn(format!("The file is truncated or damaged; unusable entries: {count}."));
+        builder.warn(
+            Warning::new(
+                WarningKind::Damaged,
+                "The file is truncated or damaged; unusable entries: {count}.",
+            )
+            .with("count", count),
+        );
     }
     Ok(())
 }
@@ -203,12 +209,13 @@ fn read_tables(bytes: &[u8], stage: Stage, builder: &mut Builder) -> Result<Tabl
         return Err(Error::damaged("pprof", "it does not say what its samples measure"));
     }
     if !fields.rest.is_empty() {
-        builder.warn(format!(
-            "The file is truncated or damaged at byte {}; what comes before that was read.",
-            bytes.len() - fields.rest.len()
-        ));
+        let position = bytes.len() - fields.rest.len();
+        builder.warn(Warning::new(WarningKind::Damaged, "The file is truncated or damaged at byte {position}; what comes before that was read.").with("position", position));
     } else if tables.sample_types.iter().any(|row| row.kind >= tables.strings.len() as u64) {
-        builder.warn("The file is truncated: its names are missing.");
+        builder.warn(Warning::new(
+            WarningKind::Damaged,
+            "The file is truncated: its names are missing.",
+        ));
     }
     if duration > 0 {
         builder.add_detail("Recording", "Duration", format!("{:.3} s", duration as f64 / 1e9));
@@ -253,7 +260,10 @@ impl Importer<'_> {
         let thread = self.thread(&sample.labels, builder);
         for (&event, &value) in self.events.iter().zip(&sample.values).filter(|(_, v)| **v != 0) {
             if value < 0 {
-                builder.warn("Some values are negative, as in a difference of two profiles.");
+                builder.warn(Warning::new(
+                    WarningKind::Inexact,
+                    "Some values are negative, as in a difference of two profiles.",
+                ));
             }
             let weight = value as f64;
             builder.add_sample(event, Sample { time: 0, thread, stack, cpu: UNKNOWN_CPU, weight });

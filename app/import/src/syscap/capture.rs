@@ -2,7 +2,7 @@
 
 use smolder_bytes::Cursor;
 use smolder_bytes::Endian;
-use smolder_model::{Builder, Nanos};
+use smolder_model::{Builder, Nanos, Warning, WarningKind};
 use smolder_sysprof_capture::conventions::{HEADER_BYTES, MAGIC};
 use smolder_sysprof_capture::{Frame, frame_length};
 
@@ -40,8 +40,7 @@ impl<'a> Capture<'a> {
             let endian = if header[5] & 1 == 1 { Endian::Little } else { Endian::Big };
             let mut cursor = Cursor::new(&header[8..], endian);
             let date = cursor.text_field(64)?.into_owned();
-            let [start, end] =
-                [cursor.i64()?, cursor.i64()?].map(smolder_sysprof_capture::clamp_time);
+            let [start, end] = [cursor.i64()?, cursor.i64()?].map(smolder_model::clamp_time);
             Some(Self { input, endian, date, start, end })
         };
         parse().ok_or_else(|| Error::damaged("Sysprof", "it ends inside its header"))
@@ -76,13 +75,23 @@ impl<'a> Capture<'a> {
 impl Damage {
     pub fn warn(&self, builder: &mut Builder) {
         if let Some(position) = self.stopped_at {
-            builder.warn(format!(
-                "The capture is truncated or damaged at byte {position}; \
-                 what comes before that was read."
-            ));
+            builder.warn(
+                Warning::new(
+                    WarningKind::Damaged,
+                    "The capture is truncated or damaged at byte {position}; \
+                 what comes before that was read.",
+                )
+                .with("position", position),
+            );
         }
         if self.bad_frames > 0 {
-            builder.warn(format!("Skipped damaged frames in the capture: {}.", self.bad_frames));
+            builder.warn(
+                Warning::new(
+                    WarningKind::Damaged,
+                    "Skipped damaged frames in the capture: {count}.",
+                )
+                .with("count", self.bad_frames),
+            );
         }
     }
 }

@@ -6,7 +6,7 @@ use smolder_symbols::KernelSymbols;
 use smolder_sysprof_capture::bundle::Bundle;
 
 use super::tasks::{Epoch, Histories};
-use crate::code::{Code, KERNEL, unnamed_location};
+use crate::code::{Code, unnamed_location};
 
 /// A word of a stack, with what its position says about it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,7 +84,8 @@ impl Names<'_> {
     ) -> LocationId {
         let symbol = self.kernel.lookup(address);
         let module = symbol.as_ref().and_then(|symbol| symbol.module.as_ref());
-        let path = builder.string(&module.map_or(KERNEL.into(), |module| format!("{module}.ko")));
+        let path =
+            builder.string(&module.map_or(KERNEL_LIBRARY.into(), |module| format!("{module}.ko")));
         let library = Some(self.code.plain_library(path, builder));
         match bundled.or_else(|| Some(builder.string(&symbol?.name))) {
             Some(name) => builder.location_of(Function {

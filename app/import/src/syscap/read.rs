@@ -24,7 +24,7 @@ pub(crate) fn read(
     builder: &mut Builder,
 ) -> Result<(), Error> {
     let capture = Capture::open(input)?;
-    builder.set_sampler("sysprof");
+    builder.set_sampler(Sampler::Sysprof);
     builder.add_detail("Recording", "Date", &capture.date);
 
     let mut first_pass = FirstPass::default();

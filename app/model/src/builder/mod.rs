@@ -99,8 +99,8 @@ impl Builder {
         self.definitions.end = end.max(start);
     }
 
-    pub fn set_sampler(&mut self, sampler: &str) {
-        sampler.clone_into(&mut self.definitions.sampler);
+    pub fn set_sampler(&mut self, sampler: Sampler) {
+        self.definitions.sampler = sampler;
     }
 
     pub fn add_detail(&mut self, section: &str, key: &str, value: impl Into<String>) {
@@ -108,21 +108,27 @@ impl Builder {
         self.definitions.details.push(detail);
     }
 
-    /// Adds a sentence for the user, unless it is there already.
-    pub fn warn(&mut self, warning: impl Into<String>) {
+    /// Adds a warning, unless it is there already.
+    pub fn warn(&mut self, warning: impl Into<Warning>) {
         let warning = warning.into();
         let warnings = &mut self.definitions.warnings;
         match warnings.len() {
             _ if warnings.contains(&warning) => {}
             ..MAX_WARNINGS => warnings.push(warning),
-            MAX_WARNINGS => warnings.push("Further warnings were left out.".into()),
+            MAX_WARNINGS => {
+                warnings.push(Warning::new(WarningKind::Limit, "Further warnings were left out."))
+            }
             _ => {}
         }
     }
 
+    pub fn advice(&mut self, kind: AdviceKind, text: &str) -> Advice {
+        Advice { kind, text: self.string(text) }
+    }
+
     pub(crate) fn copy_notes(&mut self, from: &Definitions) {
         self.set_span(from.start, from.end);
-        self.set_sampler(&from.sampler);
+        self.set_sampler(from.sampler.clone());
         self.definitions.clock_origin = from.clock_origin;
         self.definitions.details.clone_from(&from.details);
         self.definitions.warnings.clone_from(&from.warnings);

@@ -131,5 +131,5 @@ fn a_recording_to_memory_stops_at_its_limit_and_keeps_everything() {
     assert_eq!(finished.ending, Ending::MemoryLimit);
     let profile = profile_of(finished);
     assert_eq!(profile.sample_count(), sent);
-    assert!(matches!(&profile.warnings[..], [warning] if warning.contains("memory limit")));
+    assert!(matches!(&profile.warnings[..], [warning] if warning.text.contains("memory limit")));
 }

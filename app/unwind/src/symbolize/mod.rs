@@ -7,7 +7,7 @@ mod finder;
 
 use std::path::{Path, PathBuf};
 
-use smolder_model::{Builder, CodeKind, LibraryId, LocationId, Snapshot, StringId};
+use smolder_model::{Builder, CodeKind, LibraryId, LocationId, Snapshot, WarningKind};
 use smolder_symbols::{
     DebugSearch, ElfAddress, FileOffset, Quality, Symbolizer, build_id_from_hex,
 };
@@ -104,14 +104,16 @@ pub fn symbolize(
         }
         outcome.still_unnamed = binary.unnamed - outcome.gained_names;
         if outcome.still_unnamed == 0 {
-            builder.library_mut(binary.id).advice = StringId::EMPTY;
-            named.push(format!("{} has no names", binary.path.display()));
+            builder.library_mut(binary.id).advice = None;
+            named.push(binary.path.as_path());
         }
         outcomes.push(Outcome { obstacle: finder.obstacle, ..outcome });
     }
     renamed.iter().for_each(|(location, names)| name_location(&mut builder, *location, names));
     let mut profile = builder.finish();
-    profile.warnings_mut().retain(|warning| !named.iter().any(|start| warning.starts_with(start)));
+    profile.warnings_mut().retain(|warning| {
+        warning.kind != WarningKind::NoNames || !named.contains(&Path::new(&warning.subject))
+    });
     Ok((profile, outcomes))
 }
 

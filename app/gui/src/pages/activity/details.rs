@@ -82,7 +82,7 @@ impl Details {
             cards.append(content);
         };
         if !profile.warnings.is_empty() {
-            let warnings = facts::paragraph(&profile.warnings.join("\n\n"));
+            let warnings = facts::paragraph(&profile.warning_texts().join("\n\n"));
             warnings.add_css_class("facts");
             add(gettext("Warnings"), warnings.upcast_ref());
         }
@@ -124,7 +124,7 @@ fn recording(profile: &Snapshot) -> Vec<Fact> {
     let events: Vec<_> = profile.events.iter().map(|event| &profile.strings[event.name]).collect();
     let mut facts = vec![
         (gettext("Duration"), duration.unwrap_or_default()),
-        (gettext("Sampler"), profile.sampler.clone()),
+        (gettext("Sampler"), profile.sampler.to_string()),
         (gettext("Events"), events.join(", ")),
         (gettext("Records of all events"), text::count(profile.sample_count() as f64)),
     ];
