@@ -1,6 +1,6 @@
 //! The handle on a profile, and its caches.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use smolder_model::*;
 
@@ -18,9 +18,14 @@ struct Shared {
     profile: Arc<Snapshot>,
     activity: Activity,
     classifier: Classifier,
-    series: Cache<Weight, Series>,
-    paths: Cache<(Weight, Shape), Paths>,
+    waits: OnceLock<Waits>,
+    critical_paths: Cache<Subject, CriticalPath>,
+    series: Cache<SeriesKey, Series>,
+    paths: Cache<(SeriesKey, Shape), Paths>,
 }
+
+/// Only the critical path has a subject.
+type SeriesKey = (Weight, Option<Subject>);
 
 impl Analysis {
     pub fn new(profile: Arc<Snapshot>) -> Self {
@@ -34,6 +39,8 @@ impl Analysis {
             profile,
             activity,
             classifier,
+            waits: OnceLock::new(),
+            critical_paths: Cache::new(),
             series: Cache::new(),
             paths: Cache::new(),
         }))
@@ -63,14 +70,35 @@ impl Analysis {
     /// Answers a query. The first one for a weight or a shape is slow on a large profile.
     pub fn view(&self, query: &Query, cancel: &Cancel) -> Result<View, Error> {
         let (profile, weight) = (self.profile(), query.weight);
-        let series = self.0.series.get(&weight, || Ok(Series::new(profile, weight)))?;
+        let is_critical = weight == Weight::Critical;
+        let path = is_critical.then(|| self.critical_path(&query.selection)).transpose()?;
+        let series_key = (weight, path.as_ref().map(|path| path.subject.clone()));
+        let series = self.0.series.get(&series_key, || {
+            Ok(match &path {
+                Some(path) => Series::of_path(profile, path),
+                None => Series::new(profile, weight),
+            })
+        })?;
         // Processes and threads sit above the paths, so splitting them needs no new ones.
         let key = (
-            weight,
+            series_key,
             Shape { processes: Split::Merged, threads: Split::Merged, ..query.shape.clone() },
         );
         let paths = self.0.paths.get(&key, || Paths::new(profile, &series, &key.1))?;
         View::new(self.clone(), query.clone(), series, paths, cancel)
+    }
+
+    pub fn waits(&self) -> &Waits {
+        self.0.waits.get_or_init(|| Waits::new(Arc::clone(self.profile())))
+    }
+
+    /// The whole path of the selection's [`subject`](Self::subject).
+    pub fn critical_path(&self, selection: &Selection) -> Result<Arc<CriticalPath>, Error> {
+        if !Weight::Critical.is_in(self.profile()) {
+            return Err(Error::NoWaits);
+        }
+        let subject = self.subject(selection).ok_or(Error::NoSubject)?;
+        self.0.critical_paths.get(&subject, || CriticalPath::new(self, &subject))
     }
 
     /// The size of the heap over the whole recording, for the selected threads.

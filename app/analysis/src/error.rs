@@ -13,6 +13,15 @@ pub enum Error {
     BadPattern { pattern: String, reason: String },
     #[error("`{before}` and `{after}` have different units, so only their shares can be compared")]
     Incomparable { before: String, after: String },
+    #[error("this recording has no waits; record with --off-cpu for them")]
+    NoWaits,
+    #[error(
+        "a critical path needs a subject, and this recording launched no command; choose a D-Bus \
+         call, a mark or a thread"
+    )]
+    NoSubject,
+    #[error("the subject has no length, or its threads were not recorded; --all records them all")]
+    SubjectNotRecorded,
     #[error("line {line}: {reason}")]
     BadCategories { line: usize, reason: &'static str },
 }

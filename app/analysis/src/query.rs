@@ -1,7 +1,8 @@
 //! What is being asked.
 
-use smolder_model::{FunctionId, LibraryId};
+use smolder_model::{FunctionId, LibraryId, Snapshot};
 
+use crate::critical::launched_command;
 use crate::{Selection, Weight};
 
 /// Everything that decides what a page shows. A history of these gives back and forward.
@@ -10,6 +11,21 @@ pub struct Query {
     pub selection: Selection,
     pub weight: Weight,
     pub shape: Shape,
+}
+
+impl Query {
+    /// The selection that samples must fit. A thread that is the subject of a critical path does
+    /// not keep the other threads off it.
+    pub(crate) fn samples_selection(&self, profile: &Snapshot) -> Selection {
+        let Selection { threads, marks, call, time, .. } = &self.selection;
+        let is_about_threads = marks.is_none()
+            && call.is_none()
+            && (threads.is_some() || launched_command(profile).is_none());
+        if self.weight == Weight::Critical && is_about_threads {
+            return Selection { time: time.clone(), ..Selection::default() };
+        }
+        self.selection.clone()
+    }
 }
 
 /// Some functions of a profile.

@@ -5,6 +5,8 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 use smolder_model::{Id, Mark, Nanos, ProcessId, Snapshot, StringId, Table, ThreadId};
 
+use crate::activity::ServedCall;
+
 const ALL_TIME: Range<Nanos> = Nanos::MIN..Nanos::MAX;
 
 /// Each field that is set narrows the selection. An empty list selects nothing.
@@ -16,6 +18,8 @@ pub struct Selection {
     pub threads: Option<Vec<ThreadId>>,
     /// The time that these marks span, in every process.
     pub marks: Option<Marks>,
+    /// The time that this D-Bus call took, in every process.
+    pub call: Option<ServedCall>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,14 +30,18 @@ pub enum Marks {
 }
 
 impl Marks {
+    /// In order of time.
+    pub(crate) fn rows(self, profile: &Snapshot) -> impl Iterator<Item = &Mark> {
+        let marks = &profile.tables.marks[..];
+        let (marks, name) = match self {
+            Self::One(index) => (marks.get(index..=index).unwrap_or_default(), None),
+            Self::Named(name) => (marks, Some(name)),
+        };
+        marks.iter().filter(move |mark| name.is_none_or(|name| mark.name == name))
+    }
+
     fn spans(self, profile: &Snapshot) -> Vec<Range<Nanos>> {
-        let span = |mark: &Mark| mark.time..mark.time.saturating_add(mark.duration);
-        match self {
-            Self::One(index) => profile.tables.marks.get(index).map(span).into_iter().collect(),
-            Self::Named(name) => {
-                profile.tables.marks.iter().filter(|mark| mark.name == name).map(span).collect()
-            }
-        }
+        self.rows(profile).map(|mark| mark.time..mark.time.saturating_add(mark.duration)).collect()
     }
 }
 
@@ -50,7 +58,8 @@ impl Scope {
     pub fn new(profile: &Snapshot, selection: &Selection) -> Self {
         let mut ranges = vec![ALL_TIME];
         let marks = selection.marks.map(|marks| marks.spans(profile));
-        for narrower in [selection.time.clone(), marks].into_iter().flatten() {
+        let call = selection.call.as_ref().map(|call| vec![call.span.clone()]);
+        for narrower in [selection.time.clone(), marks, call].into_iter().flatten() {
             ranges = intersect(&ranges, &disjoint(narrower));
         }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smolder_model::*;
 
-use crate::{Scope, Weight, heap};
+use crate::{CriticalPath, Scope, Weight, heap};
 
 const NANOS_PER_MICRO: f64 = 1000.0;
 
@@ -36,7 +36,7 @@ struct Counting {
 
 /// One block of samples.
 pub(crate) struct Part {
-    /// `None` for allocations.
+    /// `None` for allocations and for a critical path.
     pub event: Option<EventId>,
     pub block: Arc<Block>,
     counting: Counting,
@@ -60,6 +60,15 @@ impl Series {
             parts.extend(blocks.map(|block| Part::new(Some(id), block, counting)));
         }
         Self { parts }
+    }
+
+    pub fn of_path(profile: &Snapshot, path: &CriticalPath) -> Self {
+        let counting = Counting { are_waits: true, ..Counting::new(Noise::Exact) };
+        let part = |samples: &[Sample]| {
+            let block = Block::new(samples.iter().copied().collect(), profile);
+            Part::new(None, &Arc::new(block), counting)
+        };
+        Self { parts: path.samples.chunks(BLOCK_SAMPLES).map(part).collect() }
     }
 }
 

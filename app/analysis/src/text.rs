@@ -18,16 +18,37 @@ pub struct Sentence {
     pub template: &'static str,
     /// Plain text, which may come from a profiled program.
     pub arguments: Vec<(&'static str, String)>,
+    /// Placeholders that stand for more text to translate, which can have placeholders of its own.
+    pub clauses: Vec<(&'static str, &'static str)>,
 }
 
 impl Sentence {
     pub fn new(template: &'static str) -> Self {
-        Self { template, arguments: Vec::new() }
+        Self { template, arguments: Vec::new(), clauses: Vec::new() }
     }
 
     pub fn with(mut self, name: &'static str, value: impl fmt::Display) -> Self {
         self.arguments.push((name, value.to_string()));
         self
+    }
+
+    /// A clause comes before those that it holds.
+    pub fn with_clause(mut self, name: &'static str, clause: &'static str) -> Self {
+        self.clauses.push((name, clause));
+        self
+    }
+
+    /// The template with its clauses, ready to [`fill`](Self::fill).
+    pub fn translated_template(&self, translate: impl Fn(&str) -> String) -> String {
+        let mut template = translate(self.template);
+        for (name, clause) in &self.clauses {
+            template = template.replace(&format!("{{{name}}}"), &translate(clause));
+        }
+        template
+    }
+
+    pub fn translated(&self, translate: impl Fn(&str) -> String) -> String {
+        self.fill(&self.translated_template(translate))
     }
 
     /// Puts the arguments into a translation of the template. Braces in an argument stay text.
@@ -38,7 +59,7 @@ impl Sentence {
 
 impl fmt::Display for Sentence {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.fill(self.template))
+        formatter.write_str(&self.translated(str::to_owned))
     }
 }
 

@@ -84,7 +84,7 @@ impl Query {
     pub fn filters(&self, profile: &Snapshot) -> Vec<Filter> {
         // Without `..`, a new field does not compile until it is listed here.
         let Self { selection, weight, shape } = self;
-        let crate::Selection { time, processes, threads, marks } = selection;
+        let crate::Selection { time, processes, threads, marks, call } = selection;
         let Shape {
             processes: process_split,
             threads: thread_split,
@@ -97,7 +97,7 @@ impl Query {
         } = shape;
         let plain = Shape::default();
         let filters = [
-            (Filter::Time, time.is_some() || marks.is_some()),
+            (Filter::Time, time.is_some() || marks.is_some() || call.is_some()),
             (Filter::Processes, processes.is_some()),
             (Filter::Threads, threads.is_some()),
             (Filter::Focus, !focus.is_empty()),

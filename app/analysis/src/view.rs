@@ -40,7 +40,7 @@ impl View {
         cancel: &Cancel,
     ) -> Result<Self, Error> {
         let profile = analysis.profile();
-        let scope = analysis.scope(&query.selection);
+        let scope = analysis.scope(&query.samples_selection(profile));
         let parts = &series.parts;
         let touched =
             Vec::from_iter((0..parts.len()).filter(|&it| parts[it].is_touched_by(&scope)));

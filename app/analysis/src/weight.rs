@@ -15,6 +15,8 @@ pub enum Weight {
     Runnable,
     /// Time on and off the CPU.
     Wall,
+    /// Time on the critical path of what is selected.
+    Critical,
     Allocated,
     Allocations,
     /// Bytes that were live when the heap was largest.
@@ -25,9 +27,10 @@ pub enum Weight {
     Event(EventId),
 }
 
-const BUILT_IN: [(Weight, &str, &str); 10] = [
+const BUILT_IN: [(Weight, &str, &str); 11] = [
     (Weight::Cpu, "cpu", N_("CPU Time")),
     (Weight::Wall, "wall", N_("Wall Time")),
+    (Weight::Critical, "critical", N_("Critical Path")),
     (Weight::OffCpu, "off-cpu", N_("Time off the CPU")),
     (Weight::Blocked, "blocked", N_("Time Blocked")),
     (Weight::Runnable, "runnable", N_("Time Waiting for a CPU")),
@@ -115,7 +118,9 @@ impl Weight {
     pub fn unit(self, profile: &Snapshot) -> Unit {
         match self {
             Self::Cpu => Unit::Samples,
-            Self::OffCpu | Self::Blocked | Self::Runnable | Self::Wall => Unit::Microseconds,
+            Self::OffCpu | Self::Blocked | Self::Runnable | Self::Wall | Self::Critical => {
+                Unit::Microseconds
+            }
             Self::Allocated | Self::Peak | Self::Leaked => Unit::Bytes,
             Self::Allocations | Self::Temporary => Unit::Count,
             Self::Event(id) => profile.events[id].unit,
@@ -139,10 +144,10 @@ impl Weight {
         }
     }
 
-    fn is_in(self, profile: &Snapshot) -> bool {
+    pub(crate) fn is_in(self, profile: &Snapshot) -> bool {
         match self {
             _ if self.is_heap() => !profile.tables.heap.is_empty(),
-            Self::Wall => Self::OffCpu.is_in(profile),
+            Self::Wall | Self::Critical => Self::OffCpu.is_in(profile),
             _ => profile.events.entries().any(|(id, event)| self.counts(id, event)),
         }
     }

@@ -145,7 +145,7 @@ impl Filters {
         });
         let time = self.time(profile)?.map(|range| vec![range]);
         let mut selection =
-            Selection { time, processes: self.processes(profile), threads, marks: None };
+            Selection { time, processes: self.processes(profile), threads, ..Selection::default() };
         if let Some(name) = &self.during_mark {
             let mark = profile.tables.marks.iter().find(|mark| &profile.strings[mark.name] == name);
             selection.marks = mark.map(|mark| Marks::Named(mark.name));

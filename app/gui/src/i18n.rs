@@ -58,5 +58,5 @@ pub fn ngettext_f(
 
 fn fill(template: &str, values: &[(&'static str, &dyn Display)]) -> String {
     let arguments = values.iter().map(|(name, value)| (*name, value.to_string())).collect();
-    Sentence { template: "", arguments }.fill(template)
+    Sentence { arguments, ..Sentence::new("") }.fill(template)
 }

@@ -24,7 +24,7 @@ pub fn abridged(name: &str) -> String {
 }
 
 pub fn translate(sentence: &Sentence) -> String {
-    sentence.fill(&gettext(sentence.template))
+    sentence.translated(|text| gettext(text))
 }
 
 /// Turns an error's message, which may be a mere clause, into a sentence.

@@ -116,9 +116,48 @@ timed_tables! {
         /// How many wakeups this stands for: above 1 only where they were thinned.
         pub count: u32,
     }
+
+    /// A time that a thread spent off the CPU. A long one is stored in pieces, of which all but the
+    /// last are [`WaitKind::Unfinished`].
+    waits, record Some(33), lasting duration;
+    pub struct Wait {
+        /// Until it ran again.
+        pub duration: Nanos,
+        /// The last part of that, in which it only lacked a CPU.
+        pub delay: Nanos,
+        pub thread: ThreadId,
+        pub stack: StackId,
+        /// Stacks were thinned, so this is that of a like wait of the same thread.
+        pub is_stack_borrowed: bool,
+        pub kind: WaitKind,
+        pub waker: Actor,
+        /// Empty where none was taken.
+        pub waker_stack: StackId,
+        /// Who had the CPU during the delay.
+        pub rival: Actor,
+    }
+
+    /// A time in which switches were lost or the recording was paused, so waits may be wrong.
+    wait_gaps, record Some(34), lasting duration;
+    pub struct WaitGap {
+        pub duration: Nanos,
+    }
 }
 
 coded! {
+    pub enum WaitKind {
+        #[default]
+        Slept = 0,
+        Preempted = 1,
+        /// A new thread waited for its first run. Its waker created it.
+        Forked = 2,
+        /// It was still waiting when this was stored.
+        Unfinished = 3,
+        /// The sum of short waits that were too many to store, ending where the last did. It has a
+        /// waker if all had the same.
+        Merged = 4,
+    } else Merged
+
     pub enum LossKind {
         /// Records that the kernel or an overloaded recorder dropped.
         #[default]
@@ -180,6 +219,44 @@ impl References for Waker {
             Self::Thread(thread) => thread.visit(visitor),
             Self::Interrupt(cause) => cause.visit(visitor),
         }
+    }
+}
+
+/// What ended a wait, or had a CPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Actor {
+    #[default]
+    Unknown,
+    Thread(ThreadId),
+    /// The name of a process that was not recorded, or of a kernel thread.
+    Outside(StringId),
+    /// A timer or a device, as in [`Waker::Interrupt`].
+    Interrupt(StringId),
+}
+
+impl References for Actor {
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        match self {
+            Self::Unknown => {}
+            Self::Thread(thread) => thread.visit(visitor),
+            Self::Outside(name) | Self::Interrupt(name) => name.visit(visitor),
+        }
+    }
+}
+
+impl Wait {
+    /// When it got a CPU again.
+    pub fn end(&self) -> Nanos {
+        self.time.saturating_add(self.duration)
+    }
+
+    /// When it could have gone on.
+    pub fn woken(&self) -> Nanos {
+        self.time.saturating_add(self.blocked())
+    }
+
+    pub fn blocked(&self) -> Nanos {
+        self.duration.saturating_sub(self.delay).max(0)
     }
 }
 

@@ -89,7 +89,7 @@ pub struct MethodSummary {
 }
 
 /// When a call was being served, and by which process if that is known.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServedCall {
     /// The index of the call.
     pub call: u32,

@@ -46,6 +46,9 @@ fn selection(selection: &Selection, from: &Snapshot, to: &Snapshot) -> Selection
     });
 
     let mut time = selection.time.clone();
+    if selection.call.is_some() {
+        time = Some(Scope::new(from, selection).ranges().to_vec());
+    }
     let mut marks = None;
     match selection.marks {
         Some(Marks::One(_)) => time = Some(Scope::new(from, selection).ranges().to_vec()),
@@ -61,5 +64,5 @@ fn selection(selection: &Selection, from: &Snapshot, to: &Snapshot) -> Selection
     }
     let shift = |time: Nanos| time.saturating_sub(from.start).saturating_add(to.start);
     time.iter_mut().flatten().for_each(|range| *range = shift(range.start)..shift(range.end));
-    Selection { time, processes, threads, marks }
+    Selection { time, processes, threads, marks, call: None }
 }

@@ -74,6 +74,7 @@ pub enum Page {
     Marks,
     Bus,
     Wakeups,
+    CriticalPath,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -86,6 +86,7 @@ fn random_query(random: &mut Rng, profile: &Snapshot) -> Query {
             processes: several(random, |random| ProcessId(random.u32(..4))),
             threads: several(random, |random| ThreadId(random.u32(..6))),
             marks: sometimes(random, |random| marks[random.usize(..2)]),
+            call: None,
         },
         weight: [Weight::Cpu, Weight::OffCpu, Weight::Wall][random.usize(..3)],
         shape: Shape {

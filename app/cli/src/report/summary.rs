@@ -103,6 +103,7 @@ fn link(report: &Report, finding: &Finding) -> Option<Vec<String>> {
         Page::Marks => &["marks"],
         Page::Bus => &["dbus"],
         Page::Wakeups => &["wakeups"],
+        Page::CriticalPath => &["critical-path"],
     };
     let view = ["--view"].iter().chain(view).map(|word| word.to_string());
     Some(view.chain(filters::arguments(report.profile(), query)).collect())

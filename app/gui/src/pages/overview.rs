@@ -103,6 +103,7 @@ fn follow(session: &Session, page: analysis::Page, query: &Query) {
     let (name, direction) = match page {
         analysis::Page::Callgraph => ("callgraph", Some(Direction::TopDown)),
         analysis::Page::BottomUp => ("callgraph", Some(Direction::BottomUp)),
+        analysis::Page::CriticalPath => ("callgraph", Some(Direction::TopDown)),
         analysis::Page::Samples => ("samples", None),
         analysis::Page::Marks => ("marks", None),
         analysis::Page::Bus => ("dbus", None),
@@ -167,7 +168,7 @@ fn escape(plain: &str) -> String {
 
 /// What the template puts between backticks becomes bold. Arguments stay text, whatever they hold.
 fn markup(sentence: &Sentence) -> String {
-    let template = escape(&gettext(sentence.template));
+    let template = escape(&sentence.translated_template(|text| gettext(text)));
     let pieces = template.split('`').zip([false, true].into_iter().cycle());
     let template: String = pieces
         .map(|(it, is_name)| if is_name { format!("<b>{it}</b>") } else { it.into() })

@@ -1,0 +1,338 @@
+//! Walks backward in time, from each thread to the one that woke it.
+//!
+//! The walk is at one thread and one moment. Each step gives the time just before that moment to a
+//! stretch, or moves to another thread, which it does at most once at any moment. So it ends, and
+//! the stretches neither overlap nor leave holes, whatever the recording holds.
+
+use std::ops::Range;
+
+use smolder_model::*;
+
+use super::bus::Traffic;
+use super::{PathCall, Stretch, Threads};
+use crate::{Analysis, Error, Reason, Waits};
+
+/// A part of the walk whose start is known, and where the path goes on from there.
+struct Detour {
+    start: Nanos,
+    resume: i32,
+    kind: DetourKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum DetourKind {
+    /// It is inside this call, back to when that was sent.
+    Call(u32),
+    /// A broker carries a message. Whoever woke the broker has nothing to do with it.
+    Carrying,
+    /// Switches were lost during a wait, so its waker answers only for the time since.
+    AfterLoss,
+}
+
+pub(super) struct Walk<'a> {
+    profile: &'a Snapshot,
+    waits: &'a Waits,
+    threads: &'a Threads<'a>,
+    traffic: Traffic<'a>,
+    /// Latest first, as are the calls.
+    stretches: Vec<Stretch>,
+    calls: Vec<PathCall>,
+    tid: i32,
+    time: Nanos,
+    /// Of the subject.
+    start: Nanos,
+    /// Innermost last. Their starts never decrease.
+    detours: Vec<Detour>,
+    moved_at: Option<Nanos>,
+    /// The thread is on the path because it sent a message.
+    is_sender: bool,
+    /// The thread's next sleep, if the path stayed with it through that.
+    next_sleep: Option<Stretch>,
+    /// What the thread did at the end of the time that is being walked.
+    last_stack: StackId,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(analysis: &'a Analysis, threads: &'a Threads<'a>) -> Self {
+        Self {
+            profile: analysis.profile(),
+            waits: analysis.waits(),
+            threads,
+            traffic: Traffic::new(analysis, threads),
+            stretches: Vec::new(),
+            calls: Vec::new(),
+            tid: 0,
+            time: 0,
+            start: 0,
+            detours: Vec::new(),
+            moved_at: None,
+            is_sender: false,
+            next_sleep: None,
+            last_stack: StackId::EMPTY,
+        }
+    }
+
+    /// Later spans must come first.
+    pub fn follow_thread(&mut self, tid: i32, span: Range<Nanos>) {
+        self.begin(span);
+        self.move_to(tid, StackId::EMPTY);
+        self.moved_at = None;
+        self.run();
+    }
+
+    pub fn follow_call(&mut self, call: u32) -> Result<(), Error> {
+        let exists = (call as usize) < self.profile.tables.bus_messages.len();
+        let delivery = exists.then(|| self.traffic.delivery(call)).ok_or(Error::NoSubject)?;
+        let (span, (reply, _)) = delivery.span().zip(delivery.partner).ok_or(Error::NoSubject)?;
+        self.begin(span.clone());
+        self.calls.push(PathCall { call, span: span.clone(), depth: 0 });
+        self.detours.push(Detour { start: span.start, resume: 0, kind: DetourKind::Call(call) });
+        if self.go_to_sender(reply, None) {
+            self.run();
+            return Ok(());
+        }
+        // Only the caller was recorded.
+        let caller = self.traffic.origin(call).ok_or(Error::SubjectNotRecorded)?;
+        let thread = self.threads.before(caller.tid, span.end).ok_or(Error::SubjectNotRecorded)?.1;
+        let author =
+            self.traffic.author(thread, caller.time).filter(|_| self.traffic.is_worker(thread));
+        self.tid = author.unwrap_or(caller.tid);
+        let stack = self.waits.before(self.tid, span.end).map_or(StackId::EMPTY, |wait| wait.stack);
+        self.add(span.start, Reason::Socket, stack, self.traffic.sender_name(reply), false);
+        Ok(())
+    }
+
+    /// Both in order of time.
+    pub fn finish(mut self) -> (Vec<Stretch>, Vec<PathCall>) {
+        self.stretches.reverse();
+        self.calls.sort_by_key(|call| (call.depth > 0, call.span.start, call.depth));
+        (self.stretches, self.calls)
+    }
+
+    fn begin(&mut self, span: Range<Nanos>) {
+        self.start = span.start;
+        self.time = span.end;
+        self.detours.clear();
+    }
+
+    fn run(&mut self) {
+        while self.time > self.start {
+            let time = self.time;
+            match self.detours.pop_if(|detour| detour.start >= time) {
+                Some(detour) => {
+                    self.move_to(detour.resume, StackId::EMPTY);
+                    self.is_sender = detour.kind != DetourKind::AfterLoss;
+                }
+                None => self.step(),
+            }
+        }
+    }
+
+    fn floor(&self) -> Nanos {
+        self.detours.last().map_or(self.start, |detour| detour.start)
+    }
+
+    fn step(&mut self) {
+        let Some(wait) = self.waits.before(self.tid, self.time) else {
+            return self.add_first_run();
+        };
+        if wait.end() < self.time {
+            self.add_run(wait.end());
+        }
+        let is_merged = wait.kind == WaitKind::Merged;
+        self.add(wait.woken(), Reason::Cpu, wait.stack, wait.rival, is_merged);
+        if self.time <= self.floor() {
+            return;
+        }
+        let is_at_wakeup = self.time == wait.woken();
+        if !(is_at_wakeup && self.follow_waker(&wait)) {
+            self.add_sleep(&wait, is_at_wakeup);
+        }
+    }
+
+    /// Moves to whoever ended `wait`, or accounts for it otherwise. False if it did neither.
+    fn follow_waker(&mut self, wait: &Wait) -> bool {
+        let was_woken =
+            wait.kind == WaitKind::Forked || (wait.kind == WaitKind::Slept && wait.blocked() > 0);
+        let is_carrying = self.detours.last().is_some_and(|it| it.kind == DetourKind::Carrying);
+        if !was_woken || is_carrying || self.moved_at == Some(self.time) {
+            return false;
+        }
+        match self.waits.last_gap_end(wait.time..self.time) {
+            Some(end) if end >= self.time => return false,
+            Some(end) => self.detour(end, self.tid, DetourKind::AfterLoss),
+            None => {}
+        }
+        if let Some(next) = self.next_sleep.clone().filter(|next| self.was_interrupted(wait, next))
+        {
+            self.add(wait.time, next.reason, wait.stack, next.other, next.is_estimate);
+            return true;
+        }
+        if let Some(message) = self.traffic.delivered(wait) {
+            self.follow_message(wait, message);
+            return true;
+        }
+        let Actor::Thread(waker) = wait.waker else { return false };
+        self.move_to(self.profile.threads[waker].tid, wait.waker_stack);
+        true
+    }
+
+    /// A service woke up for someone else's message, and went back to the same wait.
+    fn was_interrupted(&self, wait: &Wait, next: &Stretch) -> bool {
+        let Some(call) = self.open_call() else { return false };
+        next.stack == wait.stack
+            && self.traffic.delivery(call).destination.pid
+                == self.profile.process_of(wait.thread).pid
+            && self.traffic.passed_on(wait).is_some_and(|it| !self.traffic.is_part_of(it, call))
+    }
+
+    fn open_call(&self) -> Option<u32> {
+        self.detours.iter().rev().find_map(|detour| match detour.kind {
+            DetourKind::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    fn follow_message(&mut self, wait: &Wait, message: u32) {
+        // A worker that was awake for this message also sent one that another thread gave it.
+        if self.is_sender
+            && self.traffic.is_worker(wait.thread)
+            && self.open_call() != Some(message)
+            && let Some(author) = self.traffic.author(wait.thread, wait.end())
+        {
+            return self.move_to(author, StackId::EMPTY);
+        }
+        let delivery = self.traffic.delivery(message);
+        if let Some((call, _)) = delivery.partner.filter(|_| !delivery.is_call()) {
+            self.enter_call(call);
+        }
+        let broker = match wait.waker {
+            Actor::Thread(broker) => Some(self.profile.threads[broker].tid),
+            _ => None,
+        };
+        if let Some(broker) = broker.filter(|_| self.traffic.is_from_bus(message)) {
+            self.move_to(broker, wait.waker_stack);
+        } else if !self.go_to_sender(message, broker) {
+            self.add(
+                wait.time,
+                Reason::Socket,
+                wait.stack,
+                self.traffic.sender_name(message),
+                false,
+            );
+        }
+    }
+
+    fn enter_call(&mut self, call: u32) {
+        let Some(span) = self.traffic.delivery(call).span() else { return };
+        let is_call = |detour: &&Detour| matches!(detour.kind, DetourKind::Call(_));
+        let depth = self.detours.iter().filter(is_call).count();
+        if let Some(caller) = self.traffic.origin(call).filter(|caller| caller.time < self.time) {
+            self.calls.push(PathCall { call, span, depth });
+            self.detour(caller.time, caller.tid, DetourKind::Call(call));
+        }
+    }
+
+    /// By way of the broker, where that is known. False if the sender was not recorded.
+    fn go_to_sender(&mut self, message: u32, broker: Option<i32>) -> bool {
+        let Some(origin) = self.traffic.origin(message) else { return false };
+        match origin.broker.or(broker).filter(|_| origin.time < self.time) {
+            Some(broker) => {
+                self.detour(origin.time, origin.tid, DetourKind::Carrying);
+                self.move_to(broker, StackId::EMPTY);
+            }
+            None => {
+                self.move_to(origin.tid, StackId::EMPTY);
+                self.is_sender = true;
+            }
+        }
+        true
+    }
+
+    fn detour(&mut self, start: Nanos, resume: i32, kind: DetourKind) {
+        self.detours.push(Detour { start: start.max(self.floor()), resume, kind });
+    }
+
+    fn move_to(&mut self, tid: i32, stack: StackId) {
+        self.tid = tid;
+        self.last_stack = stack;
+        self.moved_at = Some(self.time);
+        self.is_sender = false;
+        self.next_sleep = None;
+    }
+
+    /// Before its first wait. An older recording does not say which thread created it.
+    fn add_first_run(&mut self) {
+        let thread = self.threads.before(self.tid, self.time).map(|(_, id)| id);
+        let born = thread.and_then(|id| self.profile.threads[id].start);
+        let (Some(thread), Some(born)) = (thread, born.filter(|&born| born < self.time)) else {
+            return self.add_run(self.floor());
+        };
+        self.add_run(born);
+        let process = self.profile.process_of(thread);
+        let creator = if self.tid == process.pid { process.parent_pid } else { process.pid };
+        let ran_before = self.threads.before(self.tid, born).is_some_and(|(_, id)| id != thread);
+        if self.time == born && !ran_before && self.waits.knows(creator) {
+            self.move_to(creator, StackId::EMPTY);
+        }
+    }
+
+    fn add_run(&mut self, start: Nanos) {
+        let next = self.waits.after(self.tid, self.time);
+        if self.last_stack == StackId::EMPTY {
+            self.last_stack = next.map_or(StackId::EMPTY, |wait| wait.stack);
+        }
+        // The waits that were merged into the next one lay within this run.
+        let is_estimate = next.is_some_and(|wait| wait.kind == WaitKind::Merged);
+        self.add(start, Reason::Running, self.last_stack, Actor::Unknown, is_estimate);
+    }
+
+    fn add_sleep(&mut self, wait: &Wait, is_at_wakeup: bool) {
+        if wait.kind == WaitKind::Forked {
+            // The time before a thread began belongs to one that was not recorded.
+            return self.add(self.floor(), Reason::Other, StackId::EMPTY, wait.waker, true);
+        }
+        if wait.time >= self.time {
+            return;
+        }
+        let is_explained = match (wait.kind, wait.waker) {
+            (WaitKind::Merged, _) | (WaitKind::Slept, Actor::Unknown) => false,
+            (_, Actor::Thread(_)) => !is_at_wakeup,
+            _ => true,
+        };
+        // Where the path arrives during a sleep, what ended that sleep came too late to matter.
+        let is_too_late = !is_at_wakeup && matches!(wait.waker, Actor::Thread(_));
+        let other = if is_too_late { Actor::Unknown } else { wait.waker };
+        self.add(
+            wait.time,
+            self.waits.reason(wait),
+            wait.stack,
+            other,
+            !is_explained || wait.is_stack_borrowed,
+        );
+        self.next_sleep = self.stretches.last().cloned();
+    }
+
+    /// Gives the thread the time back to `start`, with a stretch for each program that it ran.
+    fn add(
+        &mut self,
+        start: Nanos,
+        reason: Reason,
+        stack: StackId,
+        other: Actor,
+        is_estimate: bool,
+    ) {
+        let start = start.max(self.floor());
+        while self.time > start {
+            let Some((since, thread)) = self.threads.before(self.tid, self.time) else {
+                self.time = start;
+                return;
+            };
+            let span = since.max(start)..self.time;
+            let is_estimate = is_estimate || self.waits.last_gap_end(span.clone()).is_some();
+            self.time = span.start;
+            self.stretches.push(Stretch { thread, span, reason, stack, other, is_estimate });
+            self.last_stack = stack;
+        }
+    }
+}
