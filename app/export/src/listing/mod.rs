@@ -4,4 +4,5 @@ mod instructions;
 mod source;
 
 pub use instructions::{InstructionRow, Routine, routines};
-pub use source::{LineRow, PathMapping, SourceFile, SourceListing, Sources};
+pub use smolder_symbols::PathMapping;
+pub use source::{LineRow, SourceFile, SourceListing, Sources};

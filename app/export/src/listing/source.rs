@@ -1,54 +1,15 @@
-//! Finds source files, and lays costs beside their lines.
+//! Lays costs beside the lines of source files.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use rustc_hash::FxHashMap;
 use smolder_analysis::{Cancel, Code, Error, N_, Sentence, Total, View};
 use smolder_model::{Frame, Library, Snapshot, StringId};
-use smolder_symbols::{Binary, build_id_to_hex};
+use smolder_symbols::{Binary, PathMapping, build_id_to_hex, find_source};
 
-const MAX_SOURCE_BYTES: u64 = 64 << 20;
 /// How many lines are listed on either side of one that has a cost.
 const CONTEXT: u32 = 5;
-const TAB_WIDTH: usize = 4;
-
-/// Sources that were under one directory when they were compiled, and are now under another.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PathMapping {
-    pub old: PathBuf,
-    pub new: PathBuf,
-}
-
-impl PathMapping {
-    /// The mapping under which `recorded` is `found`, and its neighbours are found too.
-    pub fn between(recorded: &Path, found: &Path) -> Self {
-        let mut old = recorded.to_owned();
-        let mut new = found.to_owned();
-        while old.file_name().is_some() && old.file_name() == new.file_name() {
-            old.pop();
-            new.pop();
-        }
-        Self { old, new }
-    }
-
-    fn apply(&self, path: &Path) -> Option<PathBuf> {
-        let rest = path.strip_prefix(&self.old).ok()?;
-        Some(self.new.iter().chain(rest.strip_prefix("/").unwrap_or(rest)).collect())
-    }
-}
-
-impl FromStr for PathMapping {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (old, new) = text.split_once('=').ok_or("expected OLD=NEW, such as /build/app=.")?;
-        Ok(Self { old: old.into(), new: new.into() })
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct SourceFile {
@@ -104,10 +65,7 @@ impl<'a> Sources<'a> {
         let mappings = self.mappings;
         self.files.entry(frame.file).or_insert_with(|| {
             let recorded = Path::new(&profile.strings[frame.file]);
-            let candidates =
-                mappings.iter().filter_map(|it| it.apply(recorded)).chain([recorded.into()]);
-            let found = candidates.into_iter().find_map(|path| Some((read_lines(&path)?, path)));
-            let Some((lines, path)) = found else {
+            let Some((path, lines)) = find_source(recorded, mappings) else {
                 let warning = Sentence::new(N_("The source file {file} was not found."))
                     .with("file", recorded.display());
                 return SourceFile { path: recorded.into(), lines: None, warning: Some(warning) };
@@ -153,28 +111,6 @@ fn listing(file: &SourceFile, costs: &[Total<Frame>]) -> SourceListing {
     SourceListing { file: file.clone(), rows: numbers.into_iter().map(row).collect() }
 }
 
-/// The path comes from a recording, so only a regular file of a sane size is opened.
-fn read_lines(path: &Path) -> Option<Vec<String>> {
-    let size =
-        path.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_SOURCE_BYTES)?.len();
-    let mut bytes = Vec::new();
-    File::open(path).ok()?.take(size).read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(text.trim_start_matches('\u{feff}').lines().map(expand_tabs).collect())
-}
-
-fn expand_tabs(line: &str) -> String {
-    let mut pieces = line.trim_end().split('\t');
-    let mut expanded = pieces.next().unwrap_or_default().to_owned();
-    let mut column = expanded.chars().count();
-    for piece in pieces {
-        let spaces = TAB_WIDTH - column % TAB_WIDTH;
-        expanded.extend(std::iter::repeat_n(' ', spaces).chain(piece.chars()));
-        column += spaces + piece.chars().count();
-    }
-    expanded
-}
-
 /// Compares a source with the binary that is now at the recorded path.
 fn staleness(profile: &Snapshot, library: &Library, source: &Path) -> Option<Sentence> {
     let path = Path::new(&profile.strings[library.path]);
@@ -195,22 +131,4 @@ fn staleness(profile: &Snapshot, library: &Library, source: &Path) -> Option<Sen
             .with("file", source.display())
             .with("binary", &profile.strings[library.name]),
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn one_found_file_maps_its_neighbours() {
-        let mapping =
-            PathMapping::between(Path::new("/build/x/src/a.c"), Path::new("/home/app/src/a.c"));
-        assert_eq!(mapping.apply(Path::new("/build/x/lib/b.c")), Some("/home/app/lib/b.c".into()));
-        assert_eq!(mapping.apply(Path::new("/build/xy/b.c")), None);
-
-        let relative = PathMapping::between(Path::new("src/a.c"), Path::new("/app/src/a.c"));
-        assert_eq!(relative.apply(Path::new("src/a.c")), Some("/app/src/a.c".into()));
-        let renamed = PathMapping::between(Path::new("/x/a.c"), Path::new("/y/b.c"));
-        assert_eq!(renamed.apply(Path::new("/x/a.c")).unwrap().as_os_str(), "/y/b.c");
-    }
 }
