@@ -21,7 +21,8 @@ fn stored_pid(pid: i32) -> i32 {
 }
 
 pub(super) fn write_timeline(view: &View, encoder: &mut Encoder<impl Write>) -> io::Result<()> {
-    let (profile, scope) = (view.profile(), view.scope());
+    let profile = view.profile();
+    let scope = view.scope();
     let text = |id| &profile.strings[id];
     for mark in profile
         .tables
@@ -63,7 +64,8 @@ pub(super) fn write_timeline(view: &View, encoder: &mut Encoder<impl Write>) -> 
 }
 
 fn write_counters(view: &View, encoder: &mut Encoder<impl Write>) -> io::Result<()> {
-    let (profile, scope) = (view.profile(), view.scope());
+    let profile = view.profile();
+    let scope = view.scope();
 
     for (id, counter) in
         profile.counters.entries().filter(|(_, it)| it.pid == 0 || scope.has_pid(it.pid))
@@ -71,7 +73,9 @@ fn write_counters(view: &View, encoder: &mut Encoder<impl Write>) -> io::Result<
         let [category, name, description] =
             [counter.category, counter.name, counter.description].map(|id| &profile.strings[id]);
         let (category, name) = sysprof_name(category, name);
-        if (category, &*name) != LOST_SAMPLES {
+        // Sysprof would give it an empty track.
+        let is_unused = counter.pid == 0 && profile.points(id).is_empty();
+        if (category, &*name) != LOST_SAMPLES && !is_unused {
             let points: Vec<_> =
                 profile.points(id).iter().copied().filter(|it| scope.contains(it.time)).collect();
 
