@@ -12,9 +12,10 @@ use smolder_analysis::{
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
 
 use crate::filters::Filters;
+use crate::output::Output;
 use crate::table::Column::{Number, Text};
 use crate::table::{Table, row_limit};
-use crate::{export, input, json, report, terminal};
+use crate::{input, json, report, terminal};
 
 const THRESHOLD_CROSSED: u8 = 1;
 /// How many of the costs that crossed the threshold are named on stderr.
@@ -68,6 +69,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         !(is_stdin(&args.before) && is_stdin(&args.after)),
         "only one recording can come from standard input"
     );
+    let recordings = [&*args.before, &*args.after];
+    let output = Output::new(args.output.as_deref(), &recordings, args.binaries.program())?;
     let before = open(&args, &args.before)?;
     let after = open(&args, &args.after)?;
     // A mistyped filter must not pass a check, but to leak nothing twice is a fair result.
@@ -85,10 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         .map(|percent| regressions(&comparison, percent / 100.0))
         .unwrap_or_default();
 
-    let inputs = [&*args.before, &*args.after];
-    let written = export::write_to(args.output.as_deref(), &inputs, |out| {
-        write(&args, &comparison, &regressions, out)
-    });
+    let written = output.write(|out| write(&args, &comparison, &regressions, out));
     // The verdict stands even when nobody reads the table to its end.
     if !terminal::stdout_is_closed() {
         written?;

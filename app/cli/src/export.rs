@@ -1,17 +1,16 @@
 //! `smolder export`: a recording, filtered, in another tool's format.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use smolder_analysis::{Cancel, Direction, NodeId, Topic, View};
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
 use smolder_export::{firefox, folded, pprof, syscap};
 
 use crate::filters::Filters;
+use crate::output::Output;
 use crate::{input, terminal};
 
 #[derive(clap::Args)]
@@ -63,14 +62,16 @@ impl Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
-    let to_screen = output.is_none() && terminal::width().is_some();
-    ensure!(args.format.is_text() || !to_screen, "this format is not text; name a file with -o");
+    let output = Output::new(args.output.as_deref(), &[&args.file], args.binaries.program())?;
+    ensure!(
+        args.format.is_text() || !output.is_terminal(),
+        "this format is not text; name a file with -o"
+    );
     let analysis = input::open(&args.file, &args.binaries)?;
     let view = analysis.view(&args.filters.query(&analysis)?, &Cancel::new())?;
     say_unapplied(&args, &view);
     input::say_caveats(&view);
-    write_to(output, &[&args.file], |out| write(&args, &view, out))?;
+    output.write(|out| write(&args, &view, out))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -99,33 +100,4 @@ fn write(args: &Args, view: &View, out: &mut dyn Write) -> io::Result<()> {
         Format::Firefox => firefox::write(view, out),
         Format::Syscap => syscap::write(view, out),
     }
-}
-
-/// Writes to a file, which must not be one of the `inputs`, or else to standard output.
-pub fn write_to(
-    path: Option<&Path>,
-    inputs: &[&Path],
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> anyhow::Result<()> {
-    let write_all = |out: &mut dyn Write| write(out).and_then(|()| out.flush());
-    let Some(path) = path else {
-        return write_all(&mut terminal::stdout()).context("cannot write the output");
-    };
-
-    let identity =
-        |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
-    let is_input =
-        identity(path).is_some_and(|file| inputs.iter().any(|it| identity(it) == Some(file)));
-    ensure!(
-        !is_input,
-        "{} is the recording itself; choose another name for the output",
-        path.display()
-    );
-    let failure = || format!("cannot write {}", path.display());
-    let written = write_all(&mut BufWriter::new(File::create(path).with_context(failure)?));
-    if written.is_err() && path.symlink_metadata().is_ok_and(|it| it.is_file()) {
-        // Half a file would pass for a whole one.
-        let _ = fs::remove_file(path);
-    }
-    written.with_context(failure)
 }

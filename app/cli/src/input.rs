@@ -10,6 +10,7 @@ use smolder_analysis::{Analysis, View};
 use smolder_import::{OpenOptions, Progress};
 use smolder_model::Snapshot;
 
+use crate::pipe::Pipe;
 use crate::terminal;
 
 /// A file that opens faster than this shows no progress.
@@ -27,6 +28,10 @@ pub struct Binaries {
 }
 
 impl Binaries {
+    pub fn program(&self) -> Option<&Path> {
+        self.binary.as_deref()
+    }
+
     pub fn options(&self) -> OpenOptions {
         OpenOptions { binary: self.binary.clone(), debug_directories: self.debug_dir.clone() }
     }
@@ -46,7 +51,9 @@ pub fn open_quietly(path: &Path, binaries: &Binaries) -> anyhow::Result<Analysis
     let profile =
         read(path, &binaries.options()).with_context(|| format!("cannot open {}", name(path)))?;
     let (categories, problem) = smolder_session::user_categories();
-    problem.into_iter().for_each(terminal::say);
+    if let Some(problem) = problem {
+        terminal::say(problem);
+    }
     Ok(Analysis::with_categories(Arc::new(profile), categories))
 }
 
@@ -64,19 +71,33 @@ pub fn title(path: &Path) -> String {
     name(path.file_name().map_or(path, Path::new))
 }
 
-fn read(path: &Path, options: &OpenOptions) -> Result<Snapshot, smolder_import::Error> {
+pub fn read(path: &Path, options: &OpenOptions) -> Result<Snapshot, smolder_import::Error> {
     let progress = &Progress::new();
+    let pipe = if path == Path::new("-") { Pipe::stdin()? } else { None };
     let (_working, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         let _working = _working;
         if terminal::shows_progress() {
             scope.spawn(move || {
+                let mut is_shown = false;
                 while ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    terminal::progress(&format!("Reading… {:.0}%", progress.fraction() * 100.0));
+                    // While a pipe is being read, the line belongs to the program that fills it.
+                    if progress.fraction() > 0.0 {
+                        terminal::progress(&format!(
+                            "Reading… {:.0}%",
+                            progress.fraction() * 100.0
+                        ));
+                        is_shown = true;
+                    }
                 }
-                terminal::progress("");
+                if is_shown {
+                    terminal::progress("");
+                }
             });
         }
-        smolder_import::open(path, options, progress)
+        match pipe {
+            Some(pipe) => smolder_import::open_stream(pipe, options, progress),
+            None => smolder_import::open(path, options, progress),
+        }
     })
 }

@@ -11,6 +11,8 @@ mod info;
 mod input;
 mod json;
 mod manuals;
+mod output;
+mod pipe;
 mod record;
 mod report;
 mod symbolize;

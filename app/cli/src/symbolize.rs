@@ -1,17 +1,21 @@
 //! `smolder symbolize`: adds names to a recording afterwards.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
 use smolder_import::OpenOptions;
 use smolder_model::Snapshot;
+use smolder_store::Access;
 use smolder_unwind::symbolize::{Options, Outcome, Progress, symbolize};
 
+use crate::input;
+use crate::output::{self, FileId, Output};
 use crate::terminal::{self, safe};
+
+const REMEDY: &str = "add -o OUT to write a new file";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,13 +43,23 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ensure!(args.force, "{} exists; add --force to overwrite it", output.display());
         ensure!(output.is_file(), "{} is not a regular file", output.display());
     }
-    let profile = load(&args).with_context(|| format!("cannot open {}", args.file.display()))?;
-
-    // Made before any download, so that a place that cannot be written fails at once.
+    let is_stdin = args.file == Path::new("-");
+    ensure!(!is_stdin || args.output.is_some(), "standard input cannot be replaced; {REMEDY}");
     let target = args.output.as_ref().unwrap_or(&args.file);
-    let cannot_write = || format!("cannot write {}", target.display());
-    let real_target = target.canonicalize().unwrap_or_else(|_| target.clone());
-    drop(temporary_beside(&real_target).with_context(cannot_write)?);
+    let is_in_place = !is_stdin
+        && (args.output.is_none()
+            || FileId::at(target).is_some_and(|it| FileId::at(&args.file) == Some(it)));
+    let profile = if is_in_place {
+        read_whole(&args.file)
+    } else {
+        Output::new(Some(target), &[&args.file], None)?;
+        let options =
+            OpenOptions { debug_directories: args.debug_dir.clone(), ..OpenOptions::default() };
+        input::read(&args.file, &options).map_err(anyhow::Error::from)
+    };
+    let profile = profile.with_context(|| format!("cannot open {}", input::name(&args.file)))?;
+    // Before any download, so that a place that cannot be written fails at once.
+    check_writable(target)?;
 
     let options =
         Options { debug_directories: args.debug_dir, debuginfod: args.debuginfod, only: None };
@@ -56,7 +70,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (profile, outcomes) = named?;
     let has_gained = outcomes.iter().any(Outcome::has_gained);
     if has_gained || args.output.is_some() {
-        replace(&real_target, &profile).with_context(cannot_write)?;
+        output::replace(target, Access::Private, |out| smolder_store::write(&profile, out))?;
     }
 
     let mut out = terminal::stdout();
@@ -66,24 +80,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     out.flush()?;
-    terminal::say(match (has_gained, args.debuginfod) {
-        (true, _) => format!("wrote {}", target.display()),
-        (false, true) => "found nothing to add".into(),
-        (false, false) => "found nothing to add; --debuginfod would ask a server".into(),
+    terminal::say(if has_gained {
+        format!("wrote {}", target.display())
+    } else if args.debuginfod {
+        "found nothing to add".into()
+    } else {
+        "found nothing to add; --debuginfod would ask a server".into()
     });
     Ok(ExitCode::SUCCESS)
 }
 
 /// Only a whole `.smolder` file may be replaced, since writing anything else back would lose data.
-fn load(args: &Args) -> anyhow::Result<Snapshot> {
-    if args.output.is_some() {
-        let options =
-            OpenOptions { debug_directories: args.debug_dir.clone(), ..OpenOptions::default() };
-        return Ok(smolder_import::open(&args.file, &options, &smolder_import::Progress::new())?);
-    }
-    const REMEDY: &str = "add -o OUT to write a new file";
-    ensure!(fs::metadata(&args.file)?.is_file(), "it is not a regular file; {REMEDY}");
-    match smolder_store::read_file(File::open(&args.file)?, |_| true) {
+fn read_whole(path: &Path) -> anyhow::Result<Snapshot> {
+    ensure!(fs::metadata(path)?.is_file(), "it is not a regular file; {REMEDY}");
+    match smolder_store::read_file(File::open(path)?, |_| true) {
         Ok(opened) if opened.damage.is_none() => Ok(opened.snapshot),
         Ok(_) => bail!("it is damaged, cut short or still being recorded; {REMEDY}"),
         Err(smolder_store::Error::NotSmolder) => bail!("it is not a .smolder file; {REMEDY}"),
@@ -112,20 +122,12 @@ fn describe(outcome: &Outcome) -> Option<String> {
     Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
 
-/// Has mode 0600, and is removed when dropped.
-fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let directory = path.parent().filter(|parent| *parent != Path::new(""));
-    tempfile::Builder::new().prefix(".smolder-").tempfile_in(directory.unwrap_or(Path::new(".")))
-}
-
-fn replace(path: &Path, profile: &Snapshot) -> io::Result<()> {
-    let temporary = temporary_beside(path)?;
-    let mut output = BufWriter::new(temporary.as_file());
-    smolder_store::write(profile, &mut output)?;
-    output.into_inner()?.sync_all()?;
-    if let Ok(old) = path.metadata() {
-        // Matters only under sudo, and only root may do it.
-        drop(std::os::unix::fs::fchown(&temporary, Some(old.uid()), Some(old.gid())));
-    }
-    temporary.persist(path).map(drop).map_err(|failure| failure.error)
+/// Begins to replace the file, and gives up before anything is written.
+fn check_writable(path: &Path) -> anyhow::Result<()> {
+    let mut has_begun = false;
+    let outcome = output::replace(path, Access::Private, |_| {
+        has_begun = true;
+        Err(io::ErrorKind::Interrupted.into())
+    });
+    if has_begun { Ok(()) } else { outcome }
 }

@@ -1,6 +1,6 @@
 //! Naming files, and writing them in the background.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -79,15 +79,9 @@ fn replace_file(
     path: &Path,
     content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    // Opening a named pipe could wait for ever, beyond the reach of Cancel.
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Err(io::Error::other(gettext("It is not a regular file")));
     }
-    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")));
-    // The crate's message would name the temporary file.
-    let file = file.map_err(|error| io::Error::from(error.kind()))?;
-    let mut out = BufWriter::new(file.as_file());
-    content(&mut out)?;
-    out.into_inner()?.sync_all()?;
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
+    smolder_store::replace(path, smolder_store::Access::Private, content).map(drop)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use gtk::glib;
+use smolder_store::{Access, replace};
 
 const RECENT: &str = "recent";
 const MAX_RECENT_FILES: usize = 8;
@@ -34,7 +35,8 @@ pub fn save() {
     let path = path();
     // Remembered commands and their environment can hold secrets.
     glib::mkdir_with_parents(path.parent().unwrap_or(&path), 0o700);
-    if let Err(error) = FILE.with(|file| file.save_to_file(&path)) {
+    let text = FILE.with(|file| file.to_data());
+    if let Err(error) = replace(&path, Access::Private, |out| out.write_all(text.as_bytes())) {
         eprintln!("smolder-gui: cannot save settings: {error}");
     }
 }

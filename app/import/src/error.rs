@@ -29,6 +29,8 @@ pub enum Error {
     BadBinary { path: std::path::PathBuf, cause: String },
     #[error("{what} is larger than the limit of {}", limits::describe(*.limit))]
     TooLarge { what: &'static str, limit: u64 },
+    #[error("{what} is larger than this machine's memory of {}", limits::describe(*.memory))]
+    ExceedsMemory { what: &'static str, memory: u64 },
     #[error("a stack is deeper than the limit of {limit} frames, inlined ones included")]
     TooDeep { limit: usize },
     #[error("the file has more than the limit of {} events", limits::EVENTS)]

@@ -20,5 +20,5 @@ mod progress;
 mod syscap;
 
 pub use error::Error;
-pub use open::{OpenOptions, open, open_bytes, open_file, open_stdin};
+pub use open::{OpenOptions, open, open_bytes, open_file, open_stream, recording_file};
 pub use progress::Progress;

@@ -3,6 +3,8 @@
 //! Compression, shared stacks and shared names each let a few bytes stand for many, and they
 //! multiply. So a file has one [`Budget`], from its size on disk, which holds for all of them.
 
+use std::sync::LazyLock;
+
 use smolder_model::*;
 
 use crate::Error;
@@ -10,12 +12,8 @@ use crate::Error;
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
 
-/// Of any input, after decompression.
-pub const FILE_BYTES: u64 = 64 * GIB;
-/// Of what is held in memory whole: `.smolder`, pprof and `gmon.out` files, and embedded tables.
-pub const IN_MEMORY_BYTES: u64 = 2 * GIB;
-/// Of the profile that an input becomes. A hundred million samples take a third of it.
-pub const PROFILE_BYTES: u64 = 8 * GIB;
+/// Of what is copied to a temporary file: a pipe, or a compressed file once it is unpacked.
+pub const SPOOLED_BYTES: u64 = 64 * GIB;
 pub const LINE_BYTES: u64 = 16 * MIB;
 /// Inlined functions included.
 pub const STACK_DEPTH: usize = 16_384;
@@ -47,7 +45,7 @@ impl Budget {
         if bytes > FREE_UNPACKED_BYTES && bytes / EXPANSION_RATIO > self.file_bytes {
             return Err(Error::ExpandsTooFar);
         }
-        check_size("the unpacked data", bytes, FILE_BYTES)
+        Ok(())
     }
 
     /// For calling with the number of each record: it looks only now and then.
@@ -61,7 +59,7 @@ impl Budget {
         }
         let bytes = builder.byte_size() as u64;
         self.check_content("its tables", bytes)?;
-        check_size("the profile in memory", bytes, PROFILE_BYTES)
+        check_fits("the profile", bytes)
     }
 
     /// What a finished profile comes to once its inlined frames and its names are spelled out.
@@ -162,6 +160,16 @@ fn referenced_text(profile: &Snapshot) -> u64 {
 
 pub(crate) fn check_size(what: &'static str, size: u64, limit: u64) -> Result<(), Error> {
     if size > limit { Err(Error::TooLarge { what, limit }) } else { Ok(()) }
+}
+
+/// For what is held in memory whole.
+pub(crate) fn check_fits(what: &'static str, bytes: u64) -> Result<(), Error> {
+    static MEMORY: LazyLock<u64> = LazyLock::new(|| {
+        let machine = rustix::system::sysinfo();
+        (machine.totalram as usize + machine.totalswap as usize) as u64
+            * u64::from(machine.mem_unit)
+    });
+    if bytes > *MEMORY { Err(Error::ExceedsMemory { what, memory: *MEMORY }) } else { Ok(()) }
 }
 
 pub(crate) fn check_depth(depth: usize) -> Result<(), Error> {

@@ -13,10 +13,12 @@ use crate::code::Code;
 use crate::input::{Compression, Input, decoded, has_mark, spool};
 use crate::limits::Budget;
 use crate::progress::Stage;
-use crate::{Error, Progress, folded, gmon, limits, perf, perf_script, pprof, syscap};
+use crate::{Error, Progress, folded, gmon, perf, perf_script, pprof, syscap};
 
 /// How much of an input decides its format.
 const HEAD_BYTES: u64 = 64 << 10;
+/// How much tells a `.smolder` file from the others.
+const MAGIC_BYTES: u64 = 8;
 /// Compression and text encoding. pprof files are gzipped already, and get compressed again.
 const MAX_LAYERS: usize = 4;
 
@@ -38,15 +40,17 @@ pub fn open(
     progress: &Progress,
 ) -> Result<Snapshot, Error> {
     match path.as_ref() {
-        path if path == Path::new("-") => open_stdin(options, progress),
-        // `perf record --kcore` makes a directory.
-        path if path.join("data").is_file() => open(path.join("data"), options, progress),
-        path => open_file(File::open(path)?, options, progress),
+        path if path == Path::new("-") => {
+            open_file(io::stdin().as_fd().try_clone_to_owned()?.into(), options, progress)
+        }
+        path => open_file(File::open(recording_file(path))?, options, progress),
     }
 }
 
-pub fn open_stdin(options: &OpenOptions, progress: &Progress) -> Result<Snapshot, Error> {
-    open_file(io::stdin().as_fd().try_clone_to_owned()?.into(), options, progress)
+/// The file that is read for a path, which can be the directory that `perf record --kcore` makes.
+pub fn recording_file(path: &Path) -> PathBuf {
+    let inside = path.join("data");
+    if inside.is_file() { inside } else { path.into() }
 }
 
 /// Reads a regular file or memfd from its start, without moving its offset, or a pipe to its end.
@@ -57,13 +61,36 @@ pub fn open_file(
 ) -> Result<Snapshot, Error> {
     let metadata = file.metadata()?;
     if metadata.is_file() && metadata.len() > 0 {
-        limits::check_size("the file", metadata.len(), limits::FILE_BYTES)?;
         return open_input(Input::File { file, size: metadata.len() }, options, progress.whole());
     }
-    match spool_recording(file, |_| progress.whole().report(0, 1))? {
-        (_, Some(failure)) => Err(failure.into()),
-        (input, None) => open_input(input, options, progress.whole()),
+    open_stream(file, options, progress)
+}
+
+/// Reads a `.smolder` recording as it comes. Any other format is first copied to its end.
+pub fn open_stream(
+    mut stream: impl Read + Send,
+    options: &OpenOptions,
+    progress: &Progress,
+) -> Result<Snapshot, Error> {
+    let stage = progress.whole();
+    let mut head = Vec::new();
+    stream.by_ref().take(MAGIC_BYTES).read_to_end(&mut head)?;
+    let stream = head.as_slice().chain(stream);
+    if !smolder_store::is_smolder(&head) {
+        return match spool_recording(stream, |_| stage.report(0, 1))? {
+            (_, Some(failure)) => Err(failure.into()),
+            (input, None) => open_input(input, options, stage),
+        };
     }
+    let mut budget = Budget { file_bytes: 0 };
+    let outcome = smolder_store::read_stream(stream, |done| {
+        budget.file_bytes = done;
+        !progress.is_cancelled()
+    });
+    stage.report(1, 1)?;
+    let snapshot = outcome?.snapshot;
+    budget.check_profile(&snapshot, true)?;
+    Ok(snapshot)
 }
 
 pub fn open_bytes(

@@ -62,7 +62,8 @@ impl Chain {
         }
         let mut bytes = Vec::new();
         smolder_store::write(&builder.finish(), &mut bytes).unwrap();
-        assert!(bytes.len() < 4000, "{}", bytes.len());
+        // The index of many samples is hardly compressed.
+        assert!(bytes.len() < 4000 + 2 * self.samples, "{}", bytes.len());
         scratch.write("chain", bytes);
     }
 }

@@ -105,6 +105,21 @@ fn a_recording_without_samples_opens_says_so_and_exports() {
 }
 
 #[test]
+fn no_file_is_refused_for_its_size_alone() {
+    let scratch = Scratch::new();
+    let capture = crate::made::syscap::example(false).file();
+    let own = fs::read(smolder_tests::checkout().join("app/store/tests/golden/version-1.smolder"));
+    for bytes in [capture, own.unwrap()] {
+        let path = scratch.write("huge", bytes);
+        let samples = scratch.info("huge")["samples"].as_f64().unwrap();
+        fs::File::options().write(true).open(path).unwrap().set_len(65 << 30).unwrap();
+        let info = scratch.info("huge");
+        assert!(samples > 0.0 && info["samples"] == samples, "{info}");
+        assert!(info["warnings"].to_string().contains("damaged"), "{info}");
+    }
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     let scratch = Scratch::new();
     scratch.write("deep", format!("{}f 1\n", "f;".repeat(16_383)));
@@ -115,9 +130,10 @@ fn input_past_a_limit_is_refused() {
     scratch.write("wide", format!("a;{} 1\n", "b".repeat(17 << 20)));
     scratch.smolder(&["info", "wide"]).run().assert_error("larger than the limit of 16 MiB");
 
-    let sparse = scratch.write("huge", Capture::new(false).file());
-    fs::File::options().write(true).open(sparse).unwrap().set_len(65 << 30).unwrap();
-    scratch.smolder(&["info", "huge"]).run().assert_error("larger than the limit of 64 GiB");
+    // pprof is read whole.
+    let sparse = scratch.write("huge", crate::made::pprof::example().repeat(1000));
+    fs::File::options().write(true).open(sparse).unwrap().set_len(8 << 40).unwrap();
+    scratch.smolder(&["info", "huge"]).run().assert_error("larger than this machine's memory");
 
     if have_program("zstd") {
         scratch.write("lines", "main;grind 1\n".repeat(1 << 20));

@@ -2,6 +2,8 @@
 
 mod command_line;
 mod diff;
+mod outputs;
+mod pipes;
 mod sharing;
 mod workloads;
 

@@ -16,7 +16,9 @@ use smolder_export::syscap;
 use smolder_import::{OpenOptions, Progress};
 use smolder_model::{Counter, CounterId, ProcessId, Snapshot, Table};
 use smolder_record::{Ending, Finished, Launched};
+use smolder_store::Access;
 
+use crate::output;
 use crate::record::{end_command, record};
 use crate::terminal::{self, say};
 pub use args::Args;
@@ -49,9 +51,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn capture(args: &Args, path: &Path) -> anyhow::Result<()> {
     let settings = args.settings()?;
-    let (output, is_new) = reserve(path, args.force)?;
+    // The reader of a named pipe must not see its end meanwhile.
+    let (_held_open, is_new) = reserve(path, args.force)?;
     let outcome = record(settings, path).and_then(|finished| {
-        let saved = save(args, &finished, &output, path);
+        let saved = save(args, &finished, path);
         finished.command.iter().for_each(|command| _ = end_command(command, false));
         saved.map(|()| finished.ending)
     });
@@ -64,7 +67,7 @@ fn capture(args: &Args, path: &Path) -> anyhow::Result<()> {
     }
 }
 
-/// Opens the output before recording, and says whether it is new. An old one is not yet emptied.
+/// Opens the output before recording, and says whether it is new. An old one is left as it is.
 fn reserve(path: &Path, force: bool) -> anyhow::Result<(File, bool)> {
     let mut options = File::options();
     options.write(true).mode(FILE_MODE);
@@ -78,7 +81,7 @@ fn reserve(path: &Path, force: bool) -> anyhow::Result<(File, bool)> {
     opened.with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn save(args: &Args, finished: &Finished, output: &File, path: &Path) -> anyhow::Result<()> {
+fn save(args: &Args, finished: &Finished, path: &Path) -> anyhow::Result<()> {
     let recording = finished.file.try_clone()?;
     let mut profile =
         smolder_import::open_file(recording, &OpenOptions::default(), &Progress::new())?;
@@ -91,9 +94,7 @@ fn save(args: &Args, finished: &Finished, output: &File, path: &Path) -> anyhow:
     let processes = (!args.pid.is_empty()).then(|| family(&profile, roots.collect()));
     let view = view(profile, Selection { processes, ..Selection::default() })?;
 
-    let emptied = if output.metadata()?.is_file() { output.set_len(0) } else { Ok(()) };
-    let written = emptied.and_then(|()| syscap::write(&view, output));
-    written.with_context(|| format!("cannot write {}", path.display()))?;
+    output::replace(path, Access::Usual, |out| syscap::write(&view, out))?;
     say(format_args!("Recorded {} samples to {}.", text::count(view.total()), path.display()));
     Ok(())
 }

@@ -66,7 +66,7 @@ impl Input<'_> {
     pub fn section(&self, offset: u64, length: u64) -> Result<Cow<'_, [u8]>, Error> {
         let offset = offset.min(self.size());
         let length = length.min(self.size() - offset);
-        limits::check_size("the data to hold in memory", length, limits::IN_MEMORY_BYTES)?;
+        limits::check_fits("the data", length)?;
         if let Self::Memory(bytes) = self {
             return Ok(Cow::Borrowed(&bytes[offset as usize..][..length as usize]));
         }

@@ -90,7 +90,7 @@ pub(crate) fn spool(
         piece.clear();
         let outcome = (&mut source).take(PIECE_BYTES).read_to_end(&mut piece);
         size += piece.len() as u64;
-        limits::check_size("the input", size, limits::FILE_BYTES)?;
+        limits::check_size("piped or unpacked input", size, limits::SPOOLED_BYTES)?;
         watch(&piece, size)?;
         spool.write_all(&piece).map_err(|error| {
             let directory = std::env::temp_dir();
@@ -112,7 +112,7 @@ pub(crate) fn spool(
 pub(crate) fn gunzip(packed: &[u8], budget: Budget) -> Result<Vec<u8>, Error> {
     let (input, _) = spool(flate2::read::MultiGzDecoder::new(packed), |_, size| {
         budget.check_unpacked(size)?;
-        limits::check_size("an embedded file", size, limits::IN_MEMORY_BYTES)
+        limits::check_fits("an embedded file", size)
     })?;
     Ok(input.whole()?.into_owned())
 }

@@ -87,7 +87,7 @@ impl FirstPass {
             file.bytes.extend_from_slice(data);
             file.is_complete = is_last;
         }
-        limits::check_size("an embedded file", file.bytes.len() as u64, limits::IN_MEMORY_BYTES)
+        limits::check_fits("an embedded file", file.bytes.len() as u64)
     }
 
     /// A complete embedded file, and whether it was compressed.
