@@ -48,6 +48,8 @@ pub enum Obstacle {
     TimedOut,
     #[error("it is not an ELF file")]
     NotElf,
+    #[error("it could not be copied from memory")]
+    VdsoNotCopied,
     #[error("{0}")]
     Unreadable(String),
 }

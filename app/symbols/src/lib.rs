@@ -21,6 +21,7 @@ mod plt;
 mod search;
 mod section_data;
 mod source;
+mod symbol_names;
 mod symbol_table;
 mod symbolizer;
 pub mod unwind;

@@ -63,7 +63,7 @@ impl Stubs {
         let (_, slot) = before.last().filter(|stub| stub.0.contains(&address))?;
         let target = match &self.targets[slot] {
             Target::Named(name) => demangle(name),
-            Target::Chosen(by) => demangle(symbols.base_name(&symbols.best_at(*by, |_| true)?)),
+            Target::Chosen(by) => demangle(&symbols.base_name(&symbols.best_at(*by, |_| true)?)),
             Target::Unknown => return None,
         };
         Some(Frame::new(&format!("{}@plt", target.name), target.signature))

@@ -11,6 +11,8 @@ use crate::{Binary, Error, Section};
 
 /// Debug information compresses about fivefold; far more than that is damage or an attack.
 pub(crate) const MAX_COMPRESSION_RATIO: u64 = 200;
+/// Of a larger table of names or unwinding rules, only the entries that are needed are read.
+pub(crate) const LARGEST_KEPT_WHOLE: u64 = 128 << 10;
 const STEP: usize = 32 << 10;
 
 pub(crate) enum SectionData {
@@ -63,6 +65,14 @@ impl SectionData {
         match self {
             Self::Plain(range) => range.end - range.start,
             Self::Compressed(section) => section.size,
+        }
+    }
+
+    /// How much it holds in memory.
+    pub fn byte_size(&self) -> usize {
+        match self {
+            Self::Plain(_) => 0,
+            Self::Compressed(section) => section.output.len(),
         }
     }
 

@@ -1,14 +1,14 @@
 //! The functions that `.symtab` and `.dynsym` name, merged from any number of files.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use object::read::elf::Sym;
 use object::{Endianness, elf};
 
 use crate::demangle::{demangle, hash, is_rust, obscurity, without_suffixes, without_version};
-use crate::headers::string_at;
+use crate::symbol_names::{MANY_NAMES, ONE_NAME, SymbolNames};
 use crate::{Architecture, Binary, ElfAddress, Error, Frame, Instruction, disassemble, go};
 
 /// How far back to look for a function that holds smaller symbols inside it.
@@ -30,7 +30,7 @@ pub(crate) struct Symbol {
 pub(crate) struct SymbolTable {
     /// By address once [`Self::sort`] has run.
     symbols: Vec<Symbol>,
-    names: Vec<u8>,
+    names: SymbolNames,
     /// Hashes of names up to any dot or version, each with an index into `symbols`.
     by_name: OnceCell<Vec<(u32, u32)>>,
     /// Static functions are listed, so a gap between symbols hides no other function.
@@ -41,28 +41,19 @@ pub(crate) struct SymbolTable {
 
 impl SymbolTable {
     /// Adds the file's table of that kind. Returns whether it has one.
-    pub fn add(&mut self, file: &Binary, kind: elf::SectionType) -> Result<bool, Error> {
+    pub fn add(&mut self, file: &Arc<Binary>, kind: elf::SectionType) -> Result<bool, Error> {
         let table = file.sections().iter().find(|s| s.kind == kind && !s.file_range.is_empty());
         let Some(table) = table else { return Ok(false) };
         let names = file.section_at(table.link).filter(|names| names.kind == elf::SHT_STRTAB);
         let names = names.ok_or_else(|| Error::damaged("its symbols have no names"))?;
         let entries = file.read_section(table)?;
-        let mut names = file.read_section(names)?;
-        if self.names.len() + names.len() >= u32::MAX as usize {
-            return Err(Error::damaged("its symbol table is too large"));
-        }
+        let names = self.names.add_section(file, names)?;
         if file.is_64_bit() {
             self.add_entries::<elf::Sym64<Endianness>>(file, &entries, &names);
         } else {
             self.add_entries::<elf::Sym32<Endianness>>(file, &entries, &names);
         }
         self.go |= file.sections().iter().any(go::is_function_table);
-        if self.names.is_empty() {
-            self.names = names;
-        } else {
-            self.names.push(0);
-            self.names.append(&mut names);
-        }
         Ok(true)
     }
 
@@ -70,31 +61,35 @@ impl SymbolTable {
         &mut self,
         file: &Binary,
         entries: &[u8],
-        names: &[u8],
+        names: &Range<u32>,
     ) {
         let endian = file.endianness();
-        let first_name = if self.names.is_empty() { 0 } else { self.names.len() as u32 + 1 };
         // The lowest bit of a 32-bit Arm function's address only selects the instruction set.
         let mask = if file.architecture() == Architecture::Arm { !1 } else { !0 };
         let mut sources = 0;
         let mut source = 0;
         for entry in whole_entries::<S>(entries) {
-            let name = entry.st_name(endian);
-            let initial = names.get(name as usize).copied().unwrap_or(0);
+            // Offset 0 is the empty name.
+            let name = names.start.saturating_add(entry.st_name(endian));
+            let has_name = name != names.start && name < names.end;
             let label = match entry.st_type() {
                 elf::STT_FUNC | elf::STT_GNU_IFUNC => false,
-                // Arm's `$x` and `$d`, and `.L` labels, mark places inside functions.
-                elf::STT_NOTYPE if !matches!(initial, b'$' | b'.') => true,
+                elf::STT_NOTYPE => true,
                 elf::STT_FILE => {
                     // GNU ld lists hidden functions under a file without a name.
                     sources += 1;
-                    source = if initial == 0 { 0 } else { sources };
+                    source = if has_name { sources } else { 0 };
                     continue;
                 }
                 _ => continue,
             };
             let start = entry.st_value(endian).into() & mask;
-            if initial == 0 || !file.is_code(entry.st_shndx(endian).0.into(), start) {
+            if !has_name || !file.is_code(entry.st_shndx(endian).0.into(), start) {
+                continue;
+            }
+            // Arm's `$x` and `$d`, and `.L` labels, mark places inside functions.
+            let is_mark = |name: &[u8]| matches!(name, [] | [b'$' | b'.', ..]);
+            if label && self.names.with(name, ONE_NAME, is_mark) {
                 continue;
             }
             let local = entry.is_local();
@@ -103,7 +98,7 @@ impl SymbolTable {
             self.symbols.push(Symbol {
                 start,
                 size: entry.st_size(endian).into().try_into().unwrap_or(0),
-                name: first_name + name,
+                name,
                 source: if is_static { source } else { 0 },
                 local,
                 label,
@@ -115,18 +110,20 @@ impl SymbolTable {
     pub fn add_go(&mut self, binary: &Binary) -> Result<bool, Error> {
         let Some(table) = binary.go_table()? else { return Ok(false) };
         self.go = true;
+        let functions = table.functions().map_while(Result::ok);
+        let names = functions.flat_map(|(_, name)| name.iter().copied().chain([0]));
+        let mut next_name = self.names.add_bytes(names.collect())?.start;
         for function in table.functions() {
             let (code, name) = function?;
-            self.names.push(0);
             self.symbols.push(Symbol {
                 start: code.start,
                 size: (code.end - code.start) as u32,
-                name: self.names.len() as u32,
+                name: next_name,
                 source: 0,
                 local: false,
                 label: false,
             });
-            self.names.extend(name);
+            next_name += name.len() as u32 + 1;
         }
         Ok(true)
     }
@@ -139,7 +136,7 @@ impl SymbolTable {
             let is_jump =
                 |last: &&Instruction| matches!(last.text.split(' ').next(), Some("jmp" | "b"));
             let target = code.last().filter(is_jump)?.target?;
-            let body = binary.frame_tables().function_range(target)?;
+            let body = binary.function_range(target)?;
             let size = u32::try_from(body.end.0.checked_sub(target.0)?).ok()?;
             let is_unnamed = self.symbols.iter().all(|symbol| symbol.start != target.0);
             (is_unnamed && body.start == target).then_some(Symbol {
@@ -154,6 +151,17 @@ impl SymbolTable {
 
     pub fn sort(&mut self) {
         self.symbols.sort_unstable_by_key(|symbol| symbol.start);
+        self.symbols.shrink_to_fit();
+    }
+
+    pub fn byte_size(&self) -> usize {
+        let by_name = self.by_name.get().map_or(0, |rows| size_of_val(&rows[..]));
+        size_of_val(&self.symbols[..]) + by_name + self.names.byte_size()
+    }
+
+    /// Why names have come out empty since the last call, if any has.
+    pub fn take_failure(&self) -> Option<Error> {
+        self.names.take_failure()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -180,7 +188,7 @@ impl SymbolTable {
 
     /// A symbol without a size reaches `address` only if no other function can lie between them.
     fn end_of_unsized(&self, binary: &Binary, start: u64, address: u64) -> Option<u64> {
-        match binary.frame_tables().function_range(ElfAddress(address)) {
+        match binary.function_range(ElfAddress(address)) {
             // glibc starts the rules for a signal's return stub one byte early.
             Some(function) => (start.checked_sub(function.start.0)? <= 1).then_some(function.end.0),
             None if self.complete => {
@@ -199,26 +207,26 @@ impl SymbolTable {
     /// The most public of the accepted names for the code at `start`.
     pub fn best_at(&self, start: u64, accept: impl Fn(&Symbol) -> bool) -> Option<Symbol> {
         let rank = |symbol: &&Symbol| {
-            let name = self.raw_name(symbol);
-            let name = &name[..memchr::memchr(b'@', name).unwrap_or(name.len())];
-            (symbol.label, symbol.local, obscurity(name), name)
+            let mut name = self.names.get(symbol.name);
+            name.truncate(memchr::memchr(b'@', &name).unwrap_or(name.len()));
+            (symbol.label, symbol.local, obscurity(&name), name)
         };
-        self.aliases(start).iter().filter(|symbol| accept(symbol)).min_by_key(rank).copied()
+        match self.aliases(start) {
+            [only] => Some(*only).filter(accept),
+            aliases => aliases.iter().filter(|symbol| accept(symbol)).min_by_key(rank).copied(),
+        }
     }
 
-    fn raw_name(&self, symbol: &Symbol) -> &[u8] {
-        string_at(&self.names, symbol.name as usize)
-    }
-
-    fn full_name(&self, symbol: &Symbol) -> Cow<'_, str> {
-        String::from_utf8_lossy(self.raw_name(symbol))
+    fn full_name(&self, symbol: &Symbol) -> String {
+        self.names.with(symbol.name, ONE_NAME, |name| String::from_utf8_lossy(name).into_owned())
     }
 
     /// Still mangled, but the same for all parts and copies of a function.
-    pub fn base_name(&self, symbol: &Symbol) -> &str {
-        let name = self.raw_name(symbol);
-        let name = name.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        if self.go { name.trim_end_matches(".abi0") } else { without_suffixes(name) }
+    pub fn base_name(&self, symbol: &Symbol) -> String {
+        self.names.with(symbol.name, ONE_NAME, |name| {
+            let name = name.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            if self.go { name.trim_end_matches(".abi0") } else { without_suffixes(name) }.to_owned()
+        })
     }
 
     fn is_copy(&self, symbol: &Symbol) -> bool {
@@ -230,17 +238,21 @@ impl SymbolTable {
 
     /// The whole functions that share the symbol's base name, by address.
     fn namesakes(&self, symbol: &Symbol) -> Vec<Symbol> {
-        let key = |symbol: &Symbol| {
-            let rest = self.names.get(symbol.name as usize..).unwrap_or_default();
-            hash(&rest[..memchr::memchr3(0, b'.', b'@', rest).unwrap_or(rest.len())]) as u32
+        let key = |name: &[u8]| {
+            hash(&name[..memchr::memchr2(b'.', b'@', name).unwrap_or(name.len())]) as u32
         };
         let by_name = self.by_name.get_or_init(|| {
-            let mut by_name: Vec<_> = self.symbols.iter().map(key).zip(0..).collect();
-            by_name.sort_unstable();
-            by_name
+            // In the order of their offsets, the names take one pass over the file.
+            let mut rows: Vec<_> = self.symbols.iter().map(|it| it.name).zip(0..).collect();
+            rows.sort_unstable();
+            for (name, _) in &mut rows {
+                *name = self.names.with(*name, MANY_NAMES, key);
+            }
+            rows.sort_unstable();
+            rows
         });
         let name = self.base_name(symbol);
-        let key = key(symbol);
+        let key = self.names.with(symbol.name, ONE_NAME, key);
         let rows = &by_name[by_name.partition_point(|row| row.0 < key)..];
         let rows = rows.iter().take_while(|row| row.0 == key);
         let symbols = rows.map(|row| self.symbols[row.1 as usize]);
@@ -250,10 +262,10 @@ impl SymbolTable {
     /// Names the function that the symbol is, or is a part of.
     pub fn frame(&self, symbol: Symbol) -> Frame {
         // Go's and Rust's names are unique as they are, and large programs have many.
-        let is_unique = self.go || is_rust(self.base_name(&symbol)) && !self.is_copy(&symbol);
+        let is_unique = self.go || is_rust(&self.base_name(&symbol)) && !self.is_copy(&symbol);
         let (symbol, rank) =
             if symbol.local && !is_unique { self.resolve_local(symbol) } else { (symbol, 0) };
-        let demangled = demangle(self.base_name(&symbol));
+        let demangled = demangle(&self.base_name(&symbol));
         Frame::new(&demangled.name, demangled.signature.wrapping_add(rank))
     }
 

@@ -27,6 +27,9 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// In bytes, with its name and its place in a cache.
+    pub(crate) const USUAL_SIZE: usize = 256;
+
     pub(crate) fn new(name: &str, identity: u64) -> Self {
         Self { name: name.into(), identity, file: None, line: 0 }
     }
@@ -63,6 +66,18 @@ struct Tables {
 
 impl Tables {
     fn lookup(
+        &mut self,
+        binary: &Binary,
+        address: u64,
+        frames: &mut Vec<Frame>,
+    ) -> Result<(), Error> {
+        let outcome = self.find_frames(binary, address, frames);
+        // A name that could not be read is empty, and its callees would pass for its caller's.
+        frames.truncate(frames.iter().take_while(|frame| !frame.name.is_empty()).count());
+        self.symbols.take_failure().map_or(outcome, Err)
+    }
+
+    fn find_frames(
         &mut self,
         binary: &Binary,
         address: u64,
@@ -113,7 +128,7 @@ impl Symbolizer {
 
     /// Where the unnamed function around `address` starts; `address` itself if nothing tells.
     pub fn function_start(&self, address: ElfAddress) -> ElfAddress {
-        self.binary.frame_tables().function_range(address).map_or(address, |range| range.start)
+        self.binary.function_range(address).map_or(address, |range| range.start)
     }
 
     /// The unbroken stretch of one function's code around `address`, named or not.
@@ -121,7 +136,7 @@ impl Symbolizer {
         let binary = self.binary.clone();
         match self.tables().symbols.find(&binary, address.0) {
             Some((_, range)) => Some(ElfAddress(range.start)..ElfAddress(range.end)),
-            None => binary.frame_tables().function_range(address),
+            None => binary.function_range(address),
         }
     }
 
@@ -143,6 +158,18 @@ impl Symbolizer {
         Some(format!("Names in {path} may be missing, because {trouble}."))
     }
 
+    /// Roughly how much memory [`Self::drop_tables`] would free.
+    pub fn byte_size(&self) -> usize {
+        let Some(tables) = &self.tables else { return 0 };
+        let dwarf = tables.dwarf.as_ref().map_or(0, Dwarf::byte_size);
+        tables.symbols.byte_size() + tables.symbol_frames.len() * Frame::USUAL_SIZE + dwarf
+    }
+
+    /// The next lookup reads them again.
+    pub fn drop_tables(&mut self) {
+        self.tables = None;
+    }
+
     fn tables(&mut self) -> &mut Tables {
         let tables = self.tables.take().unwrap_or_else(|| self.load());
         self.tables.insert(tables)
@@ -158,7 +185,7 @@ impl Symbolizer {
             missing_supplement = file.supplement_id().filter(|_| supplement.is_none());
             Dwarf::new(file.clone(), supplement, &files.binary_path, &files.search)
         });
-        let (symbols, quality) = self.load_symbols(debug_file.as_deref());
+        let (symbols, quality) = self.load_symbols(debug_file.as_ref());
         let quality = if dwarf.is_some() { Quality::Lines } else { quality };
         Tables {
             symbols,
@@ -170,13 +197,13 @@ impl Symbolizer {
         }
     }
 
-    fn load_symbols(&mut self, debug_file: Option<&Binary>) -> (SymbolTable, Quality) {
+    fn load_symbols(&mut self, debug_file: Option<&Arc<Binary>>) -> (SymbolTable, Quality) {
         let binary = self.binary.clone();
         let mut symbols = SymbolTable::default();
-        let mut files = debug_file.into_iter().chain([&*binary]);
+        let mut files = debug_file.into_iter().chain([&binary]);
         let mut listed = files.any(|file| self.note(symbols.add(file, elf::SHT_SYMTAB)));
         if !listed {
-            let inner = self.note(mini_debug_info(&binary));
+            let inner = self.note(mini_debug_info(&binary)).map(Arc::new);
             listed = inner.is_some_and(|inner| self.note(symbols.add(&inner, elf::SHT_SYMTAB)));
             listed |= self.note(symbols.add_go(&binary));
             self.note(symbols.add(&binary, elf::SHT_DYNSYM));

@@ -9,6 +9,7 @@ use smolder_model::{Builder, LibraryId, LocationId, Nanos, Renumbering, StackId}
 use smolder_symbols::unwind::{Ending, ExecutableMemory, UserState, unwind};
 use smolder_symbols::{DebugSearch, FileOffset, FrameAddress, KernelSymbols, RuntimeAddress};
 
+use crate::allocator::return_free_memory;
 use crate::interner::Interner;
 use crate::jit::JitSites;
 use crate::kernel::KernelSites;
@@ -202,14 +203,16 @@ impl Assembler {
     }
 
     /// Forgets the processes and threads that ended `before`, and closes the binaries that only
-    /// they mapped. Their rows stay in the profile.
+    /// they mapped. Their rows stay in the profile. It also frees what can be read again.
     pub fn forget_ended(&mut self, builder: &mut Builder, before: Nanos) {
         self.tasks.forget_ended(builder, before);
-        self.jit_sites.drop_unused(builder);
+        self.jit_sites.drop_unused(builder, before);
         // A module that is being named is held by its request, and so stays.
         let remaining = self.modules.drop_unused().collect();
         self.advance_naming(builder);
         self.sites.keep_only(&remaining);
+        self.sites.table_budget.enforce();
+        return_free_memory();
     }
 
     /// Follows the builder to its [`recent`](Builder::recent) copy.

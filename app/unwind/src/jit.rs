@@ -55,6 +55,11 @@ impl Jit {
         self.symbols().0.refresh();
     }
 
+    fn forget_replaced(&self, time: Nanos) {
+        let own_time = time.saturating_add(self.clock_offset.load(Ordering::Relaxed));
+        self.symbols().0.forget_replaced(own_time.max(0) as u64);
+    }
+
     fn with_ancestors(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |jit| jit.inherited.as_deref())
     }
@@ -155,8 +160,9 @@ impl JitSites {
         }
     }
 
-    pub fn drop_unused(&mut self, builder: &mut Builder) {
+    pub fn drop_unused(&mut self, builder: &mut Builder, before: Nanos) {
         self.name_late_entries(builder);
+        self.processes.values().for_each(|process| process.jit.forget_replaced(before));
         let unused = self.processes.extract_if(|_, process| Arc::strong_count(&process.jit) == 1);
         let unlisted = unused.filter(|(_, process)| !process.jit.has_listing());
         self.unlisted.extend(unlisted.map(|(_, process)| process.runtime));

@@ -5,10 +5,12 @@
 //! its names are found on other threads, so call [`Assembler::finish_naming`] before the profile
 //! is saved. Every method must be given the same builder.
 
+mod allocator;
 mod assembler;
 mod interner;
 mod jit;
 mod kernel;
+mod mappings;
 mod memory;
 mod module;
 mod modules;
@@ -18,12 +20,14 @@ mod runtime;
 mod sites;
 mod space;
 pub mod symbolize;
+mod table_budget;
 mod tasks;
 mod thread_names;
 
 pub use assembler::{Assembler, RawStack};
+pub use mappings::Mapping;
 pub use module::{Module, ModuleInfo, ModuleSource};
 pub use smolder_symbols::unwind::{Ending, Registers, UserState};
 pub use smolder_symbols::{Architecture, FileOffset, FrameAddress, Obstacle, RuntimeAddress};
-pub use space::{AddressSpace, Mapping};
+pub use space::AddressSpace;
 pub use tasks::{ProcessDetails, Tasks};

@@ -168,6 +168,13 @@ impl Module {
         self.debug_frame_file.get_or_init(find).as_ref()
     }
 
+    /// Frees the tables of names, unless they are in use. Gives whether it did.
+    pub(crate) fn try_drop_tables(&self) -> bool {
+        let Ok(mut slot) = self.symbolizer.try_lock() else { return false };
+        slot.iter_mut().for_each(Symbolizer::drop_tables);
+        true
+    }
+
     /// `None` if there is no binary, or if an earlier use panicked.
     pub(crate) fn with_symbolizer<T>(&self, work: impl FnOnce(&mut Symbolizer) -> T) -> Option<T> {
         let binary = self.binary().ok()?;

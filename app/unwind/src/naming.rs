@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use smolder_model::{
     Builder, CodeKind, Frame, Function, Library, LibraryId, LocationId, offset_name,
@@ -10,6 +11,7 @@ use smolder_model::{
 use smolder_symbols::{self as symbols, Advice, Advisor, ElfAddress, FileOffset, Symbolizer};
 
 use crate::Module;
+use crate::table_budget::TableUse;
 
 const MAX_THREADS: usize = 4;
 
@@ -94,13 +96,13 @@ pub(crate) struct Request {
     pub has_advice: bool,
 }
 
-#[derive(Default)]
 pub(crate) struct Answer {
     pub module: u32,
     pub names: Vec<(FileOffset, Names)>,
     pub warning: Option<String>,
     /// How to get the names that were missing.
     pub advice: Option<Advice>,
+    pub tables: TableUse,
 }
 
 pub(crate) struct Namer {
@@ -153,6 +155,8 @@ impl Namer {
 
 fn answer(request: Request, advisor: &Mutex<Advisor>) -> Answer {
     let module = &request.module;
+    let started = Instant::now();
+    let mut byte_size = 0;
     let lookup = |symbolizer: &mut Symbolizer| {
         let names = request.addresses.iter().map(|&(offset, address)| {
             let mut frames = Vec::new();
@@ -162,7 +166,9 @@ fn answer(request: Request, advisor: &Mutex<Advisor>) -> Answer {
             }
             (offset, Names::Found(frames))
         });
-        (names.collect::<Vec<_>>(), symbolizer.take_warning())
+        let names: Vec<_> = names.collect();
+        byte_size = symbolizer.byte_size();
+        (names, symbolizer.take_warning())
     };
     // A parser's panic on a damaged file must not cost the recording.
     let (names, warning) = catch_unwind(AssertUnwindSafe(|| module.with_symbolizer(lookup)))
@@ -171,8 +177,9 @@ fn answer(request: Request, advisor: &Mutex<Advisor>) -> Answer {
         .unwrap_or_else(|| {
             (Vec::new(), Some(format!("The names in {} are damaged.", module.path.display())))
         });
+    let tables = TableUse { module: Arc::downgrade(module), byte_size, work: started.elapsed() };
     let lacks_names = names.iter().any(|(_, names)| matches!(names, Names::Offset(_)));
     let advice = (lacks_names && !request.has_advice).then(|| advisor.lock().ok()).flatten();
     let advice = advice.map(|advisor| advisor.advise(&module.path, module.build_id.as_deref()));
-    Answer { module: module.number, names, warning, advice }
+    Answer { module: module.number, names, warning, advice, tables }
 }

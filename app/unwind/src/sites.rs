@@ -9,6 +9,7 @@ use smolder_symbols::{Advice, ElfAddress, FileOffset, FrameKind, build_id_to_hex
 
 use crate::Module;
 use crate::naming::{Namer, Names, Request, name_location, stored_advice};
+use crate::table_budget::TableBudget;
 
 #[derive(Clone, Copy)]
 struct Site {
@@ -46,6 +47,7 @@ pub(crate) struct Sites {
     rule_indices: FxHashMap<Rule, u32>,
     to_name: FxHashMap<u32, Request>,
     namer: Namer,
+    pub table_budget: TableBudget,
 }
 
 impl Sites {
@@ -164,6 +166,7 @@ impl Sites {
     pub fn exchange_names(&mut self, builder: &mut Builder, wait: bool) {
         self.to_name.drain().for_each(|(_, request)| self.namer.ask(request));
         while let Some(answer) = self.namer.next_answer(wait) {
+            self.table_budget.note(answer.module, answer.tables);
             for (file_offset, names) in &answer.names {
                 if let Some(site) = self.cache.sites.get(&(answer.module, *file_offset)) {
                     name_location(builder, site.location, names);
@@ -191,5 +194,21 @@ impl Sites {
         self.cache.sites.retain(|_, site| ids.update(&mut site.location));
         self.libraries.retain(|_, id| ids.update(id));
         self.rows.retain(|_, id| ids.update(id));
+        self.cache.follows_call.clear();
+        self.drop_unused_rules();
+    }
+
+    fn drop_unused_rules(&mut self) {
+        let SiteCache { sites, rules, .. } = &mut self.cache;
+        let old_rules = std::mem::take(rules);
+        let mut new_indices = vec![None; old_rules.len()];
+        for index in sites.values_mut().filter_map(|site| site.rule.as_mut()) {
+            let old = *index as usize;
+            *index = *new_indices[old].get_or_insert_with(|| {
+                rules.push(old_rules[old].clone());
+                rules.len() as u32 - 1
+            });
+        }
+        self.rule_indices = rules.iter().cloned().zip(0..).collect();
     }
 }

@@ -1,62 +1,35 @@
 //! A process's executable memory.
 
 use std::fs::File;
-use std::ops::Range;
 use std::sync::Arc;
 
-use smolder_symbols::{FileOffset, RuntimeAddress};
+use smolder_symbols::RuntimeAddress;
 
-use crate::Module;
 use crate::jit::Jit;
+use crate::mappings::{Mapping, Mappings};
 use crate::moved_code::moved_code;
 use crate::runtime::Runtime;
 
-#[derive(Clone)]
-pub struct Mapping {
-    pub start: RuntimeAddress,
-    pub end: RuntimeAddress,
-    pub file_offset: FileOffset,
-    /// `None` for anonymous memory, where JIT code lives.
-    pub module: Option<Arc<Module>>,
-}
-
-impl Mapping {
-    /// From the plain numbers that the kernel reports.
-    pub fn new(addresses: Range<u64>, file_offset: u64, module: Option<Arc<Module>>) -> Self {
-        Self {
-            start: RuntimeAddress(addresses.start),
-            end: RuntimeAddress(addresses.end),
-            file_offset: FileOffset(file_offset),
-            module,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn offset_of(&self, address: RuntimeAddress) -> FileOffset {
-        FileOffset(self.file_offset.0.wrapping_add(address.0 - self.start.0))
-    }
-
-    /// Anonymous memory, or a file such as one on hugetlbfs.
-    fn is_plain_memory(&self) -> bool {
-        self.module.as_ref().is_none_or(|module| module.is_known_not_to_be_elf())
-    }
-}
+/// The kernel does not report unmapping, and a JIT may map code at new addresses for ever. Past
+/// this many pieces the nearest are joined, which loses no code.
+const MAX_ANONYMOUS: usize = 128;
 
 /// Cheap to clone, and a clone does not see later mappings, so a sample can keep the memory of
 /// its own moment.
 #[derive(Clone, Default)]
 pub struct AddressSpace {
-    /// Sorted, and without overlaps.
-    mappings: Arc<Vec<Mapping>>,
+    files: Mappings,
+    /// Counts only where no file is.
+    anonymous: Mappings,
     pub(crate) jit: Option<Arc<Jit>>,
     pub(crate) runtime: Runtime,
 }
 
 impl AddressSpace {
-    /// Adds a mapping in place of whatever it overlaps.
-    pub fn map(&mut self, mut new: Mapping) {
+    /// Adds a mapping in place of whatever it overlaps. Gives whether that changed anything.
+    pub fn map(&mut self, mut new: Mapping) -> bool {
         if new.start >= new.end {
-            return;
+            return false;
         }
         if let Some((member, offset)) =
             new.module.as_ref().and_then(|it| it.member(new.file_offset))
@@ -69,37 +42,26 @@ impl AddressSpace {
             None => drop(self.jit.get_or_insert_default()),
         }
         let moved = if new.is_plain_memory() {
-            self.touching(&new).find_map(|neighbour| moved_code(&new, neighbour))
+            self.files.touching(&new).find_map(|neighbour| moved_code(&new, neighbour))
         } else {
             // `/proc` lists a binary's moved code before the rest, if it was the start that moved.
-            let below = self.touching(&new).find(|old| old.end == new.start);
-            below.filter(|old| old.is_plain_memory()).and_then(|old| moved_code(old, &new))
+            let below = self.find(RuntimeAddress(new.start.0.wrapping_sub(1)));
+            let below = below.filter(|old| old.end == new.start && old.is_plain_memory());
+            below.and_then(|old| moved_code(old, &new))
         };
-        self.insert(new);
-        if let Some(moved) = moved {
-            self.insert(moved);
+        let has_changed = self.insert(new);
+        moved.is_some_and(|moved| self.insert(moved)) || has_changed
+    }
+
+    fn insert(&mut self, new: Mapping) -> bool {
+        if new.module.is_some() {
+            return self.files.insert(new);
         }
-    }
-
-    fn touching(&self, new: &Mapping) -> impl Iterator<Item = &Mapping> {
-        let first = self.mappings.partition_point(|old| old.end < new.start);
-        let last = self.mappings.partition_point(|old| old.start <= new.end);
-        self.mappings[first..last].iter()
-    }
-
-    fn insert(&mut self, new: Mapping) {
-        let mappings = Arc::make_mut(&mut self.mappings);
-        let first = mappings.partition_point(|old| old.end <= new.start);
-        let last = mappings.partition_point(|old| old.start < new.end);
-        let overlapped = &mappings[first..last];
-        let below = overlapped.first().filter(|old| old.start < new.start);
-        let below = below.map(|old| Mapping { end: new.start, ..old.clone() });
-        let above = overlapped.last().filter(|old| old.end > new.end).map(|old| Mapping {
-            start: new.end,
-            file_offset: old.offset_of(new.end),
-            ..old.clone()
-        });
-        mappings.splice(first..last, below.into_iter().chain([new]).chain(above));
+        if self.anonymous.count() >= MAX_ANONYMOUS {
+            self.anonymous.join_nearest();
+        }
+        let replaces_file = self.files.remove(new.start..new.end);
+        self.anonymous.insert(new) || replaces_file
     }
 
     /// Adds a perf map or a jitdump file, which may go on growing.
@@ -114,30 +76,36 @@ impl AddressSpace {
     }
 
     pub(crate) fn unmap_all(&mut self) {
-        self.mappings = Arc::default();
+        self.files = Mappings::default();
+        self.anonymous = Mappings::default();
     }
 
     #[inline]
     pub fn find(&self, address: RuntimeAddress) -> Option<&Mapping> {
-        let next = self.mappings.partition_point(|mapping| mapping.end <= address);
-        self.mappings.get(next).filter(|mapping| mapping.start <= address)
+        self.files.find(address).or_else(|| self.anonymous.find(address))
     }
 
-    /// The same for clones that have not changed.
+    /// The same for clones that map the same files.
     pub(crate) fn fingerprint(&self) -> usize {
-        Arc::as_ptr(&self.mappings).addr()
+        self.files.fingerprint()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Module, ModuleSource};
+
+    fn module() -> Option<Arc<Module>> {
+        let path = "/bin/mill".as_ref();
+        Some(Arc::new(Module::new(path, None, ModuleSource::Elsewhere, Arc::default())))
+    }
 
     #[test]
     fn a_new_mapping_replaces_only_what_it_overlaps() {
         let mut space = AddressSpace::default();
         let mut map = |start, end, file_offset| {
-            space.map(Mapping::new(start..end, file_offset, None));
+            space.map(Mapping::new(start..end, file_offset, module()));
             space.clone()
         };
         let offsets = |space: &AddressSpace| {
@@ -150,5 +118,20 @@ mod tests {
         assert_eq!(offsets(&before), [None, Some(1000), Some(1015), Some(1025), Some(1035), None]);
         assert_eq!(offsets(&split), [None, Some(1000), Some(2005), Some(1025), Some(1035), None]);
         assert_eq!(offsets(&spanned), [None, Some(1000), Some(3010), Some(3020), Some(1035), None]);
+    }
+
+    #[test]
+    fn endless_anonymous_code_takes_no_room_and_hides_no_file() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut space = AddressSpace::default();
+        space.map(Mapping::new(1 << 30..(1 << 30) + 1, 0, module()));
+        let starts: Vec<u64> = (0..20_000).map(|_| (random.u64(..1 << 18) << 13) + 4096).collect();
+        for &start in &starts {
+            space.map(Mapping::new(start..start + 4096, 0, None));
+            assert!(space.anonymous.count() <= MAX_ANONYMOUS);
+        }
+        let is_file = |at| space.find(RuntimeAddress(at)).map(|it| it.module.is_some());
+        assert!(starts.iter().all(|start| is_file(start + 4095) == Some(false)));
+        assert_eq!([1 << 30, 0, 1 << 40].map(is_file), [Some(true), None, None]);
     }
 }

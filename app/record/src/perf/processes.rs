@@ -99,6 +99,9 @@ impl Processes {
         if mapping.file != 0 {
             return state.assembler.module(info, ModuleSource::Missing(Obstacle::TimedOut));
         }
+        if mapping.path == b"[vdso]" {
+            return state.assembler.module(info, ModuleSource::Missing(Obstacle::VdsoNotCopied));
+        }
         // Anonymous memory has no path, and a memfd without a build id is a JIT's.
         let is_memory = mapping.path.starts_with(b"/memfd:") && mapping.build_id.is_empty();
         if is_memory || !info.path.is_absolute() {

@@ -51,7 +51,10 @@ impl Binaries {
         }
         let path = Path::new(OsStr::from_bytes(line.path));
         let source = match line.path {
-            b"[vdso]" => own_vdso().map(ModuleSource::Image),
+            b"[vdso]" => Some(
+                own_vdso()
+                    .map_or(ModuleSource::Missing(Obstacle::VdsoNotCopied), ModuleSource::Image),
+            ),
             [b'/', ..] => {
                 let file = MappedFile {
                     pid,
@@ -120,10 +123,8 @@ impl ProcessCode {
         build_id: &[u8],
     ) {
         let module = binaries.module(assembler, self.origin.pid, line, build_id);
-        let pointer = |mapping: &Mapping| mapping.module.as_ref().map(Arc::as_ptr);
-        let key = |it: &Mapping| (it.start, it.end, it.file_offset, pointer(it));
-        let new = Mapping::new(line.start..line.end, line.file_offset, module);
-        if self.space.find(new.start).map(key) == Some(key(&new)) {
+        let is_anonymous = module.is_none();
+        if !self.space.map(Mapping::new(line.start..line.end, line.file_offset, module)) {
             return;
         }
         // A JIT maps its dump file only to announce it.
@@ -132,8 +133,7 @@ impl ProcessCode {
         {
             self.space.add_jit_file(dump, self.clock_offset());
         }
-        self.has_generated_code |= new.module.is_none();
-        self.space.map(new);
+        self.has_generated_code |= is_anonymous;
         self.version += 1;
     }
 

@@ -72,6 +72,12 @@ impl DwarfFile {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Of the sections that it has read whole or decompressed.
+    pub fn byte_size(&self) -> usize {
+        let whole = self.sections.iter().filter_map(|(.., kept)| kept.get()).map(Vec::len);
+        whole.chain(self.state().sections.values().map(SectionData::byte_size)).sum()
+    }
+
     /// All of one of the smaller sections. A missing section is empty.
     pub fn whole(&self, id: SectionId) -> Result<Bytes<'_>, Error> {
         let Some((_, section, kept)) = self.sections.iter().find(|row| row.0 == id) else {

@@ -45,6 +45,10 @@ impl Dwarf {
         Self { units: Units::new(home, binary_path, search), names: FxHashMap::default() }
     }
 
+    pub fn byte_size(&self) -> usize {
+        self.units.byte_size() + self.names.len() * Frame::USUAL_SIZE
+    }
+
     /// Improves `frames`, which holds what the symbol tables say of `address`, if anything.
     /// After an error it is still true as far as it goes.
     pub fn refine(

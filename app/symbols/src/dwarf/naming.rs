@@ -38,7 +38,7 @@ impl Namer<'_> {
         let mangled = described.linkage_name.as_deref().filter(|name| demangle::is_mangled(name));
         let from_symbol = symbol.filter(|_| mangled.is_none()).and_then(|symbol| {
             let frame = self.symbols.frame(symbol);
-            let is_mangled = demangle::is_mangled(self.symbols.base_name(&symbol));
+            let is_mangled = demangle::is_mangled(&self.symbols.base_name(&symbol));
             described.is_called(&frame.name, is_mangled).then_some(frame)
         });
         let Demangled { name, signature } = match (mangled, &from_symbol, &described.name) {

@@ -24,6 +24,10 @@ impl<T> RangeIndex<T> {
         Self { rows: rows.collect() }
     }
 
+    pub fn byte_size(&self) -> usize {
+        size_of_val(&self.rows[..])
+    }
+
     /// The latest start comes first, so an inner range comes before the one around it.
     pub fn holding(&self, address: u64) -> impl Iterator<Item = &T> {
         let before = &self.rows[..self.rows.partition_point(|row| row.0.start <= address)];

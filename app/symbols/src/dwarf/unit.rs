@@ -75,6 +75,10 @@ impl Unit {
         Ok(Self { home, root, encoding, bytes, abbreviations, files, lines, outline })
     }
 
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// From `offset`, or from the unit's first entry.
     pub fn entries(&self, offset: Option<usize>) -> Result<Entries<'_>, Error> {
         let header = header(&self.home.file, &self.bytes)?;

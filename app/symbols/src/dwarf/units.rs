@@ -14,6 +14,9 @@ use super::unit::{Home, Unit};
 use crate::once::once;
 use crate::{DebugSearch, Error};
 
+/// A unit's outline and lines take about as much again as its entries.
+const SIZE_PER_UNIT_BYTE: usize = 2;
+
 pub(super) struct Units {
     home: Home,
     split_files: SplitFiles,
@@ -22,6 +25,7 @@ pub(super) struct Units {
     unlisted: OnceLock<RangeIndex<u64>>,
     /// By the address of their file and their offset in it. `None` for a damaged unit.
     read: FxHashMap<(usize, u64), Option<Arc<Unit>>>,
+    read_bytes: usize,
 }
 
 /// A debugging entry's unit, and its offset there.
@@ -40,7 +44,16 @@ impl Units {
             listed: Default::default(),
             unlisted: Default::default(),
             read: Default::default(),
+            read_bytes: 0,
         }
+    }
+
+    pub fn byte_size(&self) -> usize {
+        let files = self.home.supplement.iter().chain([&self.home.file]);
+        let listed = self.listed.get().map(|(ranges, _)| ranges);
+        let indexes = listed.into_iter().chain(self.unlisted.get()).map(RangeIndex::byte_size);
+        let shared: usize = files.map(|file| file.byte_size()).chain(indexes).sum();
+        shared + self.read_bytes * SIZE_PER_UNIT_BYTE
     }
 
     pub fn at_address(&mut self, address: u64) -> Result<Option<Arc<Unit>>, Error> {
@@ -80,6 +93,7 @@ impl Units {
         {
             *unit = Arc::new(split);
         }
+        self.read_bytes += unit.size();
         Ok(slot.clone())
     }
 }

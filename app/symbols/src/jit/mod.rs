@@ -1,5 +1,6 @@
 //! Names for one process's generated code, from the files in which its runtime lists it.
 
+mod address_set;
 mod dump;
 
 use std::fs::File;
@@ -10,12 +11,15 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::Frame;
+use address_set::AddressSet;
 
 const READ_SIZE: usize = 256 << 10;
 /// A line or record that is still unfinished at this size is taken for damage.
 const MAX_PENDING: usize = 64 << 20;
 const BUCKET_BITS: u32 = 12;
 const MAX_BUCKETS_EACH: u64 = 256;
+/// Fewer entries are not worth a search for those that are out of date.
+const FEWEST_TO_PRUNE: usize = 4096;
 
 /// Reads perf maps (`/tmp/perf-PID.map`) and jitdump files (`jit-PID.dump`).
 #[derive(Default)]
@@ -55,6 +59,8 @@ struct FunctionIndex {
     entries: Vec<JitFunction>,
     buckets: FxHashMap<u64, Vec<usize>>,
     oversized: Vec<usize>,
+    /// How many entries the last pruning left.
+    pruned_to: usize,
 }
 
 impl JitSymbols {
@@ -72,6 +78,13 @@ impl JitSymbols {
             listing.read_on(&mut self.code);
         }
         self.code.entries.len() > before
+    }
+
+    /// Forgets the entries that no lookup at `time` or later can find, once they may be many.
+    pub fn forget_replaced(&mut self, time: u64) {
+        if self.code.entries.len() >= FEWEST_TO_PRUNE.max(2 * self.code.pruned_to) {
+            self.code.forget_replaced(time);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -158,6 +171,17 @@ impl FunctionIndex {
         self.entries.push(code);
     }
 
+    /// Drops the entries that later ones had wholly covered by `time`.
+    fn forget_replaced(&mut self, time: u64) {
+        let mut entries = std::mem::take(self).entries;
+        entries.sort_by_key(|code| code.time);
+        let mut covered = AddressSet::default();
+        entries.reverse();
+        entries.retain(|code| code.time > time || covered.insert(code.addresses.clone()));
+        self.pruned_to = entries.len();
+        entries.into_iter().rev().for_each(|code| self.add(code));
+    }
+
     fn find(&self, address: u64, time: u64) -> Option<&JitFunction> {
         let bucket = self.buckets.get(&(address >> BUCKET_BITS)).into_iter().flatten();
         let nearby = bucket.chain(&self.oversized).map(|&index| (index, &self.entries[index]));
@@ -201,5 +225,25 @@ mod tests {
         assert_eq!(name(&symbols, 0x1f10, 0), "half");
         assert_eq!(name(&symbols, 0x1f20, 0), "JS:~grind a.js:1");
         assert_eq!(name(&symbols, 0x7000_0000, 0), "vast");
+    }
+
+    #[test]
+    fn forgetting_replaced_code_changes_no_later_answer() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut symbols = JitSymbols::default();
+        for number in 0..10_000 {
+            let start = random.u64(..0x8000);
+            let addresses = start..start + random.u64(1..0x200);
+            let name = number.to_string().into();
+            symbols.code.add(JitFunction { addresses, time: number / 3, name, lines: Vec::new() });
+        }
+        let answers = |symbols: &JitSymbols| -> Vec<String> {
+            let addresses = (0..0x8000).step_by(61);
+            addresses.flat_map(|at| [3200, 3300].map(|time| name(symbols, at, time))).collect()
+        };
+        let before = answers(&symbols);
+        symbols.forget_replaced(3200);
+        assert_eq!(answers(&symbols), before);
+        assert!(symbols.code.entries.len() < 1000);
     }
 }

@@ -18,7 +18,7 @@ impl Binary {
     /// How far the stack pointer is below the frame pointer at the instruction that holds
     /// `address`, if every path there agrees. For x86-64 only.
     pub fn frame_depth(&self, address: ElfAddress) -> Option<u64> {
-        let function = self.frame_tables().function_range(address)?;
+        let function = self.function_range(address)?;
         let size = function.end.0.checked_sub(function.start.0)?;
         if self.architecture() != Architecture::X86_64 || size > MAX_FUNCTION_SIZE {
             return None;

@@ -33,7 +33,7 @@ impl Binary {
     ) -> Rule {
         let Some(layout) = Layout::of(self.architecture()) else { return Rule::FRAME_POINTER };
         let tables = self.frame_tables();
-        let in_eh_frame = tables.eh_frame_method(address, layout);
+        let in_eh_frame = tables.eh_frame_method(self, address, layout);
         let is_signal_frame =
             matches!(&in_eh_frame, Some(Method::Described(row)) if row.is_signal_frame);
         // Older aarch64 kernels describe their trampoline wrongly, so its code decides.
@@ -67,14 +67,13 @@ impl Binary {
 
     fn is_entry_code(&self, address: ElfAddress) -> bool {
         let entry = self.entry_point();
-        address.0.wrapping_sub(entry.0) < ENTRY_CODE_SIZE
-            && self.frame_tables().function_range(entry).is_none()
+        address.0.wrapping_sub(entry.0) < ENTRY_CODE_SIZE && self.function_range(entry).is_none()
     }
 
     /// `makecontext` and its like start a fiber's stack with the address of the code that ends the
     /// fiber. No call precedes that address, and it is not in the middle of a described function.
     fn is_fiber_exit(&self, return_address: ElfAddress) -> bool {
-        let function = self.frame_tables().function_range(return_address);
+        let function = self.function_range(return_address);
         matches!(self.architecture(), Architecture::X86_64 | Architecture::X86)
             && function.is_none_or(|function| function.start == return_address)
             && self.is_executable(return_address)

@@ -5,6 +5,7 @@
 //! Where no rule proves who the caller is, the stack ends as truncated.
 
 mod epilogue;
+mod excerpt;
 mod expression;
 mod frame_depth;
 mod go;

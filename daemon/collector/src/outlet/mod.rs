@@ -13,6 +13,8 @@ const SHED_COPIES: usize = 64 << 20;
 const SHED_SAMPLES: usize = 80 << 20;
 /// and then the recording ends.
 const STALLED: usize = 112 << 20;
+/// What a backlog took beyond this is given back.
+const KEPT_CAPACITY: usize = 8 << 20;
 const MAX_HELD_DESCRIPTORS: usize = 16_384;
 
 enum Item<T> {
@@ -144,6 +146,7 @@ impl<T> Outlet<T> {
         if sent * 2 >= self.frames.len() {
             self.frames.drain(..sent);
             ranges.into_iter().for_each(|range| *range = range.start - sent..range.end - sent);
+            self.frames.shrink_to(KEPT_CAPACITY.max(2 * self.frames.len()));
         }
     }
 
