@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import allocations
+import flight_recorder
 import opening
 import recording
 import sources
@@ -24,6 +25,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "switches": recording.switches,
     "short-runs": recording.short_runs,
     "replay": recording.replay,
+    "flight-recorder": flight_recorder.memory,
     "bus": sources.bus,
     "tracks": sources.tracks,
     "perf-data": opening.perf_data,
@@ -42,11 +44,16 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5, help="of each contender (default: 5)")
     parser.add_argument("--programs", type=Path, default=target / "release")
     parser.add_argument("--work", type=Path, default=target / "bench")
+    parser.add_argument(
+        "--minutes", type=float, default=5, help="how long flight-recorder runs (default: 5)"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
 
-    bench = Bench(arguments.programs.resolve(), arguments.work.resolve(), arguments.runs)
+    bench = Bench(
+        arguments.programs.resolve(), arguments.work.resolve(), arguments.runs, arguments.minutes
+    )
     bench.work.mkdir(parents=True, exist_ok=True)
     os.chdir(bench.work)
     for name in arguments.names or BENCHMARKS:

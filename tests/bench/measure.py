@@ -28,6 +28,8 @@ class Bench:
     work: Path
     """For inputs and outputs. Large inputs are kept there between runs."""
     runs: int
+    minutes: float
+    """For a benchmark that watches one long run."""
 
     @property
     def smolder(self) -> Path:
