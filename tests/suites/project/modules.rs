@@ -8,18 +8,15 @@ use std::path::Path;
 type Module = Vec<String>;
 type Imports = BTreeMap<Module, BTreeSet<Module>>;
 
-/// The flamegraph's layout reads a trait that the widget defines.
-const KNOWN_CIRCLE: [&str; 2] = ["widgets::flamegraph", "widgets::flamegraph::layout"];
-
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    for source in ["app/gui/src", "app/session/src"] {
+    for source in ["app/gui/src", "app/session/src", "app/preload/src"] {
         let mut files = BTreeMap::new();
         read_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(source), &[], &mut files);
         let imports = imports(&files);
         assert!(imports.values().any(|it| !it.is_empty()), "found no imports in {source}");
         let circles = in_circles(&imports);
-        assert!(circles.is_empty() || circles == KNOWN_CIRCLE, "in {source}: {circles:?}");
+        assert!(circles.is_empty(), "in {source}: {circles:?}");
     }
 }
 
