@@ -190,6 +190,17 @@ structs! {
         pub event: u16,
     }
 
+    /// Addresses at which the process had nothing mapped, and has mapped no code since. It comes
+    /// now and then for a process that keeps mapping code, because the kernel reports no unmapping.
+    pub struct Unmapped<'a> = 23 {
+        pub time: Nanos,
+        /// Whatever was there at this earlier time is gone.
+        pub since: Nanos,
+        pub pid: i32,
+        /// The start and the end of each range, in rising order.
+        pub bounds: &'a [u64],
+    }
+
     /// The last record.
     pub struct End = 20 {
         pub time: Nanos,
@@ -301,5 +312,5 @@ macro_rules! record {
 record! {
     Sample<'a>, Fork, Exec<'a>, Rename<'a>, Exit, Process<'a>, Mapping<'a>, FileRetired,
     KernelSymbol<'a>, Loss, Notice<'a>, Watermark, Pause, Switch, Wakeup<'a>, Bus<'a>, Power<'a>,
-    Period, End
+    Period, Unmapped<'a>, End
 }

@@ -36,14 +36,25 @@ struct Line<'a> {
 
 impl KernelSymbols {
     /// Only indexes the lines; their names are read when they are looked up.
-    pub fn parse(kallsyms: Vec<u8>) -> Self {
+    pub fn parse(mut kallsyms: Vec<u8>) -> Self {
         let mut rows = Vec::with_capacity(kallsyms.len() / 36);
-        let starts = memchr::memchr_iter(b'\n', &kallsyms).map(|newline| newline + 1);
-        for start in std::iter::once(0).chain(starts) {
-            if let Some((address @ 1.., width)) = leading_address(&kallsyms[start..]) {
-                rows.push((address, start + width + 1));
+        let mut start = 0;
+        // The lines move up over their addresses, which are over a third of the text.
+        let mut kept = 0;
+        while start < kallsyms.len() {
+            let rest = &kallsyms[start..];
+            let line = &rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1)];
+            let end = start + line.len();
+            if let Some((address @ 1.., width)) = leading_address(line) {
+                let fields = start + width + 1..end;
+                rows.push((address, kept));
+                kallsyms.copy_within(fields.clone(), kept);
+                kept += fields.len();
             }
+            start = end;
         }
+        kallsyms.truncate(kept);
+        kallsyms.shrink_to_fit();
         // The kernel proper is in order already, which this sort is quick to see.
         rows.sort_by_key(|row| row.0);
         Self { text: kallsyms, rows, ..Self::default() }

@@ -205,8 +205,9 @@ impl Assembler {
     /// Forgets the processes and threads that ended `before`, and closes the binaries that only
     /// they mapped. Their rows stay in the profile. It also frees what can be read again.
     pub fn forget_ended(&mut self, builder: &mut Builder, before: Nanos) {
+        self.jit_sites.name_late_entries(builder);
         self.tasks.forget_ended(builder, before);
-        self.jit_sites.drop_unused(builder, before);
+        self.jit_sites.drop_unused();
         // A module that is being named is held by its request, and so stays.
         let remaining = self.modules.drop_unused().collect();
         self.advance_naming(builder);

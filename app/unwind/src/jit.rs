@@ -1,7 +1,7 @@
 //! Code that was generated at run time, where one address can hold several functions in turn.
 
 use std::fs::File;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,6 +9,7 @@ use smolder_model::{Builder, CodeKind, LibraryId, LocationId, Nanos, Renumbering
 use smolder_symbols::{Advice, Frame, JitSymbols, RuntimeAddress};
 
 use crate::AddressSpace;
+use crate::mappings::Unmapping;
 use crate::naming::{Names, add_library, name_location, stored_advice};
 use crate::runtime::Runtime;
 
@@ -25,13 +26,41 @@ pub(crate) struct Jit {
     clock_offset: AtomicI64,
     /// A child of `fork` runs code that is in its parent's files.
     inherited: Option<Arc<Jit>>,
+    /// How many others inherit from this one.
+    heirs: AtomicUsize,
+    unmappings: Mutex<Unmappings>,
+}
+
+/// A listing is read ahead of the samples, so it may already name newer code at unmapped addresses.
+/// Only entries that were read before the memory was looked at can be taken for gone.
+#[derive(Default)]
+struct Unmappings {
+    /// Times, each with how many entries had been read by then. Oldest first.
+    progress: Vec<(Nanos, u64)>,
+    /// Those whose samples may still be on their way, each with how many entries it speaks of.
+    pending: Vec<(Unmapping, u64)>,
+}
+
+impl Drop for Jit {
+    fn drop(&mut self) {
+        if let Some(parent) = &self.inherited {
+            parent.heirs.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
 }
 
 impl Default for Jit {
     fn default() -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let number = COUNT.fetch_add(1, Ordering::Relaxed);
-        Self { number, symbols: Mutex::default(), clock_offset: AtomicI64::new(0), inherited: None }
+        Self {
+            number,
+            symbols: Mutex::default(),
+            clock_offset: AtomicI64::new(0),
+            inherited: None,
+            heirs: AtomicUsize::new(0),
+            unmappings: Mutex::default(),
+        }
     }
 }
 
@@ -39,7 +68,10 @@ impl Jit {
     pub fn fork(parent: &Arc<Self>) -> Arc<Self> {
         let has_own = !parent.symbols().0.is_empty();
         let inherited = parent.inherited.as_ref().filter(|_| !has_own).unwrap_or(parent);
-        Arc::new(Self { inherited: Some(inherited.clone()), ..Self::default() })
+        inherited.heirs.fetch_add(1, Ordering::Relaxed);
+        let mut child = Self::default();
+        child.inherited = Some(inherited.clone());
+        Arc::new(child)
     }
 
     fn symbols(&self) -> MutexGuard<'_, (JitSymbols, u64)> {
@@ -55,9 +87,31 @@ impl Jit {
         self.symbols().0.refresh();
     }
 
-    fn forget_replaced(&self, time: Nanos) {
-        let own_time = time.saturating_add(self.clock_offset.load(Ordering::Relaxed));
-        self.symbols().0.forget_replaced(own_time.max(0) as u64);
+    pub fn note_unmapping(&self, unmapping: Unmapping) {
+        let Unmappings { progress, pending } = &mut *self.unmappings();
+        progress.push((unmapping.learned, self.symbols().0.entries_read()));
+        if let Some(last) = progress.iter().rposition(|&(time, _)| time <= unmapping.since) {
+            pending.push((unmapping, progress[last].1));
+            progress.drain(..last);
+        }
+    }
+
+    fn unmappings(&self) -> MutexGuard<'_, Unmappings> {
+        self.unmappings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Forgets the names of code that was replaced or unmapped `before`.
+    pub fn forget_ended(&self, before: Nanos) {
+        let mut unmappings = self.unmappings();
+        let (symbols, _) = &mut *self.symbols();
+        let settled = unmappings.pending.extract_if(.., |(unmapping, _)| unmapping.time < before);
+        // A child still has what its parent unmaps.
+        let has_heirs = self.heirs.load(Ordering::Relaxed) > 0;
+        for (unmapping, entries) in settled.filter(|_| !has_heirs) {
+            symbols.forget_unmapped(&unmapping.ranges, entries);
+        }
+        let own_time = before.saturating_add(self.clock_offset.load(Ordering::Relaxed));
+        symbols.forget_replaced(own_time.max(0) as u64);
     }
 
     fn with_ancestors(&self) -> impl Iterator<Item = &Self> {
@@ -160,9 +214,7 @@ impl JitSites {
         }
     }
 
-    pub fn drop_unused(&mut self, builder: &mut Builder, before: Nanos) {
-        self.name_late_entries(builder);
-        self.processes.values().for_each(|process| process.jit.forget_replaced(before));
+    pub fn drop_unused(&mut self) {
         let unused = self.processes.extract_if(|_, process| Arc::strong_count(&process.jit) == 1);
         let unlisted = unused.filter(|(_, process)| !process.jit.has_listing());
         self.unlisted.extend(unlisted.map(|(_, process)| process.runtime));
@@ -178,4 +230,37 @@ impl JitSites {
 
 fn names(frame: Option<Frame>) -> Names {
     frame.map_or_else(|| Names::MadeUp(UNNAMED.into()), |frame| Names::Found(vec![frame]))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn names_go_with_their_memory_unless_they_are_newer_or_a_child_has_it() {
+        let mut map = tempfile::tempfile().unwrap();
+        let jit = Arc::new(Jit::default());
+        map.write_all(b"1000 10 gone\n5000 10 alive\n").unwrap();
+        jit.add_file(map.try_clone().unwrap(), 0);
+        let unmap = |since| {
+            let ranges = vec![0..0x4000, 0x6000..0x7000];
+            jit.note_unmapping(Unmapping { ranges, since, time: since + 1, learned: since + 2 });
+        };
+        let named =
+            || [0x1000, 0x2000, 0x5000].map(|at| jit.lookup(RuntimeAddress(at), 0).is_some());
+        unmap(0);
+        let child = Jit::fork(&jit);
+        unmap(10);
+        jit.forget_ended(20);
+        drop(child);
+        map.write_all(b"2000 10 newer\n").unwrap();
+        jit.refresh();
+        unmap(20);
+        jit.forget_ended(21);
+        assert_eq!(named(), [true; 3]);
+        jit.forget_ended(22);
+        assert_eq!(named(), [false, true, true]);
+    }
 }

@@ -24,8 +24,9 @@ mod table_budget;
 mod tasks;
 mod thread_names;
 
+pub use allocator::keep_little_free_memory;
 pub use assembler::{Assembler, RawStack};
-pub use mappings::Mapping;
+pub use mappings::{Mapping, Unmapping};
 pub use module::{Module, ModuleInfo, ModuleSource};
 pub use smolder_symbols::unwind::{Ending, Registers, UserState};
 pub use smolder_symbols::{Architecture, FileOffset, FrameAddress, Obstacle, RuntimeAddress};

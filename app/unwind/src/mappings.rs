@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use smolder_model::Nanos;
 use smolder_symbols::{FileOffset, RuntimeAddress};
 
 use crate::Module;
@@ -50,6 +51,17 @@ impl Mapping {
     }
 }
 
+/// News of memory that a process has given back.
+pub struct Unmapping {
+    /// In rising order.
+    pub ranges: Vec<Range<u64>>,
+    /// What they held at this time was gone by `time`.
+    pub since: Nanos,
+    pub time: Nanos,
+    /// The present, which can be much later.
+    pub learned: Nanos,
+}
+
 /// Sorted, and without overlaps.
 #[derive(Clone, Default)]
 pub(crate) struct Mappings(Arc<Vec<Mapping>>);
@@ -86,6 +98,9 @@ impl Mappings {
 
     fn replace(&mut self, addresses: Range<RuntimeAddress>, new: Option<Mapping>) -> bool {
         let Range { start, end } = addresses;
+        if start >= end {
+            return false;
+        }
         let first = self.0.partition_point(|old| old.end <= start);
         let last = self.0.partition_point(|old| old.start < end);
         let overlapped = &self.0[first..last];

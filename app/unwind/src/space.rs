@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smolder_symbols::RuntimeAddress;
 
 use crate::jit::Jit;
-use crate::mappings::{Mapping, Mappings};
+use crate::mappings::{Mapping, Mappings, Unmapping};
 use crate::moved_code::moved_code;
 use crate::runtime::Runtime;
 
@@ -64,6 +64,16 @@ impl AddressSpace {
         self.anonymous.insert(new) || replaces_file
     }
 
+    /// Lets go of the files, and soon of the names of generated code, that were there.
+    pub fn unmap(&mut self, unmapping: Unmapping) {
+        for range in &unmapping.ranges {
+            self.files.remove(RuntimeAddress(range.start)..RuntimeAddress(range.end));
+        }
+        if let Some(jit) = &self.jit {
+            jit.note_unmapping(unmapping);
+        }
+    }
+
     /// Adds a perf map or a jitdump file, which may go on growing.
     /// `clock_offset` is how far the times in the file are ahead of the samples'.
     pub fn add_jit_file(&mut self, file: File, clock_offset: i64) {
@@ -118,6 +128,20 @@ mod tests {
         assert_eq!(offsets(&before), [None, Some(1000), Some(1015), Some(1025), Some(1035), None]);
         assert_eq!(offsets(&split), [None, Some(1000), Some(2005), Some(1025), Some(1035), None]);
         assert_eq!(offsets(&spanned), [None, Some(1000), Some(3010), Some(3020), Some(1035), None]);
+    }
+
+    #[test]
+    fn an_unmapped_file_is_let_go_once_no_sample_needs_it() {
+        let file = module().unwrap();
+        let mut space = AddressSpace::default();
+        space.map(Mapping::new(10..20, 0, Some(file.clone())));
+        space.map(Mapping::new(20..30, 0, module()));
+        let of_sample = space.clone();
+        space.unmap(Unmapping { ranges: vec![0..20, 30..40], since: 0, time: 0, learned: 0 });
+        assert!(of_sample.find(RuntimeAddress(15)).is_some());
+        drop(of_sample);
+        assert_eq!(Arc::strong_count(&file), 1);
+        assert!(space.find(RuntimeAddress(20)).is_some());
     }
 
     #[test]

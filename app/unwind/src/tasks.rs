@@ -202,6 +202,9 @@ impl Tasks {
                 names.forget_before(before);
                 recent(profile.threads[names.current].end)
             });
+            if let Some(jit) = &image.space.jit {
+                jit.forget_ended(before);
+            }
             recent(profile.processes[image.process].end)
         });
     }

@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use rustix::time::{ClockId, clock_gettime};
 use smolder_maps::MapsLine;
 use smolder_protocol::{Nanos, Process, now};
 
-use crate::files::{Claim, Mapped, code_mappings};
+use crate::files::{FileKey, Mapped, code_mappings};
 use crate::{SECOND, cgroup};
 
 const MAX_COMMAND_LINE: u64 = 16 << 10;
@@ -184,6 +185,12 @@ pub fn mappings(pid: i32, tid: i32, time: Nanos) -> Vec<Mapped> {
     code_mappings(&Vec::from_iter(lines.filter_map(|line| parse_mapping(line, pid, time))))
 }
 
+/// The addresses of all mappings, executable or not.
+pub fn mapped_ranges(pid: i32, tid: i32) -> Vec<Range<u64>> {
+    let maps = fs::read(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
+    MapsLine::all(&maps).map(|line| line.start..line.end).collect()
+}
+
 /// Also gives whether it is executable.
 fn parse_mapping(line: &[u8], pid: i32, time: Nanos) -> Option<(Mapped, bool)> {
     let line = MapsLine::parse(line)?;
@@ -195,7 +202,7 @@ fn parse_mapping(line: &[u8], pid: i32, time: Nanos) -> Option<(Mapped, bool)> {
         file_offset: line.file_offset,
         shared: line.shared,
         path: line.path.into(),
-        claim: Claim::Inode { device, inode: line.inode },
+        file_key: FileKey::Inode { device, inode: line.inode },
     };
     Some((mapped, line.executable))
 }

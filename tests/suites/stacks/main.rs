@@ -8,6 +8,7 @@ mod go;
 mod jit;
 mod kernel;
 mod lifetime;
+mod memory;
 mod names;
 mod places;
 mod recordings;

@@ -21,6 +21,7 @@ const OWN_EXIT: Duration = Duration::from_millis(300);
 const EXIT_AFTER_SIGTERM: Duration = Duration::from_secs(5);
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    smolder_unwind::keep_little_free_memory();
     let path = args.output.clone().unwrap_or_else(|| default_path(args.force));
     let leave_running = args.leave_running;
     let finished = record(args.into_settings(path.clone()), &path)?;

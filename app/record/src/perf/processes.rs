@@ -12,10 +12,12 @@ use rustc_hash::FxHashMap;
 use smolder_model::Nanos;
 use smolder_protocol::{self as protocol, FileId, FileRole, Record};
 use smolder_symbols::KernelSymbols;
-use smolder_unwind::{Mapping, Module, ModuleInfo, ModuleSource, Obstacle, ProcessDetails};
+use smolder_unwind::{
+    Mapping, Module, ModuleInfo, ModuleSource, Obstacle, ProcessDetails, Unmapping,
+};
 
 use crate::mapped_file::MappedFile;
-use crate::state::State;
+use crate::state::{State, now};
 
 const MAX_UNSENT: usize = 4096;
 
@@ -62,6 +64,16 @@ impl Processes {
             }
             Record::Process(process) => describe(&process, state),
             Record::Mapping(mapping) => self.map(&mapping, state),
+            Record::Unmapped(unmapped) => {
+                let time = unmapped.time as Nanos;
+                let ranges = unmapped.bounds.as_chunks().0.iter().map(|&[start, end]| start..end);
+                tasks.space(builder, time, unmapped.pid).unmap(Unmapping {
+                    ranges: ranges.collect(),
+                    since: unmapped.since as Nanos,
+                    time,
+                    learned: now(),
+                });
+            }
             Record::File(about, Some(descriptor)) => {
                 self.add_file(&about, descriptor.into(), state)
             }

@@ -3,6 +3,7 @@
 mod address_set;
 mod dump;
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -56,7 +57,9 @@ struct JitFunction {
 /// Entries overlap where code was replaced, so each page lists all that touch it, oldest first.
 #[derive(Default)]
 struct FunctionIndex {
-    entries: Vec<JitFunction>,
+    /// Each with how many were read before it.
+    entries: Vec<(u64, JitFunction)>,
+    entries_read: u64,
     buckets: FxHashMap<u64, Vec<usize>>,
     oversized: Vec<usize>,
     /// How many entries the last pruning left.
@@ -87,8 +90,28 @@ impl JitSymbols {
         }
     }
 
+    /// Including those that have been forgotten.
+    pub fn entries_read(&self) -> u64 {
+        self.code.entries_read
+    }
+
+    /// Forgets those of the `first` entries that lie inside one of `ranges`, which are in order.
+    pub fn forget_unmapped(&mut self, ranges: &[Range<u64>], first: u64) {
+        let is_unmapped = |code: &Range<u64>| {
+            let around = ranges.get(ranges.partition_point(|range| range.end <= code.start));
+            around.is_some_and(|range| range.start <= code.start && code.end <= range.end)
+        };
+        let entries = &mut self.code.entries;
+        let before = entries.len();
+        entries.retain(|(number, code)| *number >= first || !is_unmapped(&code.addresses));
+        if entries.len() < before {
+            self.code.reindex();
+        }
+    }
+
+    /// Whether the runtime has never listed anything.
     pub fn is_empty(&self) -> bool {
-        self.code.entries.is_empty()
+        self.code.entries_read == 0
     }
 
     /// The function at `address` at `time`, in nanoseconds on `CLOCK_MONOTONIC`. A perf map has
@@ -158,36 +181,44 @@ impl FunctionIndex {
         if code.addresses.is_empty() {
             return;
         }
-        let first = code.addresses.start;
-        let last = code.addresses.end - 1;
-        let first = first >> BUCKET_BITS;
-        let last = last >> BUCKET_BITS;
+        self.entries.push((self.entries_read, code));
+        self.entries_read += 1;
+        self.index(self.entries.len() - 1);
+    }
+
+    fn index(&mut self, entry: usize) {
+        let (_, code) = &self.entries[entry];
+        let first = code.addresses.start >> BUCKET_BITS;
+        let last = (code.addresses.end - 1) >> BUCKET_BITS;
         if last - first > MAX_BUCKETS_EACH {
-            self.oversized.push(self.entries.len());
+            self.oversized.push(entry);
         } else {
-            (first..=last)
-                .for_each(|at| self.buckets.entry(at).or_default().push(self.entries.len()));
+            (first..=last).for_each(|at| self.buckets.entry(at).or_default().push(entry));
         }
-        self.entries.push(code);
+    }
+
+    fn reindex(&mut self) {
+        self.buckets = FxHashMap::default();
+        self.oversized.clear();
+        (0..self.entries.len()).for_each(|entry| self.index(entry));
     }
 
     /// Drops the entries that later ones had wholly covered by `time`.
     fn forget_replaced(&mut self, time: u64) {
-        let mut entries = std::mem::take(self).entries;
-        entries.sort_by_key(|code| code.time);
+        self.entries.sort_by_key(|(number, code)| Reverse((code.time, *number)));
         let mut covered = AddressSet::default();
-        entries.reverse();
-        entries.retain(|code| code.time > time || covered.insert(code.addresses.clone()));
-        self.pruned_to = entries.len();
-        entries.into_iter().rev().for_each(|code| self.add(code));
+        self.entries.retain(|(_, code)| code.time > time || covered.insert(code.addresses.clone()));
+        self.entries.reverse();
+        self.pruned_to = self.entries.len();
+        self.reindex();
     }
 
     fn find(&self, address: u64, time: u64) -> Option<&JitFunction> {
         let bucket = self.buckets.get(&(address >> BUCKET_BITS)).into_iter().flatten();
-        let nearby = bucket.chain(&self.oversized).map(|&index| (index, &self.entries[index]));
+        let nearby = bucket.chain(&self.oversized).map(|&index| &self.entries[index]);
         let covering = nearby.filter(|(_, code)| code.addresses.contains(&address));
         let existing = covering.clone().filter(|(_, code)| code.time <= time);
-        let latest = existing.max_by_key(|(index, code)| (code.time, *index));
+        let latest = existing.max_by_key(|(number, code)| (code.time, *number));
         // A runtime may start running code just before it lists it.
         latest.or_else(|| covering.min_by_key(|(_, code)| code.time)).map(|(_, code)| code)
     }

@@ -9,7 +9,7 @@ use smolder_protocol::FileRole;
 
 use super::elf::{self, Summary};
 use super::root::{self, Root, Symlinks, as_path};
-use super::{Attachment, Backing, Claim, Mapped, Parcel, debug, kernel};
+use super::{Attachment, Backing, FileKey, Mapped, OpenedFiles, debug, kernel};
 
 /// Files with the same identity are sent once. A build id is none, since two files can share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,7 +44,7 @@ pub struct Binary {
     pub identity: Identity,
     pub build_id: Vec<u8>,
     /// The file, then its debug files.
-    pub parcel: Parcel,
+    pub files: OpenedFiles,
 }
 
 pub fn open(mapped: &Mapped, target_root: Option<&Root>) -> Option<Binary> {
@@ -65,7 +65,7 @@ pub fn open(mapped: &Mapped, target_root: Option<&Root>) -> Option<Binary> {
     let debug_files = debug::find(&roots, as_path(path), &file, &summary);
     let binary =
         Attachment { build_id: summary.build_id, ..Attachment::new(FileRole::Binary, path, file) };
-    Some(Binary { identity, build_id, parcel: [binary].into_iter().chain(debug_files).collect() })
+    Some(Binary { identity, build_id, files: [binary].into_iter().chain(debug_files).collect() })
 }
 
 /// The process may have moved on since it made the mapping, so even `/proc`'s links are checked.
@@ -73,11 +73,11 @@ fn find(mapped: &Mapped, roots: &[&Root]) -> Option<(File, Summary)> {
     let check = |file: File, through_proc: bool| {
         let archive = || elf::has_header_before(&file, mapped.file_offset).then(Summary::default);
         let summary = elf::summarize(&file).or_else(archive)?;
-        let matches = match mapped.claim {
-            Claim::BuildId(ref id) => summary.build_id == *id,
+        let matches = match mapped.file_key {
+            FileKey::BuildId(ref id) => summary.build_id == *id,
             // On btrfs and overlayfs, stat gives another device than the mapping, and on
             // overlayfs it can give another inode.
-            Claim::Inode { inode, .. } => {
+            FileKey::Inode { inode, .. } => {
                 let has_path = || {
                     root::real_path(&file)
                         .is_some_and(|path| path.as_os_str().as_bytes() == mapped.path)

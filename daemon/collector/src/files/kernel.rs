@@ -6,12 +6,12 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use rustix::fs::{MemfdFlags, memfd_create};
 use smolder_protocol::FileRole;
 
-use super::{Attachment, Backing, Mapped, Parcel, root};
+use super::{Attachment, Backing, Mapped, OpenedFiles, root};
 use crate::procfs;
 
 const MAX_VDSO: u64 = 256 << 10;
 
-pub fn symbols() -> Parcel {
+pub fn symbols() -> OpenedFiles {
     const PATH: &str = "/proc/kallsyms";
     let listing = File::open(PATH).ok().and_then(copy).into_iter();
     listing.map(|file| Attachment::new(FileRole::Kallsyms, PATH.as_bytes(), file)).collect()

@@ -23,7 +23,7 @@ pub use table::{Binaries, Lookup};
 
 /// What the kernel says is mapped.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Claim {
+pub enum FileKey {
     BuildId(Vec<u8>),
     Inode { device: u64, inode: u64 },
 }
@@ -37,7 +37,7 @@ pub struct Mapped {
     pub file_offset: u64,
     pub shared: bool,
     pub path: Vec<u8>,
-    pub claim: Claim,
+    pub file_key: FileKey,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +67,9 @@ impl Mapped {
                 "/anon_hugepage",
                 "/SYSV",
             ])
-            || (self.shared && starts(&["/memfd:"]) && matches!(self.claim, Claim::Inode { .. }))
+            || (self.shared
+                && starts(&["/memfd:"])
+                && matches!(self.file_key, FileKey::Inode { .. }))
         {
             Backing::Anonymous
         } else if self.path == b"[vdso]" {
@@ -105,8 +107,8 @@ pub fn code_mappings(all: &[(Mapped, bool)]) -> Vec<Mapped> {
     let precedes_moved_code = |index: usize| match &all[index..] {
         [(below, _), (code, true), (above, _), ..] => {
             below.backing() == Backing::File
-                && below.claim == above.claim
-                && below.claim != code.claim
+                && below.file_key == above.file_key
+                && below.file_key != code.file_key
                 && below.range.end == code.range.start
         }
         _ => false,
@@ -130,9 +132,9 @@ impl Attachment {
 
 /// Files that a worker opened, to be sent once.
 #[derive(Default)]
-pub struct Parcel(Mutex<Vec<Attachment>>);
+pub struct OpenedFiles(Mutex<Vec<Attachment>>);
 
-impl Parcel {
+impl OpenedFiles {
     fn take(&self) -> Vec<Attachment> {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -145,7 +147,7 @@ impl Parcel {
     }
 }
 
-impl FromIterator<Attachment> for Parcel {
+impl FromIterator<Attachment> for OpenedFiles {
     fn from_iter<I: IntoIterator<Item = Attachment>>(attachments: I) -> Self {
         Self(Mutex::new(attachments.into_iter().collect()))
     }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smolder_protocol::{FileId, FileRetired, Mapping, Nanos, Sender};
 
 use super::binary::{self, Binary, Identity};
-use super::{Claim, Mapped, Root};
+use super::{FileKey, Mapped, Root};
 use crate::workers::{Promise, Workers};
 use crate::{MILLISECOND, SECOND};
 
@@ -42,8 +42,8 @@ impl Lookup {
 pub struct Binaries {
     known: FxHashMap<Identity, Known>,
     /// What each build id and path led to, and when.
-    checked: FxHashMap<(Claim, Vec<u8>), (Identity, Nanos)>,
-    lookups: FxHashMap<(Claim, Vec<u8>), Weak<Lookup>>,
+    checked: FxHashMap<(FileKey, Vec<u8>), (Identity, Nanos)>,
+    lookups: FxHashMap<(FileKey, Vec<u8>), Weak<Lookup>>,
     overdue: Vec<Arc<Lookup>>,
     last_id: FileId,
 }
@@ -79,13 +79,13 @@ impl Binaries {
 
     /// Sends a mapping, after its binary if that is new. One that is still sought follows later.
     pub fn send(&mut self, mapped: &Mapped, lookup: &Arc<Lookup>, sender: &mut Sender) {
-        let claimed = if let Claim::BuildId(id) = &mapped.claim { &id[..] } else { &[] };
+        let reported_id = if let FileKey::BuildId(id) = &mapped.file_key { &id[..] } else { &[] };
         let mut new_id = || {
             self.last_id += 1;
             self.last_id
         };
         let record = match (lookup.binary.get(), lookup.promised.get()) {
-            (_, Some(&id)) => mapped.record(id, claimed),
+            (_, Some(&id)) => mapped.record(id, reported_id),
             // The file may be gone by now, and then it is most likely the one that was sent.
             (Some(None), None) => {
                 let checked = self.checked.get(&key(mapped));
@@ -94,20 +94,20 @@ impl Binaries {
                     known.last_mapped = mapped.time;
                     known.id
                 });
-                mapped.record(id, claimed)
+                mapped.record(id, reported_id)
             }
             (None, None) => {
                 self.overdue.push(lookup.clone());
-                mapped.record(*lookup.promised.get_or_init(new_id), claimed)
+                mapped.record(*lookup.promised.get_or_init(new_id), reported_id)
             }
             (Some(Some(binary)), None) => {
                 let known = self.known.entry(binary.identity.clone()).or_insert_with(|| {
                     let id = new_id();
-                    binary.parcel.send(id, 0, sender);
+                    binary.files.send(id, 0, sender);
                     Known { id, build_id: binary.build_id.clone(), last_mapped: 0 }
                 });
                 known.last_mapped = mapped.time;
-                if let Claim::BuildId(_) = mapped.claim {
+                if let FileKey::BuildId(_) = mapped.file_key {
                     self.checked.insert(key(mapped), (binary.identity.clone(), mapped.time));
                 }
                 mapped.record(known.id, &binary.build_id)
@@ -121,7 +121,7 @@ impl Binaries {
         for lookup in self.overdue.extract_if(.., |lookup| lookup.is_done()) {
             let Some(&id) = lookup.promised.get() else { continue };
             if let Some(Some(binary)) = lookup.binary.get() {
-                binary.parcel.send(id, 0, sender);
+                binary.files.send(id, 0, sender);
             }
             // No later mapping may share this lookup, and so its id.
             self.lookups.retain(|_, other| !std::ptr::eq(other.as_ptr(), &*lookup));
@@ -139,11 +139,11 @@ impl Binaries {
 }
 
 /// Mappings with the same key are of one file, unless that is replaced between them.
-fn key(mapped: &Mapped) -> (Claim, Vec<u8>) {
-    // The vDSOs of 32-bit and 64-bit processes have the same claim and path.
-    let claim = match Identity::of_vdso(mapped) {
-        Some(Identity::Vdso { narrow }) => Claim::Inode { device: 0, inode: narrow.into() },
-        _ => mapped.claim.clone(),
+fn key(mapped: &Mapped) -> (FileKey, Vec<u8>) {
+    // The vDSOs of 32-bit and 64-bit processes have the same key and path.
+    let file_key = match Identity::of_vdso(mapped) {
+        Some(Identity::Vdso { narrow }) => FileKey::Inode { device: 0, inode: narrow.into() },
+        _ => mapped.file_key.clone(),
     };
-    (claim, mapped.path.clone())
+    (file_key, mapped.path.clone())
 }

@@ -9,7 +9,7 @@ use smolder_protocol::{
 };
 
 use super::plan::{Role, Spec};
-use crate::files::{Claim, Mapped};
+use crate::files::{FileKey, Mapped};
 
 /// The fields that every event asks for. Samples start with them, and other records end with them.
 pub const COMMON_FIELDS: u32 = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -200,12 +200,12 @@ fn process_event(kind: u32, misc: u32, time: Nanos, body: &[u64]) -> Option<Raw<
         },
         (PERF_RECORD_MMAP2, [task, start, length, file_offset, rest @ ..]) => {
             let ([identity @ .., protection], path) = rest.split_first_chunk::<4>()?;
-            let claim = if misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0 {
+            let file_key = if misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0 {
                 let bytes: &[u8] = cast_slice(identity);
-                Claim::BuildId(bytes[4..].get(..bytes[0].into())?.into())
+                FileKey::BuildId(bytes[4..].get(..bytes[0].into())?.into())
             } else {
                 let [major, minor] = cast(identity[0]);
-                Claim::Inode { device: rustix::fs::makedev(major, minor), inode: identity[1] }
+                FileKey::Inode { device: rustix::fs::makedev(major, minor), inode: identity[1] }
             };
             Raw::Mapped(Mapped {
                 time,
@@ -214,7 +214,7 @@ fn process_event(kind: u32, misc: u32, time: Nanos, body: &[u64]) -> Option<Raw<
                 file_offset: *file_offset,
                 shared: pair(protection)[1] & libc::MAP_SHARED != 0,
                 path: text(path).into(),
-                claim,
+                file_key,
             })
         }
         (PERF_RECORD_KSYMBOL, [address, details, name @ ..]) => Raw::KernelSymbol(KernelSymbol {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smolder_protocol::{Nanos, Sender, now};
 
 use crate::SECOND;
-use crate::files::{Binaries, Lookup, Mapped, Parcel};
+use crate::files::{Binaries, Lookup, Mapped, OpenedFiles};
 use crate::procfs::Details;
 use crate::workers::Promise;
 
@@ -21,7 +21,7 @@ pub enum Job {
     Mapping(Mapped, Arc<Lookup>),
     Details(Nanos, Promise<Option<Details>>),
     /// The files of a process or, with 0, of the kernel.
-    Files(i32, Promise<Parcel>),
+    Files(i32, Promise<OpenedFiles>),
 }
 
 impl From<Job> for Deferred {
@@ -33,7 +33,7 @@ impl From<Job> for Deferred {
 #[derive(Default)]
 pub struct Courier {
     pub binaries: Binaries,
-    overdue_kernel_files: Option<Promise<Parcel>>,
+    overdue_kernel_files: Option<Promise<OpenedFiles>>,
     /// The stream has had to go on without a file.
     pub gave_up: bool,
 }
@@ -44,7 +44,7 @@ impl Courier {
         let is_done = match &deferred.job {
             Job::Mapping(_, lookup) => lookup.is_done(),
             Job::Details(_, details) => details.get().is_some(),
-            Job::Files(_, parcel) => parcel.get().is_some(),
+            Job::Files(_, files) => files.get().is_some(),
         };
         if !is_done && now() < deferred.deadline {
             return false;
@@ -59,10 +59,10 @@ impl Courier {
                     .flatten()
                     .for_each(|d| sender.push(&d.record(*time, false)));
             }
-            Job::Files(pid, parcel) => match parcel.get() {
-                Some(parcel) => parcel.send(0, *pid, sender),
+            Job::Files(pid, files) => match files.get() {
+                Some(files) => files.send(0, *pid, sender),
                 // By the time that a process's files come, its pid could be another's.
-                None if *pid == 0 => self.overdue_kernel_files = Some(parcel.clone()),
+                None if *pid == 0 => self.overdue_kernel_files = Some(files.clone()),
                 None => {}
             },
         }
@@ -71,8 +71,8 @@ impl Courier {
 
     pub fn send_overdue(&mut self, sender: &mut Sender) {
         self.binaries.send_overdue(sender);
-        if let Some(parcel) = self.overdue_kernel_files.as_ref().and_then(|parcel| parcel.get()) {
-            parcel.send(0, 0, sender);
+        if let Some(files) = self.overdue_kernel_files.as_ref().and_then(|files| files.get()) {
+            files.send(0, 0, sender);
         }
     }
 }

@@ -3,12 +3,13 @@
 
 mod deferred;
 mod process;
+mod unmapping;
 
 use std::io;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_protocol::{Exec, Exit, Fork, Nanos, Options, Rename, Sample, Target, now};
+use smolder_protocol::{Exec, Exit, Fork, Nanos, Options, Rename, Sample, Target, Unmapped, now};
 
 use crate::files::{Backing, Mapped, Roots, kernel};
 use crate::perf::Raw;
@@ -17,11 +18,14 @@ use crate::workers::Workers;
 use crate::{MILLISECOND, Outlet, SECOND, cgroup};
 use deferred::{Courier, Deferred, Job};
 use process::Process;
+use unmapping::Gaps;
 
 /// A process is remembered this long after its exit, since its last samples come later.
 const AFTERLIFE: Nanos = SECOND;
 /// How long one round may spend reading processes again, while the rings fill.
 const REREAD_BUDGET: Nanos = 10 * MILLISECOND;
+/// An even number that fits a message.
+const BOUNDS_PER_RECORD: usize = 8192;
 
 pub struct Tracker {
     pub outlet: Outlet<Deferred>,
@@ -198,7 +202,9 @@ impl Tracker {
 
     fn map(&mut self, mapped: Mapped) {
         let Some(process) = self.processes.get_mut(&mapped.pid) else { return };
-        let (time, binaries) = (mapped.time, &mut self.courier.binaries);
+        process.unmapping.note_mapping(&mapped.range);
+        let time = mapped.time;
+        let binaries = &mut self.courier.binaries;
         let job = match mapped.backing() {
             Backing::JitDump => process.seek_jit_dump(mapped, &mut self.workers),
             Backing::File | Backing::Vdso => match binaries.record_if_known(&mapped) {
@@ -372,9 +378,22 @@ impl Tracker {
         for (pid, tid) in self.strangers.extract_if(|&(_, tid)| !exists(tid)) {
             self.outlet.record(time, &Exit { time, pid, tid });
         }
+        self.report_unmapping(time);
         self.roots.sweep();
         for retired in self.courier.binaries.retire(time) {
             self.outlet.record(time, &retired);
+        }
+    }
+
+    fn report_unmapping(&mut self, time: Nanos) {
+        for (&pid, process) in &mut self.processes {
+            let Some(&tid) = process.threads.iter().min() else { continue };
+            if let Some(Gaps { since, bounds }) = process.unmapping.take_gaps(time) {
+                for bounds in bounds.chunks(BOUNDS_PER_RECORD) {
+                    self.outlet.record(time, &Unmapped { time, since, pid, bounds });
+                }
+            }
+            process.unmapping.start_if_due(pid, tid, &mut self.workers);
         }
     }
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use smolder_protocol::Nanos;
 
 use super::deferred::Job;
+use super::unmapping::UnmapSearch;
 use crate::MILLISECOND;
 use crate::files::{Attachment, Mapped, Root, file_name, jit};
 use crate::procfs::Details;
@@ -31,6 +32,7 @@ pub struct Process {
     pub details: Option<Promise<Option<Details>>>,
     /// `Some` if it has anonymous code.
     pub perf_map: Option<PerfMapSearch>,
+    pub unmapping: UnmapSearch,
 }
 
 #[derive(Default)]
@@ -94,13 +96,13 @@ impl Process {
         open: impl FnOnce(&Details, &Root) -> Option<Attachment> + Send + 'static,
     ) -> Option<Job> {
         let (root, earlier) = (self.root.clone()?, self.details.clone());
-        let parcel = workers.submit(move || {
+        let files = workers.submit(move || {
             // It may have changed its user since it started, or it may be gone.
             let current = Details::read(pid);
             let details = current.as_ref().or_else(|| earlier.as_ref()?.get()?.as_ref());
             details.and_then(|details| open(details, &root)).into_iter().collect()
         });
-        Some(Job::Files(pid, parcel))
+        Some(Job::Files(pid, files))
     }
 }
 
