@@ -63,3 +63,43 @@ impl TableBudget {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::sync::Arc;
+
+    use smolder_symbols::Frame;
+
+    use super::*;
+    use crate::ModuleSource;
+
+    fn this_program() -> Arc<Module> {
+        let source = ModuleSource::File(File::open("/proc/self/exe").unwrap());
+        Arc::new(Module::new("/bin/mill".as_ref(), None, source, Arc::default()))
+    }
+
+    fn entry_frames(module: &Module) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        module.with_symbolizer(|it| it.lookup(it.binary().entry_point(), &mut frames));
+        frames
+    }
+
+    #[test]
+    fn the_oldest_cheap_tables_go_and_give_the_same_names_later() {
+        let mut budget = TableBudget::default();
+        let modules = [3600, 0, 0, 0].map(|seconds| {
+            let module = this_program();
+            assert_eq!(&*entry_frames(&module)[0].name, "_start");
+            let work = Duration::from_secs(seconds);
+            let used = TableUse { module: Arc::downgrade(&module), byte_size: BUDGET / 3, work };
+            budget.note(module.number, used);
+            module
+        });
+        budget.enforce();
+        let is_loaded =
+            |module: &Arc<Module>| module.with_symbolizer(|it| it.byte_size()) > Some(0);
+        assert_eq!(modules.each_ref().map(is_loaded), [true, false, true, true]);
+        assert_eq!(entry_frames(&modules[1]), entry_frames(&modules[0]));
+    }
+}
