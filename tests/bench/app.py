@@ -11,12 +11,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from captures import KINDS, capture
+from captures import KINDS, capture, saved_copy
 from measure import WORKLOADS, Argument, Bench, heading, row
 
 WIDTH, HEIGHT = 1280, 800
 # Inside the timeline, whether or not a warning is shown above it.
 TIMELINE_LEFT, TIMELINE_RIGHT, TIMELINE_Y = 196, WIDTH - 5, 112
+SELECTION_STAGES = {
+    "rows-ready": "selecting 90% of the time, to the first rows",
+    "rows-painted": "the same, until they are painted",
+    "selection-painted": "the same, with the function list",
+}
 BUSY_SECONDS = 20
 PATIENCE_SECONDS = 120
 
@@ -58,6 +63,10 @@ class App:
             jobs = [it.event for it in self.timings(0) if it.event in ("busy", "settled")]
             if jobs[-1:] != ["busy"] and last.ended < time.monotonic() - 0.4:
                 return
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
     def do(self, words: str) -> float:
         """Runs xdotool, and returns when that began."""
@@ -122,15 +131,15 @@ def launch(bench: Bench, display: str, *arguments: Argument) -> Iterator[App]:
                 process.terminate()
 
 
-def select_most(app: App) -> float:
+def select_most(app: App) -> list[float]:
     margin = (TIMELINE_RIGHT - TIMELINE_LEFT) // 20
     start, end = TIMELINE_LEFT + margin, TIMELINE_RIGHT - margin
     asked = app.do(
         f"mousemove {start} {TIMELINE_Y} mousedown 1 sleep 0.2 mousemove {end} {TIMELINE_Y}"
     )
-    painted = app.wait_for("selection-painted", asked)
+    waits = [app.wait_for(event, asked).milliseconds for event in SELECTION_STAGES]
     app.do("mouseup 1")
-    return painted.milliseconds
+    return waits
 
 
 def pan_timeline(app: App) -> list[float]:
@@ -151,32 +160,23 @@ def explore_flamegraph(app: App) -> list[float]:
 
 def viewing(bench: Bench, file: Path) -> None:
     """Opens a file, selects most of it, pans its timeline and explores its flamegraph."""
-    opening, selecting, panning, exploring = [], [], [], []
+    opening, memory, selecting, panning, exploring = [], [], [], [], []
     with desktop() as display:
         for _ in range(bench.runs):
             with launch(bench, display, file) as app:
                 opening.append(app.wait_for("recording-painted", app.launched).ended - app.launched)
                 app.settle()
+                memory.append(app.peak_megabytes())
                 selecting.append(select_most(app))
                 panning.append(max(pan_timeline(app)))
                 exploring.append(max(explore_flamegraph(app)))
     heading(f"The app on {file.name}")
     row("launch to visible callgraph", opening, "s")
-    row("selecting 90% of the time", selecting, "ms")
+    row("memory by then", memory, "MB")
+    for title, waits in zip(SELECTION_STAGES.values(), zip(*selecting)):
+        row(title, waits, "ms")
     row("timeline pan, slowest frame", panning, "ms")
     row("flamegraph hover and zoom, slowest frame", exploring, "ms")
-
-
-def saved_copy(bench: Bench, file: Path) -> Path:
-    """The same recording as a .smolder file, saved by the app unless it was recorded so."""
-    copy = file.with_suffix(".smolder")
-    if not copy.exists():
-        with desktop() as display, launch(bench, display, file) as app:
-            app.wait_for("recording-painted", app.launched)
-            app.do("key ctrl+s sleep 3 key ctrl+a")
-            app.do(f"type {copy}")
-            app.wait_for("saved", app.do("sleep 1 key Return"))
-    return copy
 
 
 def large_recordings(bench: Bench) -> None:
@@ -184,6 +184,11 @@ def large_recordings(bench: Bench) -> None:
         file, _ = capture(bench, kind)
         viewing(bench, file)
         viewing(bench, saved_copy(bench, file))
+
+
+def own_files(bench: Bench) -> None:
+    for millions in (1, 10):
+        viewing(bench, saved_copy(bench, capture(bench, "random", millions)[0]))
 
 
 def stopping(bench: Bench) -> None:

@@ -31,8 +31,10 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "perf-data": opening.perf_data,
     "syscap": opening.syscap,
     "syscap-10m": partial(opening.syscap, kinds=("repeated", "random"), millions=10),
+    "smolder": opening.own_files,
     "allocations": allocations.slowdown,
     "app": app.large_recordings,
+    "app-smolder": app.own_files,
     "app-stop": app.stopping,
 }
 

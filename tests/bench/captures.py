@@ -8,7 +8,7 @@ import json
 import os
 import random
 import struct
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -20,6 +20,7 @@ Stack = Sequence[int]
 """Function numbers, root first."""
 
 KINDS = ("repeated", "long", "random")
+MEAN_DEPTH = 40
 LONG_RATE = 6000
 LEVELS = ("-O2", "-O0", "-O1", "-Os", "-O3")
 
@@ -46,21 +47,50 @@ def compiler_stacks(bench: Bench) -> tuple[list[str], list[Stack]]:
     return names, [paths[stack] for stack in thread["samples"]["stack"] if stack is not None]
 
 
-def random_walk(real: Sequence[Stack]) -> Iterator[Stack]:
-    """Keeps the real depths and calls. Each stack leaves the last one in its inner half."""
+def random_walk(real: Sequence[Stack]) -> Iterator[bytes]:
+    """Samples with the real calls, and the real spread of depths around `MEAN_DEPTH`.
+
+    Each step leaves the last stack in its inner half.
+    """
     chance = random.Random(1)
     calls = defaultdict(set)
     for stack in real:
         for caller, callee in itertools.pairwise(stack):
             calls[caller].add(callee)
+    anything = sorted(calls)
     callees = {caller: sorted(called) for caller, called in calls.items()}
-    anything = sorted(callees)
+    scale = MEAN_DEPTH * len(real) / sum(map(len, real))
     path = list(real[0])
-    for depth in itertools.cycle([len(stack) for stack in real]):
-        del path[chance.randint((depth + 1) // 2, max(depth - 1, 1)) :]
+    sites = [call_site(*call) for call in itertools.pairwise(path)]
+    for number, depth in enumerate(itertools.cycle([round(len(it) * scale) for it in real])):
+        del path[chance.randint((depth + 1) // 2 or 1, max(depth - 1, 1)) :]
+        del sites[len(path) - 1 :]
         while len(path) < depth:
-            path.append(chance.choice(callees.get(path[-1], anything)))
-        yield path
+            choices = callees.get(path[-1], anything)
+            callee = choices[int(chance.random() * len(choices))]
+            sites.append(call_site(path[-1], callee))
+            path.append(callee)
+        yield sample_body(sites, path[-1], number)
+
+
+def mostly_new(bodies: Iterator[bytes]) -> Iterator[bytes]:
+    """Two samples in three have a stack of their own. The others repeat an earlier one."""
+    chance = random.Random(2)
+    seen: set[int] = set()
+    earlier: deque[bytes] = deque(maxlen=1000)
+    for body in bodies:
+        if hash(body) not in seen:
+            seen.add(hash(body))
+            earlier.append(body)
+            yield body
+            if len(seen) % 2 == 0:
+                yield chance.choice(earlier)
+
+
+def repeated(real: Sequence[Stack]) -> Iterator[bytes]:
+    sites = ([call_site(*call) for call in itertools.pairwise(stack)] for stack in real)
+    bodies = map(sample_body, sites, (stack[-1] for stack in real), itertools.count())
+    return itertools.cycle(bodies)
 
 
 def header(end: int) -> bytes:
@@ -72,11 +102,16 @@ def frame(kind: int, time: int, body: bytes) -> bytes:
     return struct.pack("<HhiqB7x", 24 + len(body), 0, PID, time, kind) + body
 
 
-def sample_body(stack: Stack, leaf_offset: int) -> bytes:
-    """A caller's address depends on whom it calls, as a call site's does."""
-    offsets = [1 + callee % (FUNCTION_SIZE - 1) for callee in stack[1:]] + [leaf_offset]
-    words = [CODE + function * FUNCTION_SIZE + at for function, at in zip(stack, offsets)]
-    return struct.pack(f"<H2xiQ{len(words)}Q", len(words) + 1, PID, USER_MARKER, *reversed(words))
+def call_site(caller: int, callee: int) -> bytes:
+    """A caller's address depends on whom it calls."""
+    address = CODE + caller * FUNCTION_SIZE + 1 + callee % (FUNCTION_SIZE - 1)
+    return address.to_bytes(8, "little")
+
+
+def sample_body(sites: Sequence[bytes], leaf: int, number: int) -> bytes:
+    address = CODE + leaf * FUNCTION_SIZE + 4 * (number % 16)
+    start = struct.pack("<H2xiQQ", len(sites) + 2, PID, USER_MARKER, address)
+    return start + b"".join(reversed(sites))
 
 
 def bundle(names: Sequence[str]) -> bytes:
@@ -127,9 +162,8 @@ def build(bench: Bench, path: Path, kind: str, millions: int) -> None:
         run([bench.smolder, "export", long_recording(bench), "--format=syscap", "-o", path])
         return
     names, real = compiler_stacks(bench)
-    stacks = real if kind == "repeated" else random_walk(real)
-    bodies = (sample_body(stack, 4 * (number % 16)) for number, stack in enumerate(stacks))
-    write(path, names, itertools.cycle(bodies) if kind == "repeated" else bodies, millions * 10**6)
+    bodies = repeated(real) if kind == "repeated" else mostly_new(random_walk(real))
+    write(path, names, bodies, millions * 10**6)
 
 
 def describe(path: Path) -> str:
@@ -156,3 +190,11 @@ def capture(bench: Bench, kind: str, millions: int = 1) -> tuple[Path, str]:
             elsewhere.submit(build, bench, path, kind, millions).result()
             note.write_text(elsewhere.submit(describe, path).result())
     return path, note.read_text()
+
+
+def saved_copy(bench: Bench, file: Path) -> Path:
+    """The same samples as a .smolder file. It is made once and kept."""
+    copy = file.with_suffix(".saved.smolder")
+    if not copy.exists():
+        run([bench.smolder, "symbolize", file, "-o", copy])
+    return copy

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from captures import KINDS, capture
+from captures import INTERVAL, KINDS, capture, saved_copy
 from measure import Argument, Bench, heading, run, table
 from recording import COMPILE, samples
 
@@ -57,3 +57,20 @@ def syscap(bench: Bench, kinds: Sequence[str] = KINDS, millions: int = 1) -> Non
             "smolder report": functions(bench, file),
         }
         compare(bench, f"{file.name} to a function table: {description}", commands)
+
+
+def own_files(bench: Bench) -> None:
+    """Beside one raw read of the same samples."""
+    for millions in (3, 10):
+        file, description = capture(bench, "random", millions)
+        seconds = millions * 10**6 * INTERVAL / 10**9
+        report: list[Argument] = [bench.smolder, "report", saved_copy(bench, file)]
+        most = ["--from", str(seconds * 0.05), "--to", str(seconds * 0.95)]
+        commands: dict[str, Sequence[Argument]] = {
+            "cksum of the .syscap": ["cksum", file],
+            "callgraph": [*report, "--view", "callgraph"],
+            "callgraph of 90% of the time": [*report, "--view", "callgraph", *most],
+            "function table": [*report, "--view", "functions"],
+            "summary": report,
+        }
+        compare(bench, f"From a .smolder file: {description}", commands)

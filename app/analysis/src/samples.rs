@@ -80,6 +80,13 @@ impl View {
         SampleList { view: self.clone(), rows }
     }
 
+    /// The length of [`samples`](Self::samples), without listing them.
+    pub fn sample_count(&self) -> usize {
+        let mut count = 0;
+        self.for_each_sample(|_, _, _| count += 1);
+        count
+    }
+
     /// In the order in which they were first sampled. Each call is a pass over the samples.
     pub fn stacks(&self) -> impl ExactSizeIterator<Item = WeightedStack> + use<> {
         let mut stacks: Vec<WeightedStack> = Vec::new();

@@ -182,7 +182,7 @@ impl Part {
         match scope.ranges_within(self.span()) {
             ranges @ [first, ..] if self.is_waits() => {
                 let start = first.start.saturating_sub(self.longest_wait);
-                Vec::from([row_at(start)..row_at(ranges[ranges.len() - 1].end)])
+                std::iter::once(row_at(start)..row_at(ranges[ranges.len() - 1].end)).collect()
             }
             ranges => ranges.iter().map(|range| row_at(range.start)..row_at(range.end)).collect(),
         }

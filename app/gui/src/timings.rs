@@ -59,6 +59,14 @@ pub fn note_shown(session: &Session, page: &impl IsA<gtk::Widget>) {
     }
 }
 
+/// `page` now holds the first rows of the current view, and more may follow.
+pub fn note_first_rows(session: &Session, page: &impl IsA<gtk::Widget>) {
+    if let Some(asked) = session.asked_time() {
+        Start(asked).note("rows-ready");
+        Start(asked).note_when_painted("rows-painted", page);
+    }
+}
+
 /// Notes `settled` once no job is left and the windows have caught up.
 pub fn note_when_settled() {
     if *ENABLED && jobs::running() == 0 {

@@ -252,7 +252,11 @@ impl Session {
         }));
     }
 
-    /// For benchmarks: when the current view was asked for. Each view gives this once.
+    /// For benchmarks: when the current view was asked for, until that is taken.
+    pub fn asked_time(&self) -> Option<Instant> {
+        self.unshown_since.get()
+    }
+
     pub fn take_asked_time(&self) -> Option<Instant> {
         self.unshown_since.take()
     }

@@ -60,10 +60,11 @@ impl Chain {
         for _ in 0..self.marks {
             builder.add(Mark { name, ..Mark::default() });
         }
-        let mut bytes = Vec::new();
-        smolder_store::write(&builder.finish(), &mut bytes).unwrap();
-        // The index of many samples is hardly compressed.
-        assert!(bytes.len() < 4000 + 2 * self.samples, "{}", bytes.len());
+        // Without an index, which would make the file as large as its content.
+        let mut writer = smolder_store::Writer::new(Vec::new());
+        writer.append(builder.seal()).unwrap();
+        let bytes = [writer.unwritten(), &smolder_store::ending().unwrap()].concat();
+        assert!(bytes.len() < 4000, "{}", bytes.len());
         scratch.write("chain", bytes);
     }
 }

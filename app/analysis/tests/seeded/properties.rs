@@ -42,12 +42,23 @@ fn random_profile(random: &mut Rng) -> Analysis {
     }
 
     let blocked = builder.add_event("blocked", EventKind::Blocked, Unit::Microseconds, None);
-    for _ in 0..150 {
-        let (event, weight) =
-            if random.bool() { (maker.cpu, random.u8(1..4)) } else { (blocked, random.u8(1..)) };
+    // A snapshot closes a block. Blocks are apart in time or overlap, with equal weights or not.
+    let mut blocks = Accumulator::default();
+    let (is_in_order, heaviest) = (random.bool(), random.choice([1, 3]).unwrap());
+    for number in 0..150 {
+        let (event, weight) = if random.bool() {
+            (maker.cpu, random.u8(1..=heaviest))
+        } else {
+            (blocked, random.u8(1..))
+        };
         let (thread, stack) = (ThreadId(random.u32(..6)), stacks[random.usize(..stacks.len())]);
-        let time = random.i64(0..SPAN_MICROS) * 1000;
+        let micros = if is_in_order { number * SPAN_MICROS / 150 } else { random.i64(0..SPAN_MICROS) };
+        let time = micros * 1000;
         builder.add_sample(event, Sample { time, thread, stack, cpu: 0, weight: weight.into() });
+        if [80, 125, 143].contains(&number) && random.u8(..4) > 0 {
+            blocks.append(builder.seal()).unwrap();
+            blocks.snapshot();
+        }
     }
     for span in (0..4).map(|_| random_span(random)) {
         builder.add(Mark {
@@ -57,7 +68,8 @@ fn random_profile(random: &mut Rng) -> Analysis {
             ..Mark::default()
         });
     }
-    maker.analysis()
+    blocks.append(builder.seal()).unwrap();
+    Analysis::new(std::sync::Arc::new(blocks.finish()))
 }
 
 fn random_span(random: &mut Rng) -> Range<Nanos> {

@@ -20,7 +20,7 @@ pub const KIND: PageKind = PageKind {
     title: N_("Samples"),
     topic: Topic::Costs,
     available: |_| true,
-    count: |view| Some(view.samples().len()),
+    count: |view| Some(view.sample_count()),
     build: |session| Samples::new(session),
 };
 

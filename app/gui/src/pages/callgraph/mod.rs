@@ -23,7 +23,7 @@ use super::code::{DirectionSwitch, OrEmpty};
 use super::search::Search;
 use crate::i18n::N_;
 use crate::pages::page::{Page, PageKind};
-use crate::timings::note_shown;
+use crate::timings::{note_first_rows, note_shown};
 use crate::widgets;
 use crate::widgets::table::Table;
 
@@ -187,6 +187,7 @@ impl Page for Callgraph {
             page.root.follow(outline.tree.view());
             page.neighbors.show(outline.tree.view(), function);
             page.tree.show(outline, rows, selected.map_or(NodeId::ROOT, |node| node.id));
+            note_first_rows(&page.session, &page.root.root);
             page.note_when_complete();
         });
     }

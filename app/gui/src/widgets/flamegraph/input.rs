@@ -50,7 +50,7 @@ impl Flamegraph {
         let copy_stack = at_cursor(|graph, _, frame| graph.copy_stack(frame.node));
         add_shortcut(&self.canvas, "<Control>c", copy_stack);
         let menu = at_cursor(|graph, row, frame| {
-            graph.show_menu(frame.node, (frame.left.into(), graph.top_of(row).into()));
+            graph.show_menu(frame.node, (frame.left, graph.top_of(row).into()));
         });
         add_shortcut(&self.canvas, "Menu|<Shift>F10", menu);
     }
