@@ -245,7 +245,8 @@ impl Session {
     fn take_samples(&mut self, horizon: Nanos) {
         if self.paused {
             // Stragglers, or the samples of a launched child whose exec enabled its events.
-            for lane in [Lane::Samples, Lane::Occurrences, Lane::Switches, Lane::WaitStacks] {
+            let lanes = [Lane::Samples, Lane::Switches, Lane::WaitStacks];
+            for lane in lanes.into_iter().chain(self.events.counted_lanes()) {
                 self.events.drain(lane, horizon, |_, _, _, _| {});
             }
             return;
@@ -266,14 +267,16 @@ impl Session {
             Raw::Throttled => throttled = true,
             _ => {}
         };
-        let dense = self.events.drain(Lane::Occurrences, horizon, |decoder, cpu, _, words| {
-            if let Some(record) = decoder.decode(words, cpu, floor) {
-                take(record, 1);
-            }
-        });
+        for lane in self.events.counted_lanes() {
+            let dense = self.events.drain(lane, horizon, |decoder, cpu, _, words| {
+                if let Some(record) = decoder.decode(words, cpu, floor) {
+                    take(record, 1);
+                }
+            });
+            self.has_dropped_occurrences |= dense.lost > 0;
+        }
         let drained =
             self.events.drain_samples(horizon, floor, |record| take(record, SPARSE_PERIOD));
-        self.has_dropped_occurrences |= dense.lost > 0;
         self.tracker.outlet.lose(LossKind::Samples, drained.lost);
         if throttled {
             self.tell_once(
@@ -303,7 +306,8 @@ impl Session {
         }
         // Only on request, since it reads an event for each thread and CPU.
         if flushing {
-            self.has_dropped_occurrences |= self.events.unreported_loss(Lane::Occurrences) > 0;
+            let mut lanes = self.events.counted_lanes().into_iter();
+            self.has_dropped_occurrences |= lanes.any(|lane| self.events.unreported_loss(lane) > 0);
             self.tell_of_multiplexing();
         }
         self.tell_of_estimates();

@@ -52,7 +52,8 @@ fn random_profile(random: &mut Rng) -> Analysis {
             (blocked, random.u8(1..))
         };
         let (thread, stack) = (ThreadId(random.u32(..6)), stacks[random.usize(..stacks.len())]);
-        let micros = if is_in_order { number * SPAN_MICROS / 150 } else { random.i64(0..SPAN_MICROS) };
+        let micros =
+            if is_in_order { number * SPAN_MICROS / 150 } else { random.i64(0..SPAN_MICROS) };
         let time = micros * 1000;
         builder.add_sample(event, Sample { time, thread, stack, cpu: 0, weight: weight.into() });
         if [80, 125, 143].contains(&number) && random.u8(..4) > 0 {

@@ -43,12 +43,14 @@ impl Events {
     pub fn open(options: &Options, plan: &mut Plan) -> Result<Self, Failure> {
         let specs = std::mem::take(&mut plan.specs);
         let rate = plan.rate as usize * (1 + options.events.len());
+        let counted = counted_lanes(&specs).len();
         let copies = specs.iter().any(copies_stack);
         let mut events = Self {
             scope: Scope::of(options)?,
             specs,
             sees_strangers: plan.sees_strangers,
-            sizes: Sizes::wanted(plan.online.len(), rate, copies),
+            sizes: Sizes::wanted(plan.online.len(), rate, copies)
+                .with_counted_events(plan.online.len(), counted),
             core_types: CoreTypes::read(),
             cpus: Vec::new(),
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC).map_err(|e| explain(e.into()))?,
@@ -268,7 +270,10 @@ impl Events {
             let number = cpu.number;
             let history = std::mem::take(&mut cpu.occurrences);
             let visit = |time, words: &[u64]| match self.decoder.decode(words, number, floor) {
-                Some(Raw::Occurrence(_)) if !history.had_no_room(time, words.len()) => {}
+                Some(Raw::Occurrence(twin))
+                    if !history
+                        .get(&twin.event)
+                        .is_some_and(|it| it.had_no_room(time, words.len())) => {}
                 Some(record) => visit(record),
                 None => {}
             };
@@ -276,6 +281,10 @@ impl Events {
             cpu.occurrences = history;
         }
         drained
+    }
+
+    pub fn counted_lanes(&self) -> Vec<Lane> {
+        counted_lanes(&self.specs)
     }
 
     pub fn decoder(&mut self) -> &mut Decoder {
@@ -386,6 +395,11 @@ fn lock_advice() -> String {
         "locked memory is limited (ulimit -l is {limit}, and this user's recordings share \
          kernel.perf_event_mlock_kb). Raise either, or record through Smolder's service."
     )
+}
+
+fn counted_lanes(specs: &[Spec]) -> Vec<Lane> {
+    let lanes = specs.iter().map(|spec| spec.role.lane());
+    lanes.filter(|lane| matches!(lane, Lane::Occurrences(_))).collect()
 }
 
 #[cfg(test)]

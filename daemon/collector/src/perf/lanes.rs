@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
+use rustc_hash::FxHashMap;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use smolder_protocol::{Nanos, now};
 
@@ -26,7 +27,8 @@ pub struct Cpu {
     pub is_watched: bool,
     rings: Vec<LaneRing>,
     events: Vec<OpenEvent>,
-    pub occurrences: RingHistory,
+    /// For each counted event.
+    pub occurrences: FxHashMap<u16, RingHistory>,
 }
 
 struct OpenEvent {
@@ -69,7 +71,7 @@ impl Cpu {
             epoll::add(epoll, &ring.owner.0, EventData::new_u64(0), EventFlags::IN)?;
             rings.push(LaneRing { lane, ring, reported_lost: 0 });
         }
-        let occurrences = RingHistory::default();
+        let occurrences = FxHashMap::default();
         Ok(Self { number, is_watched: false, rings, events: Vec::new(), occurrences })
     }
 
@@ -119,7 +121,10 @@ impl Cpu {
     ) {
         let Some(ring) = self.rings.iter_mut().find(|ring| ring.lane == lane) else { return };
         let mut lost = 0;
-        let mut history = (lane == Lane::Occurrences).then_some(&mut self.occurrences);
+        let mut history = match lane {
+            Lane::Occurrences(event) => Some(self.occurrences.entry(event).or_default()),
+            _ => None,
+        };
         if let Some(history) = &mut history {
             history.begin_round(horizon);
         }

@@ -25,7 +25,8 @@ const NO_SKID: u64 = 2;
 pub enum Lane {
     Processes,
     Samples,
-    Occurrences,
+    /// Of one counted event.
+    Occurrences(u16),
     Switches,
     WaitStacks,
 }
@@ -59,7 +60,7 @@ impl Role {
         match self {
             Self::Processes => Lane::Processes,
             Self::Sample { .. } | Self::Counted { dense: false, .. } => Lane::Samples,
-            Self::Counted { dense: true, .. } => Lane::Occurrences,
+            Self::Counted { dense: true, event } => Lane::Occurrences(event),
             Self::Switches | Self::Wakeup { .. } => Lane::Switches,
             Self::WaitStack { .. } => Lane::WaitStacks,
         }

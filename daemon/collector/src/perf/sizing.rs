@@ -17,6 +17,8 @@ const BUDGET: usize = 256 << 20;
 pub struct Sizes {
     /// Bytes in each ring that holds stacks.
     ring: usize,
+    /// The most for the ring of each counted event, since those share one budget.
+    occurrences: usize,
     /// Samples a second on each CPU.
     rate: usize,
 }
@@ -26,7 +28,13 @@ impl Sizes {
     pub fn wanted(cpus: usize, rate: usize, copies: bool) -> Self {
         let sample = OVERHEAD + if copies { FULL_STACK as usize } else { 0 };
         let wanted = (sample * (rate / 10).max(32)).next_power_of_two().clamp(512 << 10, 32 << 20);
-        Self { ring: wanted.min(1 << (BUDGET / cpus).ilog2()), rate }
+        let ring = wanted.min(1 << (BUDGET / cpus).ilog2());
+        Self { ring, occurrences: ring, rate }
+    }
+
+    pub fn with_counted_events(self, cpus: usize, events: usize) -> Self {
+        let share = (BUDGET / cpus / events.max(1)).max(4 * FULL_STACK as usize + 4 * OVERHEAD);
+        Self { occurrences: 1 << share.ilog2(), ..self }
     }
 
     /// The next size to try when locked memory runs out.
@@ -36,7 +44,8 @@ impl Sizes {
 
     pub fn of(self, lane: Lane) -> usize {
         let size = match lane {
-            Lane::Samples | Lane::Occurrences | Lane::WaitStacks => self.ring,
+            Lane::Samples | Lane::WaitStacks => self.ring,
+            Lane::Occurrences(_) => self.ring.min(self.occurrences),
             Lane::Switches => self.ring.min(2 << 20),
             Lane::Processes => (self.ring / 2).min(256 << 10),
         };
