@@ -43,8 +43,13 @@ impl Code {
             Some((path.clone(), binary.build_id().unwrap_or_default().to_vec()))
         });
         let search = DebugSearch::with_directories(options.debug_directories.clone());
-        let (modules, libraries) = Default::default();
-        Self { assembler: Assembler::new(search), recorded, chosen, modules, libraries }
+        Self {
+            assembler: Assembler::new(search),
+            recorded,
+            chosen,
+            modules: Default::default(),
+            libraries: Default::default(),
+        }
     }
 
     /// `None` for anonymous memory.

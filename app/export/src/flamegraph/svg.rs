@@ -75,7 +75,8 @@ fn place(legend: Vec<(&str, Color)>, top: f64) -> Vec<(&str, Color, f64, f64)> {
     let position = |(name, color): (_, _)| {
         let width = 32.0 + CHARACTER * str::chars(name).count() as f64;
         if x + width > WIDTH {
-            (x, y) = (MARGIN, y + ROW);
+            x = MARGIN;
+            y = y + ROW;
         }
         x += width;
         (name, color, x - width, y)

@@ -89,7 +89,8 @@ fn open(
 fn bare(profile: &Snapshot, costs: &[Total<LocationId>]) -> Vec<InstructionRow> {
     let row = |&Total { key, self_weight, total }: &Total<LocationId>| {
         let frame = profile.frames(key).last().copied().unwrap_or_default();
-        let (address, file) = (profile.locations[key].address, profile.strings[frame.file].into());
+        let address = profile.locations[key].address;
+        let file = profile.strings[frame.file].into();
         InstructionRow { address, text: String::new(), file, line: frame.line, self_weight, total }
     };
     let mut rows: Vec<_> = costs.iter().map(row).collect();

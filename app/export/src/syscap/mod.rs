@@ -50,7 +50,8 @@ pub fn write_merged(views: &[View], output: impl Write) -> io::Result<()> {
     let Some(largest) = profiles.clone().max_by_key(|it| it.byte_size()) else { return Ok(()) };
     let output = Bounded::new(largest, output);
     let Some(first) = profiles.min_by_key(|profile| profile.start) else { return Ok(()) };
-    let (date, end) = (date::format(date::started(first)), views.iter().map(end_time).max());
+    let date = date::format(date::started(first));
+    let end = views.iter().map(end_time).max();
     let end = end.unwrap_or_default();
     let encoder = &mut Encoder::new(BufWriter::new(output), &date, first.start, end)?;
     let mut symbols = Vec::new();
@@ -58,8 +59,14 @@ pub fn write_merged(views: &[View], output: impl Write) -> io::Result<()> {
     for (view, number) in views.iter().zip(0..) {
         let weight = view.query().weight;
         let script = script_weight(view.profile());
-        let (stacks, named, functions) = Default::default();
-        let mut writer = Writer { view, offset: number << 36, encoder, stacks, named, functions };
+        let mut writer = Writer {
+            view,
+            offset: number << 36,
+            encoder,
+            stacks: Default::default(),
+            named: Default::default(),
+            functions: Default::default(),
+        };
         writer.add_processes()?;
         if !weight.is_heap() && Some(weight) != script {
             writer.add_samples()?;
@@ -139,15 +146,16 @@ impl<W: Write> Writer<'_, W> {
         for (id, process) in
             profile.processes.entries().filter(|(_, it)| self.view.scope().has_pid(it.pid))
         {
-            let (name, command_line) =
-                (&profile.strings[process.name], &profile.strings[process.command_line]);
+            let name = &profile.strings[process.name];
+            let command_line = &profile.strings[process.command_line];
             // A CPU tells readers that the text is a name, not a command line.
             let (text, cpu) = match name {
                 "" => ("[unknown]", 0),
                 _ if program_name(command_line) == name => (command_line, -1),
                 _ => (name, if name.len() <= MAX_COMM_BYTES { 0 } else { -1 }),
             };
-            let (pid, start) = (self.pid(id), process.start.unwrap_or(profile.start));
+            let pid = self.pid(id);
+            let start = process.start.unwrap_or(profile.start);
             self.encoder.begin(code::PROCESS, start, pid, cpu).text(text).end()?;
             if let Some(end) = process.end.filter(|_| !starts.contains(&(process.pid, process.end)))
             {
@@ -203,14 +211,17 @@ impl<W: Write> Writer<'_, W> {
     fn add_allocations(&mut self) -> io::Result<()> {
         let scope = self.view.scope();
         // A block may be freed outside the selection, and must not show as a leak for that.
-        let is_selected = |event: &&HeapEvent| match event.is_free() {
-            true => scope.has_pid(self.view.profile().process_of(event.thread).pid),
-            false => scope.has_thread(event.thread) && scope.contains(event.time),
+        let is_selected = |event: &&HeapEvent| {
+            if event.is_free() {
+                scope.has_pid(self.view.profile().process_of(event.thread).pid)
+            } else {
+                scope.has_thread(event.thread) && scope.contains(event.time)
+            }
         };
         for event in self.view.profile().tables.heap.iter().filter(is_selected) {
             let (pid, tid) = self.ids(event.thread);
-            let (depth, size) =
-                (self.prepare(pid, event.stack), if event.is_free() { 0 } else { event.bytes });
+            let depth = self.prepare(pid, event.stack);
+            let size = if event.is_free() { 0 } else { event.bytes };
             self.encoder.begin(code::ALLOCATION, event.time, pid, -1);
             self.encoder.put(event.address.to_le_bytes()).put(size.to_le_bytes());
             self.encoder.put(tid.to_le_bytes()).put(depth.to_le_bytes()).pad(2);
@@ -242,7 +253,8 @@ impl<W: Write> Writer<'_, W> {
 }
 
 fn words(view: &View, stack: StackId, offset: u64) -> Words {
-    let (mut words, mut context) = (Words::new(), None);
+    let mut words = Words::new();
+    let mut context = None;
     for function in view.frames(stack).iter().rev().map(|shaped| shaped.frame.function) {
         let is_cut = words.len() >= MAX_WORDS;
         let in_kernel = view.profile().functions[function].kind == CodeKind::Kernel && !is_cut;

@@ -56,7 +56,8 @@ impl<'a> Reader<'a> {
     fn refill(&mut self, count: usize) -> Result<(), Error> {
         self.stage.report(self.position, self.input.size())?;
         self.window.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        self.end -= self.start;
+        self.start = 0;
         let left = self.input.size().saturating_sub(self.position);
         let size = (count.max(WINDOW_BYTES) as u64).min(left) as usize;
         self.window.resize(size.max(self.window.len()), 0);

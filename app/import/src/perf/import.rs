@@ -49,22 +49,20 @@ pub(super) struct Importer<'a> {
 
 impl<'a> Importer<'a> {
     pub fn new(code: &'a mut Code, builder: &'a mut Builder) -> Self {
-        let (kernel, chains, architecture, kinds, events, totals) = Default::default();
-        let (jit_pids, span, lost_in_all, records, damaged) = Default::default();
         Self {
             builder,
             code,
-            kernel,
-            chains,
-            architecture,
-            kinds,
-            events,
-            totals,
-            jit_pids,
-            span,
-            lost_in_all,
-            records,
-            damaged,
+            kernel: Default::default(),
+            chains: Default::default(),
+            architecture: Default::default(),
+            kinds: Default::default(),
+            events: Default::default(),
+            totals: Default::default(),
+            jit_pids: Default::default(),
+            span: Default::default(),
+            lost_in_all: Default::default(),
+            records: Default::default(),
+            damaged: Default::default(),
         }
     }
 
@@ -89,7 +87,8 @@ impl<'a> Importer<'a> {
 
     #[inline]
     fn add_sample(&mut self, header: &Header, record: Record, body: &[u8]) -> Option<()> {
-        let (time, attribute) = (record.time, &header.attributes[record.attribute]);
+        let time = record.time;
+        let attribute = &header.attributes[record.attribute];
         let raw = RawSample::parse(body, attribute, header.endian)?;
         let assembler = &mut self.code.assembler;
         self.chains.split(&raw, CpuMode::from_misc(record.misc));
@@ -110,13 +109,15 @@ impl<'a> Importer<'a> {
             match (header.by_id.get(&id).copied(), growth) {
                 (Some(own), Some(growth)) if own == record.attribute => weight = growth,
                 (Some(member), Some(growth @ 1..)) => {
-                    let (event, weight) = (self.event(header, member), growth as f64);
+                    let event = self.event(header, member);
+                    let weight = growth as f64;
                     self.builder.add_sample(event, Sample { time, thread, stack, cpu, weight });
                 }
                 _ => {}
             }
         }
-        let (event, weight) = (self.event(header, record.attribute), weight as f64);
+        let event = self.event(header, record.attribute);
+        let weight = weight as f64;
         self.builder.add_sample(event, Sample { time, thread, stack, cpu, weight });
         Some(())
     }
@@ -135,8 +136,8 @@ impl<'a> Importer<'a> {
         for (index, attribute) in header.attributes.iter().enumerate() {
             let Attribute { name, .. } = attribute;
             if needed == Some(index) || !name.starts_with("dummy") {
-                let (period, has_periods) =
-                    (attribute.time_between_samples(), attribute.has_periods());
+                let period = attribute.time_between_samples();
+                let has_periods = attribute.has_periods();
                 let add = || self.kinds.add(name, period, has_periods, self.builder);
                 self.events.entry(index).or_insert_with(add);
             }
@@ -145,8 +146,8 @@ impl<'a> Importer<'a> {
 
     fn add_other(&mut self, header: &Header, record: Record, body: &[u8]) -> Option<()> {
         let Record { time, kind, misc, attribute } = record;
-        let (attribute, mut cursor) =
-            (&header.attributes[attribute], Cursor::new(body, header.endian));
+        let attribute = &header.attributes[attribute];
+        let mut cursor = Cursor::new(body, header.endian);
         // The parser panics on a build id of impossible length.
         if kind == RecordType::MMAP2 && misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0 {
             body.get(32).filter(|&&length| length <= 20)?;
@@ -158,9 +159,10 @@ impl<'a> Importer<'a> {
         {
             EventRecord::Comm(comm) => {
                 let name = text(comm.name);
-                match comm.is_execve {
-                    true => tasks.exec(self.builder, time, comm.pid, &name),
-                    false => tasks.rename(self.builder, time, comm.pid, comm.tid, &name),
+                if comm.is_execve {
+                    tasks.exec(self.builder, time, comm.pid, &name);
+                } else {
+                    tasks.rename(self.builder, time, comm.pid, comm.tid, &name);
                 }
             }
             // A process that was running already is no copy of its parent.
@@ -201,7 +203,9 @@ impl<'a> Importer<'a> {
                 }
             }
             _ if kind == RecordType::KSYMBOL => {
-                let (start, length, flags) = (cursor.u64()?, cursor.u32()?, cursor.skip(2)?.u16()?);
+                let start = cursor.u64()?;
+                let length = cursor.u32()?;
+                let flags = cursor.skip(2)?.u16()?;
                 if flags & KSYMBOL_UNREGISTERED == 0 {
                     let range = start..start.checked_add(length.into())?;
                     self.kernel.add_program(range, &cursor.text(), &mut self.code.assembler);
@@ -219,8 +223,9 @@ impl<'a> Importer<'a> {
         map: &MmapRecord,
         id: Option<&Mmap2FileId>,
     ) {
-        let (path, start, end) =
-            (text(map.path), map.address, map.address.saturating_add(map.length));
+        let path = text(map.path);
+        let start = map.address;
+        let end = map.address.saturating_add(map.length);
         let (build_id, inode) = match id {
             Some(Mmap2FileId::BuildId(id)) if !id.is_empty() => (Some(build_id_to_hex(id)), 0),
             Some(Mmap2FileId::InodeAndVersion(id)) => {

@@ -36,8 +36,9 @@ impl Kernel {
             self.modules.push((range, name.trim_matches(['[', ']']).into()));
         } else if self.reference.is_none() {
             let symbol = path.rsplit_once(']').map_or("_text", |(_, symbol)| symbol);
-            (self.text, self.reference, self.build_id) =
-                (range, Some((symbol.into(), offset)), build_id);
+            self.text = range;
+            self.reference = Some((symbol.into(), offset));
+            self.build_id = build_id;
         }
     }
 

@@ -62,7 +62,8 @@ impl Queue {
             *start = self.spare.len() - *length;
         }
         std::mem::swap(&mut self.bodies, &mut self.spare);
-        (self.settled, self.round_bytes) = (self.latest, 0);
+        self.settled = self.latest;
+        self.round_bytes = 0;
         Ok(())
     }
 }

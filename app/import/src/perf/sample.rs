@@ -66,7 +66,8 @@ impl<'a> RawSample<'a> {
             sample.address = Some(cursor.u64()?);
         }
         if has(SampleFormat::TID) {
-            (sample.pid, sample.tid) = (cursor.i32()?, cursor.i32()?);
+            sample.pid = cursor.i32()?;
+            sample.tid = cursor.i32()?;
         }
         let ids = SampleFormat::ID | SampleFormat::STREAM_ID;
         cursor.skip(size_of(SampleFormat::TIME | SampleFormat::ADDR | ids))?;

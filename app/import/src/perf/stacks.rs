@@ -97,7 +97,8 @@ impl Chains {
         while self.user.len() > 1 && self.user.pop_if(is_unmapped).is_some() {
             self.is_partial = true;
         }
-        let (stack, chain) = (sample.stack, &self.user[..]);
+        let stack = sample.stack;
+        let chain = &self.user[..];
         let user = UserState { architecture, registers: registers.as_ref(), stack, chain };
         let raw = RawStack { time, space, kernel: &self.kernel, user };
         match registers {

@@ -263,7 +263,8 @@ impl Importer {
         let place = text.trim_end_matches(" (inlined)");
         entry.is_inlined |= place != text;
         if let Some((file, line)) = place.rsplit_once(':').filter(|&(file, _)| file != "??") {
-            (entry.file, entry.line) = (builder.string(file), line.parse().unwrap_or(0));
+            entry.file = builder.string(file);
+            entry.line = line.parse().unwrap_or(0);
         }
     }
 

@@ -124,8 +124,8 @@ impl<'a> Legacy<'a> {
         builder: &mut Builder,
     ) -> Result<&'a [u8], Error> {
         let period = microseconds.min(u32::MAX.into()) as Nanos * 1000;
-        (self.types, self.period) =
-            (vec![("samples", "count"), ("cpu", "nanoseconds")], Some(period));
+        self.types = vec![("samples", "count"), ("cpu", "nanoseconds")];
+        self.period = Some(period);
         while let (Some(count), Some(depth)) = (words.next(), words.next()) {
             limits::check_depth(depth as usize)?;
             let stack = (0..depth).map(|_| words.next()).collect::<Option<Vec<_>>>();
@@ -154,7 +154,8 @@ impl<'a> Legacy<'a> {
             kind = lines.next().and_then(|(line, _)| text_header(line));
             self.types = kind.ok_or(Error::UnknownFormat)?.types();
         }
-        let (mut settings, mut skipped) = (FxHashMap::default(), SkippedLines::default());
+        let mut settings = FxHashMap::default();
+        let mut skipped = SkippedLines::default();
         for (line, number) in lines {
             if let Some(comment) = line.strip_prefix('#') {
                 self.add_name(comment);
@@ -178,8 +179,10 @@ impl<'a> Legacy<'a> {
     /// From `0x4a1b2c main.work+0x2c /src/main.go:12`. Inlined calls repeat the address.
     fn add_name(&mut self, comment: &'a str) -> Option<()> {
         let mut words = comment.split('\t').filter(|word| !word.is_empty());
-        let (address, symbol) = (hex(words.next()?)?, words.next()?);
-        let (name, names) = (symbol.rsplit_once("+0x")?.0, self.names.entry(address).or_default());
+        let address = hex(words.next()?)?;
+        let symbol = words.next()?;
+        let name = symbol.rsplit_once("+0x")?.0;
+        let names = self.names.entry(address).or_default();
         (names.len() < 64 && !names.contains(&name)).then(|| names.push(name))
     }
 
@@ -208,7 +211,8 @@ impl<'a> Legacy<'a> {
     fn locate(&self, address: u64, code: &mut Code, builder: &mut Builder) -> LocationId {
         let below = &self.maps[..self.maps.partition_point(|map| map.range.start <= address)];
         if let Some(map) = below.last().filter(|map| map.range.contains(&address)) {
-            let (path, inode) = (builder.string(map.path), map.inode);
+            let path = builder.string(map.path);
+            let inode = map.inode;
             let offset = (address - map.range.start).wrapping_add(map.file_offset);
             return code.locate(MappedFile { path, inode, ..Default::default() }, offset, builder);
         }

@@ -213,7 +213,8 @@ impl Histories {
             // The parent may be given as a thread, which saw all that its process mapped meanwhile.
             let (parent, forked) = fork?;
             let is_thread = pid != epoch.pid && history.mappings.is_empty();
-            (pid, before) = (parent, if is_thread { before } else { forked });
+            pid = parent;
+            before = if is_thread { before } else { forked };
         }
         None
     }
