@@ -7,6 +7,7 @@ use smolder_analysis::{Direction, Label, View};
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
 use smolder_export::{firefox, folded, pprof, syscap};
 
+use super::origin::Origin;
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext};
 use crate::{files, widgets};
@@ -91,13 +92,20 @@ pub fn action(chosen: impl Fn(&Format) + 'static) -> gio::SimpleAction {
 }
 
 impl Format {
-    pub fn export(&self, parent: &gtk::Box, on_screen: OnScreen, file_stem: &str) {
+    pub fn export(&self, parent: &gtk::Box, on_screen: OnScreen, origin: Origin) {
         // The suffix keeps the export of a capture from replacing that capture.
-        let name = format!("{file_stem}-export.{}", self.extension);
+        let name = format!("{}-export.{}", origin.file_stem(), self.extension);
         let write = self.write;
         let shown_in = parent.clone();
         dialogs::choose(parent, &gettext("Export"), Choose::Destination(&name), move |path| {
-            files::write(&shown_in, path, move |out| write(&on_screen, out), drop);
+            let is_input = origin.is_at(&path);
+            let content = move |out: &mut dyn Write| {
+                if is_input {
+                    return Err(io::Error::other(gettext("That file is the recording itself")));
+                }
+                write(&on_screen, out)
+            };
+            files::write(&shown_in, path, content, drop);
         });
     }
 }

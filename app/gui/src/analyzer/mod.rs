@@ -196,8 +196,8 @@ impl Analyzer {
             zoom: self.pager.current_page().map(|page| page.zoom()).unwrap_or_default(),
             title: self.title.title().into(),
         };
-        let file_stem = self.origin.borrow().file_stem();
-        format.export(&self.root, on_screen, &file_stem);
+        let origin = self.origin.borrow().clone();
+        format.export(&self.root, on_screen, origin);
     }
 
     fn save(self: Rc<Self>, then: impl FnOnce(&Self) + 'static) {

@@ -1,6 +1,7 @@
 //! Where an open recording came from, and whether it is saved.
 
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use crate::files::{file_name, new_file_stem};
 use crate::i18n::gettext;
@@ -19,6 +20,13 @@ pub enum Origin {
 impl Origin {
     pub fn is_saved(&self) -> bool {
         matches!(self, Self::File(_))
+    }
+
+    /// Whether `path` leads to the file that it came from, by any name.
+    pub fn is_at(&self, path: &Path) -> bool {
+        let (Self::File(own) | Self::Changed(own)) = self else { return false };
+        let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+        identity(path).is_some_and(|file| identity(own) == Some(file))
     }
 
     pub fn note_change(&mut self) {
