@@ -1,4 +1,5 @@
-//! What a collector and its client agree on: D-Bus names, [`Options`] and the stream.
+//! What a collector and its client agree on: D-Bus names, [`Options`] and the stream. This crate
+//! never knows how samples are taken or what is made of them.
 //!
 //! A recording is one `SEQPACKET` socket. The collector writes a [`Header`] (or a [`Failure`]),
 //! then [`Record`]s in time order, then an [`End`]. The client writes [`Control`]s. Both ends run

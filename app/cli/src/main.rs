@@ -1,4 +1,5 @@
-//! Whole-system profiler for Linux: the command line.
+//! Whole-system profiler for Linux: the command line. It never knows how a figure is worked out or
+//! how a file is laid out, and it needs no GTK.
 //!
 //! Each subcommand is a module with an `Args` and a `run`. Results go to [`terminal::stdout`];
 //! progress and warnings go to stderr.

@@ -1,5 +1,6 @@
 //! Smolder's app. It holds widgets and never works out a figure: what is open and selected is in
-//! `smolder-session`, and every question goes to `smolder-analysis`, off the main thread.
+//! `smolder-session`, and every question goes to `smolder-analysis`, off the main thread. It never
+//! knows how a sample is taken or how a file is laid out.
 
 mod analyzer;
 mod application;

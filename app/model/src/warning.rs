@@ -83,23 +83,3 @@ pub fn fill_template(template: &str, values: &[(impl AsRef<str>, String)]) -> St
     }
     text
 }
-
-// For callers that still give a finished sentence. New code uses `Warning::new`.
-
-impl From<String> for Warning {
-    fn from(text: String) -> Self {
-        Self::verbatim(WarningKind::Other, text)
-    }
-}
-
-impl From<&String> for Warning {
-    fn from(text: &String) -> Self {
-        Self::verbatim(WarningKind::Other, text)
-    }
-}
-
-impl From<&str> for Warning {
-    fn from(text: &str) -> Self {
-        Self::verbatim(WarningKind::Other, text)
-    }
-}

@@ -1,4 +1,5 @@
-//! Records allocations and timer samples inside a launched program.
+//! Records allocations and timer samples inside a launched program. This library never knows a name
+//! or a recording: it passes on addresses.
 //!
 //! The recorder puts this library in `LD_PRELOAD` and reads what it writes to shared memory (see
 //! `smolder-channel`). The program must behave as it does alone, so the code here:

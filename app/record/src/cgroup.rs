@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use smolder_collector::cgroup::Hierarchy;
+use smolder_model::{Warning, WarningKind};
 use smolder_protocol::Target;
 
 use crate::Error;
@@ -34,7 +35,13 @@ pub(crate) fn of_process(pid: i32, shared: &Shared) -> Result<Target, Error> {
         ))
     })?;
     if directory == hierarchy.mount_point {
-        shared.warn(format!("Process {pid} is in the top cgroup, so every process is recorded."));
+        shared.warn(
+            Warning::new(
+                WarningKind::Substituted,
+                "Process {pid} is in the top cgroup, so every process is recorded.",
+            )
+            .with("pid", pid),
+        );
     }
     by_path(&directory)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, SystemTime};
 
-use smolder_model::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos, Warning, WarningKind};
 
 use crate::cpu_time::CpuTimeCheck;
 use crate::output::Reserved;
@@ -53,12 +53,9 @@ impl Conductor {
         match &ending {
             Ending::Failed(reason) => self
                 .shared
-                .warn(smolder_model::Warning::verbatim(smolder_model::WarningKind::Failed, reason)),
-            Ending::MemoryLimit => self.shared.warn(format!(
-                "Recording stopped at the memory limit of {} MiB. Record to a file, or keep only \
-                 the recent past, to go on for longer.",
-                self.settings.memory_limit >> 20
-            )),
+                .warn(Warning::verbatim(WarningKind::Failed, reason)),
+            Ending::MemoryLimit => self.shared.warn(Warning::new(WarningKind::Limit, "Recording stopped at the memory limit of {limit} MiB. Record to a file, or keep only \
+                 the recent past, to go on for longer.").with("limit", self.settings.memory_limit >> 20)),
             _ => {}
         }
         self.complete(end);

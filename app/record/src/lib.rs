@@ -1,4 +1,5 @@
-//! One recording: launching, sources and building the profile.
+//! One recording: launching, sources and building the profile. This crate never knows what is asked
+//! of a recording or who shows it: no analysis, no importer or exporter, and no toolkit.
 //!
 //! [`Recording::start`] gets a sampler, starts the other sources and launches the command. Each
 //! source adds to one shared profile from its own thread, and a conductor thread writes that to

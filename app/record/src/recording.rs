@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use smolder_model::Nanos;
+use smolder_model::{Nanos, Warning};
 use smolder_symbols::DebugSearch;
 
 use crate::conductor::{Conductor, Message, nanos};
@@ -38,7 +38,7 @@ pub struct Status {
     /// `embedded`, `daemon`, `helper`, `timer` or `none`.
     pub sampler: &'static str,
     /// The list only grows.
-    pub warnings: Vec<smolder_model::Warning>,
+    pub warnings: Vec<Warning>,
     pub unsampled: Option<Unsampled>,
     pub(crate) start: Nanos,
     pub(crate) end: Option<Nanos>,

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use smolder_model::{NANOS_PER_SECOND, Nanos};
+use smolder_model::{NANOS_PER_SECOND, Nanos, Warning, WarningKind};
 use smolder_protocol as protocol;
 
 use crate::cpu_time::{CpuTimeCheck, Method};
@@ -78,10 +78,11 @@ fn fall_to_timer(
     shared: &Shared,
     perf: sampler::Error,
 ) -> Result<Setup, Error> {
-    shared.warn(
+    shared.warn(Warning::new(
+        WarningKind::Substituted,
         "Perf events are unavailable, so the timer sampler is used: it sees no kernel frames, and \
          samples less often. `smolder doctor` tells how to get perf events.",
-    );
+    ));
     let settings = Settings { sampler: SamplerChoice::Timer, ..settings.clone() };
     with_timer(&settings, shared).map_err(|error| match error {
         Error::Preload(timer) => Error::NoSampler { perf, timer },

@@ -3,7 +3,7 @@
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use smolder_model::{Builder, Nanos, Segment};
+use smolder_model::{Builder, Nanos, Segment, Warning};
 use smolder_protocol::Controller;
 use smolder_symbols::DebugSearch;
 use smolder_unwind::Assembler;
@@ -84,7 +84,7 @@ impl Shared {
     }
 
     /// Adds a sentence for the user. The recording goes on.
-    pub fn warn(&self, warning: impl Into<smolder_model::Warning>) {
+    pub fn warn(&self, warning: Warning) {
         self.lock().builder.warn(warning);
     }
 

@@ -1,4 +1,5 @@
-//! Unwinding, names and lines from ELF and DWARF.
+//! Unwinding, names and lines from ELF and DWARF. This crate never knows a process, a sample or a
+//! recording.
 //!
 //! Every file is untrusted and may change while it is read, so bytes are copied with `pread`
 //! and never mapped. Processes and their mappings are left to `smolder-unwind`.

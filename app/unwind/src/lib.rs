@@ -1,4 +1,5 @@
-//! Follows processes and turns raw samples into named stacks.
+//! Follows processes and turns raw samples into named stacks. This crate never knows whether they
+//! come from a running sampler or from a file, nor what is asked of them.
 //!
 //! The caller tells an [`Assembler`] of forks, execs, exits and mappings in time order, and
 //! gives it samples in between. Each address is looked at once: its unwinding rule is cached, and

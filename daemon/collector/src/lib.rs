@@ -1,4 +1,5 @@
-//! Samples with perf events, follows processes through `/proc`, and writes the stream.
+//! Samples with perf events, follows processes through `/proc`, and writes the stream. This crate
+//! never knows DWARF, a symbol table of a program, or what becomes of the stream.
 //!
 //! The same code runs inside the daemon, the helper and the user's own process. It takes typed
 //! [`Options`], reads nothing of a binary but its headers and links, and never waits for its

@@ -1,4 +1,5 @@
-//! `smolderd` opens perf events for users who may not, once polkit has agreed.
+//! `smolderd` opens perf events for users who may not, once polkit has agreed. It never knows what
+//! a recording looks like or where it is kept.
 //!
 //! It runs as root, so it does little: it takes typed options and returns a socket. It parses no
 //! symbol table, launches no program and changes no setting.

@@ -1,5 +1,5 @@
-//! A line of `/proc/PID/maps`. This crate opens no file and never allocates, so that the daemon, the
-//! importers and the preload library can all use it.
+//! A line of `/proc/PID/maps`. This crate opens no file and never allocates, so that the daemon,
+//! the importers and the preload library can all use it. It never knows whose line it is.
 
 #![no_std]
 

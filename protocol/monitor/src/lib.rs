@@ -1,7 +1,7 @@
 //! Watches the traffic on a D-Bus bus, and finds when the bus had each message.
 //!
 //! The collector watches the system bus and forwards what it sees; the recorder watches the buses
-//! that its user may watch. Both use this one monitor. It needs no privilege, and knows nothing of
+//! that its user may watch. Both use this one monitor. It needs no privilege, and never knows of
 //! profiles, of perf events or of where its events go.
 //!
 //! The moment at which a copy is read says little on a busy machine: the monitor waits for a CPU,

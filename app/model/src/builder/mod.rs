@@ -109,11 +109,10 @@ impl Builder {
     }
 
     /// Adds a warning, unless it is there already.
-    pub fn warn(&mut self, warning: impl Into<Warning>) {
-        let warning = warning.into();
+    pub fn warn(&mut self, warning: Warning) {
         let warnings = &mut self.definitions.warnings;
         match warnings.len() {
-            _ if warnings.contains(&warning) => {}
+            _ if warnings.iter().any(|known| known.text == warning.text) => {}
             ..MAX_WARNINGS => warnings.push(warning),
             MAX_WARNINGS => {
                 warnings.push(Warning::new(WarningKind::Limit, "Further warnings were left out."))

@@ -1,4 +1,5 @@
-//! What the preload library and the recorder say to each other.
+//! What the preload library and the recorder say to each other. This crate never knows a recording,
+//! a symbol, or what either end does with a record.
 //!
 //! The recorder listens on an abstract socket and puts a [`Config`] in the command's environment.
 //! Each process makes a sealed memfd, sends it there with the [`Config::greeting`], and closes both

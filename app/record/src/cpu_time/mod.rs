@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::time::{ClockId, clock_gettime};
 use smolder_model::{
-    Definitions, Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos,
+    Definitions, Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos, Warning,
+    WarningKind,
 };
 use smolder_protocol::{Options, Target};
 
@@ -182,14 +183,18 @@ impl CpuTimeCheck {
         );
         let Some(unsampled) = self.unsampled(totals) else { return };
         let causes = self.likely_causes(unsampled.time, state.builder.definitions()).join(", and ");
-        let advice = match self.method {
-            Method::WholeCpus => "",
-            Method::EachThread { .. } => " Record through Smolder's service or as root to get it.",
-            Method::Timer => " Perf events, through Smolder's service or as root, get it.",
+        let template = match self.method {
+            Method::WholeCpus => "The CPU time that has no samples was probably {causes}.",
+            Method::EachThread { .. } => {
+                "The CPU time that has no samples was probably {causes}. \
+                 Record through Smolder's service or as root to get it."
+            }
+            Method::Timer => {
+                "The CPU time that has no samples was probably {causes}. \
+                 Perf events, through Smolder's service or as root, get it."
+            }
         };
-        state
-            .builder
-            .warn(format!("The CPU time that has no samples was probably {causes}.{advice}"));
+        state.builder.warn(Warning::new(WarningKind::Incomplete, template).with("causes", causes));
     }
 
     fn likely_causes(&self, missing: Nanos, profile: &Definitions) -> Vec<&'static str> {

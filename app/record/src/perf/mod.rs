@@ -10,7 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 
-use smolder_model::Nanos;
+use smolder_model::{Nanos, Warning, WarningKind};
 use smolder_protocol::{Control, Controller, EndReason, Receiver};
 
 use crate::Ending;
@@ -56,9 +56,10 @@ impl PerfSource {
                 Err(RecvTimeoutError::Timeout) => {
                     let mut state = self.shared.lock();
                     if std::mem::replace(&mut watermark, state.watermark) == state.watermark {
-                        return state
-                            .builder
-                            .warn("The collector stopped answering, so samples are missing.");
+                        return state.builder.warn(Warning::new(
+                            WarningKind::Incomplete,
+                            "The collector stopped answering, so samples are missing.",
+                        ));
                     }
                 }
             }

@@ -4,7 +4,9 @@
 //! space of its own moment. The second unwinds, on several threads if there is much to do. The
 //! third stores the samples and whatever else is timed, in the stream's order.
 
-use smolder_model::{self as profile, EventId, Loss, LossKind, Nanos, StackId, Unit};
+use smolder_model::{
+    self as profile, EventId, Loss, LossKind, Nanos, StackId, Unit, Warning, WarningKind,
+};
 use smolder_protocol::{
     self as protocol, Abi, Batch, EndReason, EventKind, Header, Record, StreamError,
 };
@@ -57,7 +59,9 @@ pub(super) struct Pipeline {
 impl Pipeline {
     pub fn new(header: &Header, state: &mut State) -> Self {
         state.watermark = header.start as Nanos;
-        header.notices.iter().for_each(|notice| state.builder.warn(notice));
+        for notice in &header.notices {
+            state.builder.warn(Warning::verbatim(WarningKind::Other, notice));
+        }
         let events = header.events.iter().map(|event| {
             let (kind, unit) = match event.kind {
                 EventKind::Cpu => (profile::EventKind::Cpu, Unit::Samples),
@@ -158,7 +162,9 @@ impl Pipeline {
                 }
                 note_loss(&loss, state);
             }
-            Record::Notice(notice) => state.builder.warn(notice.text),
+            Record::Notice(notice) => {
+                state.builder.warn(Warning::verbatim(WarningKind::Other, notice.text))
+            }
             Record::Period(measured) => {
                 if let Some(&Some((event, _))) = self.events.get(usize::from(measured.event)) {
                     state.builder.set_period(event, measured.period as Nanos);
@@ -179,15 +185,17 @@ fn note_loss(loss: &protocol::Loss, state: &mut State) {
         protocol::LossKind::Samples => LossKind::Samples,
         protocol::LossKind::StackCopies => LossKind::StackCopies,
         protocol::LossKind::Switches => {
-            return state.builder.warn(
+            return state.builder.warn(Warning::new(
+                WarningKind::Inexact,
                 "Context switches were lost, so some times spent waiting and running are wrong.",
-            );
+            ));
         }
         protocol::LossKind::BusMessages => LossKind::BusMessages,
         protocol::LossKind::ProcessEvents => {
-            return state.builder.warn(
+            return state.builder.warn(Warning::new(
+                WarningKind::Incomplete,
                 "The kernel dropped news of processes, so some short-lived ones may lack names.",
-            );
+            ));
         }
     };
     state.builder.add(Loss { time: loss.time as Nanos, kind, count: loss.count });

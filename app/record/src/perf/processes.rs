@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
-use smolder_model::Nanos;
+use smolder_model::{Nanos, Warning, WarningKind};
 use smolder_protocol::{self as protocol, FileId, FileRole, Record};
 use smolder_symbols::KernelSymbols;
 use smolder_unwind::{
@@ -77,10 +77,11 @@ impl Processes {
             Record::File(about, Some(descriptor)) => {
                 self.add_file(&about, descriptor.into(), state)
             }
-            Record::File(_, None) => builder.warn(
+            Record::File(_, None) => builder.warn(Warning::new(
+                WarningKind::Incomplete,
                 "The limit on open files was reached, so some binaries have no names. Raise it \
                  with ulimit -Hn.",
-            ),
+            )),
             Record::FileRetired(file) => drop(self.modules.remove(&file.id)),
             Record::KernelSymbol(symbol) if !symbol.removed => {
                 let name = text(symbol.name);

@@ -1,32 +1,32 @@
-//! Tells the user of allocations and frees that got past the library.
+//! Tells the user of allocations and frees that got past the library. A block whose free goes
+//! unseen looks leaked, and stays in the heap's size.
 
 use smolder_channel::Bypass;
-
-/// A block whose free goes unseen looks leaked, and stays in the heap's size.
-pub const UNRELIABLE: &str = "leaks and peaks are unreliable";
+use smolder_model::{Warning, WarningKind};
 
 /// `culprit` names the library at fault, or else the process.
-pub fn warning(kind: Bypass, culprit: &str) -> String {
-    match kind {
-        Bypass::OwnAllocator => format!(
+pub fn warning(kind: Bypass, culprit: &str) -> Warning {
+    let template = match kind {
+        Bypass::OwnAllocator => {
             "{culprit} has its own malloc, realloc or free. What they do not pass on to libc is not \
-             recorded, so {UNRELIABLE}."
-        ),
-        Bypass::Operators => format!(
+             recorded, so leaks and peaks are unreliable."
+        }
+        Bypass::Operators => {
             "An allocator library supplies C++'s new or delete. Those calls are not recorded, so in \
-             C++ code {UNRELIABLE}."
-        ),
-        Bypass::AllocatorInterface => format!(
+             C++ code leaks and peaks are unreliable."
+        }
+        Bypass::AllocatorInterface => {
             "{culprit} calls an allocator's own functions, such as sdallocx or mi_free. Those calls \
-             are not recorded, so {UNRELIABLE}."
-        ),
-        Bypass::DeepBinding => format!(
+             are not recorded, so leaks and peaks are unreliable."
+        }
+        Bypass::DeepBinding => {
             "{culprit} was loaded with RTLD_DEEPBIND and reaches its allocator directly. Those calls \
-             are not recorded, so {UNRELIABLE}."
-        ),
-        Bypass::Namespace => format!(
+             are not recorded, so leaks and peaks are unreliable."
+        }
+        Bypass::Namespace => {
             "{culprit} loaded code with dlmopen, which gives that code an allocator of its own. Its \
-             calls are not recorded, so {UNRELIABLE}."
-        ),
-    }
+             calls are not recorded, so leaks and peaks are unreliable."
+        }
+    };
+    Warning::new(WarningKind::Incomplete, template).with("culprit", culprit)
 }

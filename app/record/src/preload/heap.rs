@@ -1,7 +1,7 @@
 //! The stacks and weights of allocations.
 
 use smolder_channel::{CallStack, Damaged};
-use smolder_model::{Builder, Nanos, StackId};
+use smolder_model::{Builder, Nanos, StackId, Warning, WarningKind};
 use smolder_unwind::RuntimeAddress;
 
 use super::code::{Binaries, ProcessCode};
@@ -25,9 +25,7 @@ impl Weights {
                 "Allocation sampling",
                 format!("one in {interval} bytes"),
             );
-            builder.warn(format!(
-                "Allocations smaller than {interval} bytes were sampled, so their totals are estimates."
-            ));
+            builder.warn(Warning::new(WarningKind::Inexact, "Allocations smaller than {interval} bytes were sampled, so their totals are estimates.").with("interval", interval));
         }
         Self { interval, remainder: 0.0 }
     }

@@ -24,7 +24,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread;
 
 use smolder_channel::{Config, Word};
-use smolder_model::NANOS_PER_SECOND;
+use smolder_model::{NANOS_PER_SECOND, Warning, WarningKind};
 
 use crate::launch::Launch;
 use crate::source::Source;
@@ -141,7 +141,13 @@ impl Source for PreloadSource {
             if self.config.timer_period != 0 {
                 return Err(Error::Obstacle(obstacle).into());
             }
-            self.shared.warn(format!("{obstacle}, so its allocations are not recorded."));
+            self.shared.warn(
+                Warning::new(
+                    WarningKind::Incomplete,
+                    "{obstacle}, so its allocations are not recorded.",
+                )
+                .with("obstacle", obstacle),
+            );
             self.has_warned = true;
             if !obstacle.ignores_library() {
                 return Ok(());
@@ -161,7 +167,10 @@ impl Source for PreloadSource {
         let Some((listener, command)) = self.listener.take().zip(command) else { return };
         match self.spawn(listener, command) {
             Ok(requests) => self.requests = Some(requests),
-            Err(cause) => self.shared.warn(format!("The command cannot be followed: {cause}.")),
+            Err(cause) => self.shared.warn(
+                Warning::new(WarningKind::Incomplete, "The command cannot be followed: {cause}.")
+                    .with("cause", cause),
+            ),
         }
     }
 

@@ -6,6 +6,7 @@
 use smolder_channel::Word;
 use smolder_model::{
     Builder, CodeKind, EventId, EventKind, Nanos, Sample, StackId, ThreadId, UNKNOWN_CPU, Unit,
+    Warning, WarningKind,
 };
 use smolder_unwind::{Architecture, RawStack, Registers, UserState};
 
@@ -91,10 +92,11 @@ impl Timer {
     /// between ticks, but would interrupt the program's sleeps.
     pub fn warn_of_lockstep(&self, builder: &mut Builder) {
         if self.sampled >= BIAS_NANOSECONDS {
-            builder.warn(
+            builder.warn(Warning::new(
+                WarningKind::Inexact,
                 "The timer sampler fires only at the kernel's tick, so it may fall in step with a \
                  periodic loop that a clock paces. The shares within such a loop can be far off.",
-            );
+            ));
         }
     }
 }

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smolder_channel::{Config, Reader};
-use smolder_model::{Loss, LossKind, NANOS_PER_SECOND, Nanos};
+use smolder_model::{Loss, LossKind, NANOS_PER_SECOND, Nanos, Warning, WarningKind};
 
-use super::bypass::UNRELIABLE;
 use super::code::Binaries;
 use super::context::Context;
 use super::heap::Weights;
@@ -49,7 +48,11 @@ impl Translator {
                 self.add(contents, &round);
             }
             for child in &round.uninstrumented {
-                self.shared.warn(format!("{}, so {} not recorded.", child.0, self.subject()));
+                self.shared.warn(
+                    Warning::new(WarningKind::Incomplete, "{obstacle}, so {subject} not recorded.")
+                        .with("obstacle", &child.0)
+                        .with("subject", self.subject()),
+                );
             }
             self.shared.lock().preload_watermark = round.time;
             if round.waiter.is_some() {
@@ -86,9 +89,13 @@ impl Translator {
         }
         if process.is_damaged {
             let name = process.name();
-            state
-                .builder
-                .warn(format!("{name} wrote over Smolder's memory, so records of it are missing."));
+            state.builder.warn(
+                Warning::new(
+                    WarningKind::Incomplete,
+                    "{name} wrote over Smolder's memory, so records of it are missing.",
+                )
+                .with("name", name),
+            );
         }
         note_losses(contents, round, state);
         if let Some(end) = contents.end {
@@ -110,10 +117,13 @@ impl Translator {
             return;
         }
         if !self.is_explained {
-            state.builder.warn(format!(
-                "The command never loaded Smolder's library, so {} not recorded.",
-                self.subject()
-            ));
+            state.builder.warn(
+                Warning::new(
+                    WarningKind::Incomplete,
+                    "The command never loaded Smolder's library, so {subject} not recorded.",
+                )
+                .with("subject", self.subject()),
+            );
         }
     }
 }
@@ -127,19 +137,23 @@ fn note_losses(contents: &RingContents, round: &Round, state: &mut State) {
         state.builder.add(Loss { time: round.time, kind, count });
     }
     if contents.lost_heap_events > 0 {
-        state.builder.warn(format!(
-            "Allocations and frees were lost while the recorder did not run, so {UNRELIABLE}."
+        state.builder.warn(Warning::new(
+            WarningKind::Incomplete,
+            "Allocations and frees were lost while the recorder did not run, so leaks and peaks \
+             are unreliable.",
         ));
     }
     if contents.has_small_signal_stacks {
-        state.builder.warn(
+        state.builder.warn(Warning::new(
+            WarningKind::Incomplete,
             "Some threads set a signal stack too small for the timer's signal, and have no samples \
              for that time.",
-        );
+        ));
     }
     if contents.has_untimed_threads {
-        state.builder.warn(
+        state.builder.warn(Warning::new(
+            WarningKind::Incomplete,
             "The kernel refused timers for some threads, which have no samples. Raise `ulimit -i`.",
-        );
+        ));
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use smolder_bus_monitor::BusMonitor;
 use smolder_model::{
     Builder, Bus, BusMessage, BusMessageKind, BusName, Loss, LossKind, NANOS_PER_SECOND, Nanos,
-    Process,
+    Process, Warning, WarningKind,
 };
 use smolder_protocol::bus::{self, BusAddress, BusEvent, MessageKind};
 
@@ -48,19 +48,17 @@ impl BusLog {
                 builder.add(BusName { time, bus: self.bus, name, owner, pid });
                 self.clients.extend(Client::read(time, pid));
             }
-            BusEvent::Ended { reason, .. } => builder.warn(format!(
-                "{} was lost during the recording, so its later messages are missing: {reason}.",
-                subject(self.bus)
-            )),
+            BusEvent::Ended { reason, .. } => builder.warn(Warning::new(WarningKind::Incomplete, "{bus} was lost during the recording, so its later messages are missing: {reason}.").with("bus", subject(self.bus)).with("reason", reason)),
         }
     }
 
     fn add_message(&self, message: bus::BusMessage, builder: &mut Builder) {
         if message.slack.is_none() {
-            builder.warn(
+            builder.warn(Warning::new(
+                WarningKind::Inexact,
                 "The daemon is older than this program, and its D-Bus times can be late on a busy \
                  machine. Update it.",
-            );
+            ));
         }
         let row = BusMessage {
             time: message.time as Nanos,

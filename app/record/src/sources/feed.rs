@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use smolder_model::Nanos;
+use smolder_model::{Nanos, Warning, WarningKind};
 
 use crate::Error;
 use crate::launch::Launch;
@@ -83,7 +83,11 @@ impl<F: Feed> Work<F> {
         };
         let subject = feed.subject();
         let failure = failure.trim_end_matches('.');
-        self.sink.shared.warn(format!("{subject} could not be recorded: {failure}."));
+        self.sink.shared.warn(
+            Warning::new(WarningKind::Incomplete, "{subject} could not be recorded: {failure}.")
+                .with("subject", subject)
+                .with("failure", failure),
+        );
         self.feed = None;
         None
     }

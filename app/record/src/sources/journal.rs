@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
-use smolder_model::{Builder, Log, Nanos, Severity};
+use smolder_model::{Builder, Log, Nanos, Severity, Warning, WarningKind};
 use smolder_protocol::own_clock_offset;
 
 use super::feed::{Failure, Feed, LONG_REST, Sink};
@@ -49,10 +49,11 @@ impl Feed for Journal {
             );
         }
         if remarks.contains("not seeing messages") {
-            sink.shared.warn(
+            sink.shared.warn(Warning::new(
+                WarningKind::Incomplete,
                 "Only your own part of the journal was recorded. Members of the group \
                  systemd-journal can read all of it.",
-            );
+            ));
         }
 
         let mut command = self.onward();

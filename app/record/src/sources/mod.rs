@@ -8,6 +8,7 @@ mod machine;
 mod relayed;
 mod sysprof;
 
+use smolder_model::{Warning, WarningKind};
 use smolder_protocol::bus::BusAddress;
 
 pub(crate) use machine::describe_machine;
@@ -28,7 +29,10 @@ pub(crate) fn chosen(
 ) -> Vec<Box<dyn Source>> {
     let launches = settings.command.is_some();
     if !launches && settings.gjs {
-        shared.warn("JavaScript stacks come only from a command that Smolder launches.");
+        shared.warn(Warning::new(
+            WarningKind::Incomplete,
+            "JavaScript stacks come only from a command that Smolder launches.",
+        ));
     }
     let switches = [
         settings.counters.then(|| source(counters::Counters::find("/".as_ref()), shared)),

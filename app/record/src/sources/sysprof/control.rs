@@ -6,6 +6,8 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
+use smolder_model::{Warning, WarningKind};
+
 use super::Frames;
 use super::ring_server::{Event, GivenRing, RING_SIZE, RingServer};
 use crate::launch::Launch;
@@ -89,13 +91,15 @@ impl Control {
                     self.writers_ever += 1;
                     self.writers.push(Writer { number: self.writers_ever, given, pid: None });
                 }
-                Event::Refused => sink.shared.warn(
+                Event::Refused => sink.shared.warn(Warning::new(
+                    WarningKind::Incomplete,
                     "Some threads could not be given memory for their marks, which are missing.",
-                ),
-                Event::TimedOut => sink.shared.warn(
+                )),
+                Event::TimedOut => sink.shared.warn(Warning::new(
+                    WarningKind::Incomplete,
                     "The recorder was stopped while a program waited for it. The program went on \
                      after two seconds, and threads that sent their first mark later have none.",
-                ),
+                )),
             }
         }
     }
@@ -107,17 +111,20 @@ impl Control {
         self.writers.retain_mut(|writer| {
             let GivenRing { ring, requester, .. } = &mut writer.given;
             if ring.take(bytes).is_err() {
-                sink.shared
-                    .warn("A program damaged its buffer of marks, so some of them are missing.");
+                sink.shared.warn(Warning::new(
+                    WarningKind::Incomplete,
+                    "A program damaged its buffer of marks, so some of them are missing.",
+                ));
                 return false;
             }
             if bytes.is_empty() {
                 return true;
             }
             if bytes.len() > ring.size() - ring.size() / 256 {
-                sink.shared.warn(
+                sink.shared.warn(Warning::new(
+                    WarningKind::Incomplete,
                     "A program sent marks faster than they were read, so some may be missing.",
-                );
+                ));
             }
             fullest = fullest.max(bytes.len());
             let drained = self.frames.add_from(writer.number, *requester, bytes, sink);

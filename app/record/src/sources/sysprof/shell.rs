@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
+use smolder_model::{Warning, WarningKind};
 use smolder_protocol::bus::BusAddress;
 use tokio::runtime::Runtime;
 use zbus::Connection;
@@ -79,10 +80,11 @@ impl Session {
             if let Some(Err(error)) = self.stop() {
                 return Err(format!("it is tracing already, and will not stop ({error})").into());
             }
-            sink.shared.warn(
+            sink.shared.warn(Warning::new(
+                WarningKind::Substituted,
                 "GNOME Shell was still tracing for another profiler, perhaps one that was killed. \
                  That trace was stopped.",
-            );
+            ));
             started = self.start(&theirs);
         }
         self.state = match started {
@@ -184,7 +186,10 @@ impl Feed for Shell {
 }
 
 fn warn_of_failure(reason: &str, sink: &Sink) {
-    sink.shared.warn(format!("GNOME Shell could not be recorded: {reason}."));
+    sink.shared.warn(
+        Warning::new(WarningKind::Incomplete, "GNOME Shell could not be recorded: {reason}.")
+            .with("reason", reason),
+    );
 }
 
 fn patiently<T>(runtime: &Runtime, work: impl Future<Output = T>) -> Option<T> {

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
-use smolder_model::Nanos;
+use smolder_model::{Nanos, Warning, WarningKind};
 use smolder_sysprof_capture::Endian;
 use smolder_sysprof_capture::{Body, Frame, frame_length};
 
@@ -106,10 +106,11 @@ impl Capture {
         let Some(start) = self.read.filter(|&start| start < end) else { return };
         self.read = self.read_frames(start, end, sink);
         if self.read.is_none() {
-            sink.shared.warn(
+            sink.shared.warn(Warning::new(
+                WarningKind::Incomplete,
                 "A program's trace is damaged, so the rest of it is missing. Only one process can \
                  write to a trace descriptor.",
-            );
+            ));
         }
     }
 
