@@ -50,7 +50,7 @@ impl Pager {
         let list = gtk::ListBox::builder().css_classes(["navigation-sidebar", "page-list"]).build();
         list.set_selection_mode(gtk::SelectionMode::Browse);
         widgets::set_name(&list, &gettext("Pages"));
-        let entries: Vec<Entry> = pages::ALL.iter().map(|kind| add_row(&list, kind)).collect();
+        let entries: Vec<Entry> = pages::all().map(|kind| add_row(&list, kind)).collect();
         let scroller = gtk::ScrolledWindow::builder()
             .child(&widgets::viewport(&list))
             .width_request(SIDEBAR_WIDTH);

@@ -88,7 +88,7 @@ fn pages_and_tracks_follow_a_growing_recording() {
     assert!(shows(pager.content.upcast_ref(), "step0"));
 
     // Each page meets ids that did not exist when it was built.
-    for (kind, steps) in pages::ALL.iter().zip(2..) {
+    for (kind, steps) in pages::all().zip(2..) {
         session.show_page(kind.name);
         settle();
         let page = pager.current_page().unwrap().widget();

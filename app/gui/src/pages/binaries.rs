@@ -23,6 +23,7 @@ pub const KIND: PageKind = PageKind {
     name: "binaries",
     title: N_("Missing Names"),
     topic: Topic::Costs,
+    uses_timeline: false,
     available: |profile| {
         profile.libraries.iter().any(|library| !profile.strings[library.path].is_empty())
     },

@@ -22,6 +22,7 @@ pub const KIND: PageKind = PageKind {
     name: "flamegraph",
     title: N_("Flamegraph"),
     topic: Topic::Tree,
+    uses_timeline: true,
     available: |_| true,
     count: |_| None,
     build: |session| FlamegraphPage::new(session),

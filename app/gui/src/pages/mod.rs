@@ -16,23 +16,40 @@ mod totals;
 
 pub use page::{FIRST, Page, PageKind};
 
-/// In the order of the sidebar.
-pub const ALL: &[PageKind] = &[
-    overview::KIND,
-    // Where the samples fell.
-    callgraph::KIND,
-    flamegraph::KIND,
-    totals::KIND,
-    samples::KIND,
-    source::KIND,
-    compare::KIND,
-    // What happened beside them.
-    activity::bus::KIND,
-    activity::marks::KIND,
-    activity::counters::KIND,
-    activity::scheduler::KIND,
-    activity::logs::KIND,
-    activity::processes::KIND,
-    binaries::KIND,
-    activity::details::KIND,
+use crate::i18n::N_;
+
+/// A part of the sidebar.
+pub struct Group {
+    /// Marked with `N_`.
+    pub title: Option<&'static str>,
+    /// The pages of one row answer the same question, and are its tabs. The first names the row.
+    pub rows: &'static [&'static [PageKind]],
+}
+
+#[rustfmt::skip]
+pub const SIDEBAR: &[Group] = &[
+    Group { title: None, rows: &[
+        &[overview::KIND],
+    ] },
+    Group { title: Some(N_("Code")), rows: &[
+        &[flamegraph::KIND],
+        &[callgraph::KIND, totals::KIND, samples::KIND],
+        &[source::KIND],
+        &[compare::KIND],
+    ] },
+    Group { title: Some(N_("Time")), rows: &[
+        &[activity::scheduler::KIND],
+        &[activity::bus::KIND],
+        &[activity::marks::KIND, activity::logs::KIND],
+    ] },
+    Group { title: Some(N_("System")), rows: &[
+        &[activity::processes::KIND],
+        &[activity::counters::KIND],
+        &[activity::details::KIND, binaries::KIND],
+    ] },
 ];
+
+/// In the order of the sidebar.
+pub fn all() -> impl Iterator<Item = &'static PageKind> {
+    SIDEBAR.iter().flat_map(|group| group.rows).copied().flatten()
+}

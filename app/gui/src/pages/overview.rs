@@ -18,6 +18,7 @@ pub const KIND: PageKind = PageKind {
     name: "overview",
     title: N_("Overview"),
     topic: Topic::Tree,
+    uses_timeline: true,
     available: |_| true,
     count: |_| None,
     build: |session| Overview::new(session),

@@ -16,6 +16,8 @@ pub struct PageKind {
     pub title: &'static str,
     /// Decides which filters the page says that it cannot apply.
     pub topic: Topic,
+    /// Whether the timeline stands above the page.
+    pub uses_timeline: bool,
     /// Whether a recording gets this page. It is asked again as the recording grows.
     pub available: fn(&Snapshot) -> bool,
     /// The number beside the title. Runs on another thread.

@@ -19,6 +19,7 @@ pub const KIND: PageKind = PageKind {
     name: "samples",
     title: N_("Samples"),
     topic: Topic::Costs,
+    uses_timeline: true,
     available: |_| true,
     count: |view| Some(view.sample_count()),
     build: |session| Samples::new(session),

@@ -18,6 +18,7 @@ pub const KIND: PageKind = PageKind {
     name: "totals",
     title: N_("Totals"),
     topic: Topic::Costs,
+    uses_timeline: true,
     available: |_| true,
     count: |_| None,
     build: |session| Totals::new(session),

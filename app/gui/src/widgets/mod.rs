@@ -6,11 +6,13 @@ pub mod flamegraph;
 mod names;
 pub mod progress;
 pub mod table;
+mod template;
 
 use adw::prelude::*;
 pub use canvas::{Canvas, Shapes, line};
 use gtk::{gdk, gio, glib};
 pub use names::{name_buttons, named, set_name};
+pub use template::Template;
 
 /// The timeline's titles are as wide, so that the two line up.
 pub const SIDEBAR_WIDTH: i32 = 190;

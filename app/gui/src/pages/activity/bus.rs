@@ -25,6 +25,7 @@ pub const KIND: PageKind = PageKind {
     name: "dbus",
     title: N_("D-Bus"),
     topic: Topic::ProcessEvents,
+    uses_timeline: true,
     available: |profile| !profile.tables.bus_messages.is_empty(),
     count: |view| Some(view.analysis().activity().messages(view.scope(), "").len()),
     build: |session| BusPage::new(session),

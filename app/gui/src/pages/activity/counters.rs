@@ -16,6 +16,7 @@ pub const KIND: PageKind = PageKind {
     name: "counters",
     title: N_("Counters"),
     topic: Topic::Counters,
+    uses_timeline: true,
     available: |profile| !profile.tables.counter_points.is_empty(),
     count: |view| Some(view.analysis().activity().counters(view.scope()).len()),
     build: |session| Counters::new(session),

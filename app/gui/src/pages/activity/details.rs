@@ -17,6 +17,7 @@ pub const KIND: PageKind = PageKind {
     name: "details",
     title: N_("Details"),
     topic: Topic::Recording,
+    uses_timeline: false,
     available: |_| true,
     count: |_| None,
     build: |_| Rc::new(Details::new()),

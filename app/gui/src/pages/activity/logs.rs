@@ -20,6 +20,7 @@ pub const KIND: PageKind = PageKind {
     name: "logs",
     title: N_("Logs"),
     topic: Topic::ProcessEvents,
+    uses_timeline: true,
     available: |profile| !profile.tables.logs.is_empty(),
     count: |view| Some(view.analysis().activity().logs(view.scope(), Severity::Debug, "").len()),
     build: |session| Logs::new(session),

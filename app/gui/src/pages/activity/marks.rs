@@ -23,6 +23,7 @@ pub const KIND: PageKind = PageKind {
     name: "marks",
     title: N_("Marks"),
     topic: Topic::ProcessEvents,
+    uses_timeline: true,
     available: |profile| !profile.tables.marks.is_empty(),
     count: |view| Some(view.analysis().activity().marks(view.scope(), "").len()),
     build: |session| MarksPage::new(session),

@@ -20,6 +20,7 @@ pub const KIND: PageKind = PageKind {
     name: "processes",
     title: N_("Processes"),
     topic: Topic::ProcessEvents,
+    uses_timeline: true,
     available: |profile| profile.processes.iter().any(|process| process.name != StringId::EMPTY),
     count: |view| Some(view.analysis().activity().processes(view.scope(), "").len()),
     build: |session| Processes::new(session),

@@ -21,6 +21,7 @@ pub const KIND: PageKind = PageKind {
     name: "scheduler",
     title: N_("Scheduler"),
     topic: Topic::Scheduler,
+    uses_timeline: true,
     available: |profile| !profile.tables.runs.is_empty() || !profile.tables.wakeups.is_empty(),
     count: |view| {
         let runs = view.profile().tables.runs.iter();

@@ -31,6 +31,7 @@ pub const KIND: PageKind = PageKind {
     name: "callgraph",
     title: N_("Callgraph"),
     topic: Topic::Tree,
+    uses_timeline: true,
     available: |_| true,
     count: |view| Some(view.functions().len()),
     build: |session| Callgraph::new(session),

@@ -33,6 +33,7 @@ pub const KIND: PageKind = PageKind {
     name: "compare",
     title: N_("Compare"),
     topic: Topic::Tree,
+    uses_timeline: false,
     available: |profile| profile.sample_count() > 0 || !profile.tables.heap.is_empty(),
     count: |_| None,
     build: |session| Compare::new(session),

@@ -29,6 +29,7 @@ pub const KIND: PageKind = PageKind {
     name: "source",
     title: N_("Source"),
     topic: Topic::Costs,
+    uses_timeline: false,
     available: has_places,
     count: |_| None,
     build: |session| Source::new(session),
