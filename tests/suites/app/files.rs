@@ -13,7 +13,10 @@ fn a_file_that_is_no_recording_is_explained_and_another_can_be_opened() {
     let scratch = Scratch::new();
     scratch.write("notes <b>.txt", "Dear diary,\n");
     write_mill(&scratch, |builder| {
-        builder.warn("The <i>flour</i> ran out.");
+        builder.warn(smolder_model::Warning::new(
+            smolder_model::WarningKind::Incomplete,
+            "The <i>flour</i> ran out.",
+        ));
         builder.add(Loss { time: 0, kind: LossKind::Samples, count: 77 });
     });
     let mut app = App::start(&scratch, &["notes <b>.txt"]);

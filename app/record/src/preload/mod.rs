@@ -146,7 +146,7 @@ impl Source for PreloadSource {
                     WarningKind::Incomplete,
                     "{obstacle}, so its allocations are not recorded.",
                 )
-                .with("obstacle", obstacle),
+                .with("obstacle", &obstacle),
             );
             self.has_warned = true;
             if !obstacle.ignores_library() {

@@ -95,7 +95,7 @@ impl Session {
     }
 
     /// Stops the tracing, reads the rest, and says what is missing from the end.
-    fn finish(&self, capture: &mut Capture, sink: &Sink) -> Option<String> {
+    fn finish(&self, capture: &mut Capture, sink: &Sink) -> Option<Warning> {
         let asked = now();
         let stopped = self.stop();
         let has_left = matches!(&stopped, Some(Err(error)) if why_not_ready(error).is_some());
@@ -110,13 +110,17 @@ impl Session {
             Some(flushed) if flushed < asked && !has_left => "another profiler stopped its tracing",
             Some(_) => return None,
         };
-        Some(match capture.latest() {
-            Some(latest) => format!(
-                "GNOME Shell's marks end {} before the recording does: {cause}.",
-                duration(asked.saturating_sub(latest).max(0))
-            ),
-            None => format!("No marks came from GNOME Shell: {cause}."),
-        })
+        let warning = match capture.latest() {
+            Some(latest) => Warning::new(
+                WarningKind::Incomplete,
+                "GNOME Shell's marks end {gap} before the recording does: {cause}.",
+            )
+            .with("gap", duration(asked.saturating_sub(latest).max(0))),
+            None => {
+                Warning::new(WarningKind::Incomplete, "No marks came from GNOME Shell: {cause}.")
+            }
+        };
+        Some(warning.with("cause", cause))
     }
 }
 

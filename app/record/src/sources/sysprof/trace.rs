@@ -215,24 +215,37 @@ impl Feed for Trace {
     }
 }
 
-fn missing_from_gjs(capture: &Capture, sink: &Sink) -> Option<String> {
-    const CAUSE: &str = "GJS hands them over only from its main loop and when it ends by itself.";
+fn missing_from_gjs(capture: &Capture, sink: &Sink) -> Option<Warning> {
     if !capture.has_header() {
-        let cause = "The command must run a GJS that was built with its profiler.";
-        return Some(format!("No JavaScript stacks came. {cause}"));
+        return Some(Warning::new(
+            WarningKind::Incomplete,
+            "No JavaScript stacks came. The command must run a GJS that was built with its \
+             profiler.",
+        ));
     }
     if capture.is_empty() {
-        let check = "Its own messages say whether its profiler started.";
-        return Some(format!("No JavaScript stacks came. {CAUSE} {check}"));
+        return Some(Warning::new(
+            WarningKind::Incomplete,
+            "No JavaScript stacks came. GJS hands them over only from its main loop and when it \
+             ends by itself. Its own messages say whether its profiler started.",
+        ));
     }
     let Some(flushed) = capture.flushed_at() else {
-        return Some(format!("The last JavaScript stacks are missing, and some names. {CAUSE}"));
+        return Some(Warning::new(
+            WarningKind::Incomplete,
+            "The last JavaScript stacks are missing, and some names. GJS hands them over only \
+             from its main loop and when it ends by itself.",
+        ));
     };
     let state = sink.shared.lock();
     let processes = &state.builder.definitions().processes;
     let writer = processes.entries().rfind(|(_, process)| Some(process.pid) == capture.writer);
     let exit = writer.and_then(|(_, process)| process.end).unwrap_or(capture.end);
     let gap = exit.min(capture.end) - flushed;
-    (gap > GJS_TEARDOWN)
-        .then(|| format!("JavaScript stacks are missing from the last {}. {CAUSE}", duration(gap)))
+    let warning = Warning::new(
+        WarningKind::Incomplete,
+        "JavaScript stacks are missing from the last {gap}. GJS hands them over only from its \
+         main loop and when it ends by itself.",
+    );
+    (gap > GJS_TEARDOWN).then(|| warning.with("gap", duration(gap)))
 }
