@@ -76,7 +76,7 @@ fn place(legend: Vec<(&str, Color)>, top: f64) -> Vec<(&str, Color, f64, f64)> {
         let width = 32.0 + CHARACTER * str::chars(name).count() as f64;
         if x + width > WIDTH {
             x = MARGIN;
-            y = y + ROW;
+            y += ROW;
         }
         x += width;
         (name, color, x - width, y)

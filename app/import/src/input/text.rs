@@ -48,7 +48,7 @@ impl<'a> Lines<'a> {
             wanted = bytes.len() * 2;
         };
         limits::check_size("a line", length as u64, limits::LINE_BYTES)?;
-        self.number = self.number + 1;
+        self.number += 1;
         self.ends_with_break = ending > 0;
         let line = self.reader.take(length + ending)?.get(..length).unwrap_or_default();
         // Files that were joined end to end have marks on later lines too.
