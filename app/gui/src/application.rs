@@ -20,6 +20,7 @@ use crate::{checkup, greeter, help, preferences};
 const FILES: &str = "";
 
 const ACCELERATORS: &[(&str, &[&str])] = &[
+    ("app.help", &["F1"]),
     ("app.new", &["<Control>n"]),
     ("app.quit", &["<Control>q"]),
     ("app.shortcuts", &["<Control>question"]),
@@ -101,6 +102,7 @@ fn start_up(app: &adw::Application) {
     };
     add_action(app, "about", with_window(help::show_about));
     add_action(app, "checkup", with_window(checkup::show));
+    add_action(app, "help", with_window(help::show_guide));
     add_action(app, "shortcuts", with_window(help::show_shortcuts));
     add_action(app, "new", || greeter::show(&Window::new()));
     add_action(app, "quit", Window::close_all);

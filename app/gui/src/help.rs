@@ -1,9 +1,10 @@
-//! The About and Keyboard Shortcuts windows.
+//! The Help, About and Keyboard Shortcuts windows.
 
 use adw::prelude::*;
 
 use crate::dialogs;
 use crate::i18n::{N_, gettext};
+use crate::widgets::Template;
 
 /// Groups of shortcuts: what each does, and its keys.
 const SHORTCUTS: &[(&str, &[(&str, &str)])] = &[
@@ -13,6 +14,7 @@ const SHORTCUTS: &[(&str, &[(&str, &str)])] = &[
             (N_("New recording"), "<Control>n"),
             (N_("Open a recording"), "<Control>o"),
             (N_("Save"), "<Control>s"),
+            (N_("Help"), "F1"),
             (N_("Keyboard shortcuts"), "<Control>question"),
             (N_("Close the window"), "<Control>w"),
             (N_("Quit"), "<Control>q"),
@@ -66,6 +68,14 @@ const SHORTCUTS: &[(&str, &[(&str, &str)])] = &[
         ],
     ),
 ];
+
+pub fn show_guide(parent: Option<gtk::Window>) {
+    let template = Template::new(include_str!("help.ui"));
+    let page = dialogs::sheet(parent, &gettext("Help"));
+    for group in ["finding", "figures", "narrowing"] {
+        page.add(&template.get::<adw::PreferencesGroup>(group));
+    }
+}
 
 /// Not a `GtkShortcutsWindow`, which is deprecated and does not scroll on a small screen.
 pub fn show_shortcuts(parent: Option<gtk::Window>) {

@@ -13,6 +13,7 @@ pub fn button(sections: &[gio::Menu]) -> gtk::MenuButton {
     files.append(Some(&gettext("_Open…")), Some("win.open"));
     help.append(Some(&gettext("_Check This Machine")), Some("app.checkup"));
     help.append(Some(&gettext("_Keyboard Shortcuts")), Some("app.shortcuts"));
+    help.append(Some(&gettext("_Help")), Some("app.help"));
     help.append(Some(&gettext("_About Smolder")), Some("app.about"));
     for section in [&files].into_iter().chain(sections).chain([&help]) {
         menu.append_section(None, section);

@@ -2,7 +2,7 @@
 
 pub use smolder_analysis::text::{bytes, count, duration, fixed, percent, weight};
 use smolder_analysis::{Sentence, View, Weight};
-use smolder_model::{Nanos, Snapshot, Unit};
+use smolder_model::{Nanos, Snapshot, Unit, Warning, fill_template};
 
 use crate::i18n::{gettext, gettext_f, ngettext_f};
 
@@ -25,6 +25,13 @@ pub fn abridged(name: &str) -> String {
 
 pub fn translate(sentence: &Sentence) -> String {
     sentence.translated(|text| gettext(text))
+}
+
+pub fn warning(warning: &Warning) -> String {
+    if warning.template.is_empty() {
+        return warning.text.clone();
+    }
+    fill_template(&gettext(&warning.template), &warning.values)
 }
 
 /// Turns an error's message, which may be a mere clause, into a sentence.

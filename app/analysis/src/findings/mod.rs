@@ -86,11 +86,13 @@ pub struct Finding {
     pub share: Option<Share>,
     /// Where to see it.
     pub link: Option<(Page, Query)>,
+    /// It is a caveat so grave that the view's figures mislead whoever does not know it.
+    pub is_grave: bool,
 }
 
 impl Finding {
     fn new(kind: FindingKind, statement: Sentence) -> Self {
-        Self { kind, sentences: vec![statement], share: None, link: None }
+        Self { kind, sentences: vec![statement], share: None, link: None, is_grave: false }
     }
 
     /// A finding whose statement has a `{share}`.
@@ -105,6 +107,10 @@ impl Finding {
 
     fn see(self, page: Page, query: Query) -> Self {
         Self { link: Some((page, query)), ..self }
+    }
+
+    fn grave_if(self, is_grave: bool) -> Self {
+        Self { is_grave, ..self }
     }
 
     /// All of it, in English.

@@ -13,5 +13,5 @@ pub(super) fn wall_clock(view: &View) -> Option<Finding> {
     let statement = N_(
         "JavaScript stacks are sampled by the wall clock, so they include time asleep, such as that of an idle main loop. They do not show CPU time.",
     );
-    Some(Finding::new(FindingKind::WallClock, Sentence::new(statement)))
+    Some(Finding::new(FindingKind::WallClock, Sentence::new(statement)).grave_if(true))
 }

@@ -12,6 +12,10 @@ const NOTABLE_SHARE: f64 = 0.01;
 /// For unnamed code that only calls other code.
 const NOTABLE_TOTAL_SHARE: f64 = 0.1;
 const MAX_UNNAMED_LIBRARIES: usize = 3;
+/// From these shares on, a caveat is grave. Unnamed code is counted rightly, so it takes most.
+const GRAVE_LOST_SHARE: f64 = 0.05;
+const GRAVE_CUT_SHARE: f64 = 0.2;
+const GRAVE_UNNAMED_SHARE: f64 = 0.5;
 
 pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::from_iter(few_samples(evidence));
@@ -55,12 +59,26 @@ fn selected_losses(evidence: &Evidence) -> Vec<Finding> {
     let view = evidence.view;
     let is_narrowed = !view.scope().is_all_threads() || view.query().selects_stacks();
     let note = Sentence::new(N_("That counts all processes and stacks in the selected time."));
-    let findings = losses(view.profile(), view.scope()).into_iter();
-    findings.map(|finding| finding.and(is_narrowed.then(|| note.clone()))).collect()
+    let is_heap = view.query().weight.is_heap();
+    let mut findings = Vec::new();
+    for (kind, share, finding) in loss_shares(view.profile(), view.scope()) {
+        let is_grave = match kind {
+            LossKind::Samples | LossKind::CpuTime => !is_heap && share >= GRAVE_LOST_SHARE,
+            // One lost event can make a leak of any size.
+            LossKind::Allocations => is_heap,
+            _ => false,
+        };
+        findings.push(finding.and(is_narrowed.then(|| note.clone())).grave_if(is_grave));
+    }
+    findings
 }
 
 /// One finding for each kind of record that was lost in the selected time.
 pub fn losses(profile: &Snapshot, scope: &Scope) -> Vec<Finding> {
+    loss_shares(profile, scope).into_iter().map(|(_, _, finding)| finding).collect()
+}
+
+fn loss_shares(profile: &Snapshot, scope: &Scope) -> Vec<(LossKind, f64, Finding)> {
     let mut kinds: Vec<LossKind> = profile.tables.losses.iter().map(|loss| loss.kind).collect();
     kinds.sort_unstable();
     kinds.dedup();
@@ -68,19 +86,25 @@ pub fn losses(profile: &Snapshot, scope: &Scope) -> Vec<Finding> {
     let finding = |kind| {
         let lost = lost(profile, scope, kind) as f64;
         let statement = Sentence::new(loss_template(kind));
-        let statement = if kind == LossKind::CpuTime {
-            let share = lost / (lost + sampled_time(profile, scope));
-            if share <= NOTABLE_UNSAMPLED_SHARE {
-                return None;
-            }
-            statement
-                .with("time", text::duration(lost as Nanos))
-                .with("share", text::percent(share))
+        let is_time = kind == LossKind::CpuTime;
+        let kept = if is_time {
+            sampled_time(profile, scope)
         } else {
-            let share = lost / (lost + kept_records(profile, scope) as f64);
-            statement.with("count", text::count(lost)).with("share", text::percent(share))
+            kept_records(profile, scope) as f64
         };
-        Some(Finding::new(FindingKind::Lost, statement))
+        let share = lost / (lost + kept);
+        if is_time && share <= NOTABLE_UNSAMPLED_SHARE {
+            return None;
+        }
+        let statement = if is_time {
+            statement.with("time", text::duration(lost as Nanos))
+        } else {
+            statement.with("count", text::count(lost))
+        };
+        let statement = statement.with("share", text::percent(share));
+        let advice = Sentence::new(N_("A lower --rate avoids that."));
+        let finding = Finding::new(FindingKind::Lost, statement);
+        Some((kind, share, finding.and((kind == LossKind::Samples).then_some(advice))))
     };
     kinds.into_iter().filter_map(finding).collect()
 }
@@ -119,9 +143,9 @@ pub(super) fn overhead(evidence: &Evidence, weight: f64) -> Option<Finding> {
 
 fn loss_template(kind: LossKind) -> &'static str {
     match kind {
-        LossKind::Samples => N_(
-            "Samples were lost ({count}, {share} of all), so busy moments count for too little. A lower --rate avoids that.",
-        ),
+        LossKind::Samples => {
+            N_("Samples were lost ({count}, {share} of all), so busy moments count for too little.")
+        }
         LossKind::StackCopies => N_(
             "To keep up, samples were recorded without their stack copies ({count}), so their stacks may be cut short.",
         ),
@@ -146,6 +170,7 @@ fn cut_stacks(evidence: &Evidence) -> Option<Finding> {
             "{share} of the total is in stacks that were cut short, so the totals of outer callers are too low.",
         );
         Finding::of_share(FindingKind::CutStacks, Sentence::new(statement), share)
+            .grave_if(share.value >= GRAVE_CUT_SHARE)
             .see(Page::Callgraph, evidence.focused_on([Code::Named(TRUNCATED.into())]))
     })
 }
@@ -171,15 +196,14 @@ fn missing_names(evidence: &Evidence) -> Vec<Finding> {
             return None;
         };
         let share = evidence.share(weight);
+        let is_grave = view.share(row.self_weight) >= GRAVE_UNNAMED_SHARE;
         let Some(id) = row.key else {
             let statement = N_(
                 "{share} of the total is in code that belongs to no known binary, and so has no names.",
             );
-            return Some(Finding::of_share(
-                FindingKind::MissingNames,
-                Sentence::new(statement),
-                share,
-            ));
+            let statement = Sentence::new(statement);
+            let finding = Finding::of_share(FindingKind::MissingNames, statement, share);
+            return Some(finding.grave_if(is_grave));
         };
         let Library { name, advice, .. } = profile.libraries[id];
         let statement = Sentence::new(statement).with("library", &profile.strings[name]);
@@ -192,7 +216,8 @@ fn missing_names(evidence: &Evidence) -> Vec<Finding> {
             .with("advice", &profile.strings[advice.text])
         });
         let finding = Finding::of_share(FindingKind::MissingNames, statement, share).and(advice);
-        Some(finding.see(Page::BottomUp, evidence.focused_on([Code::Library(id)])))
+        let query = evidence.focused_on([Code::Library(id)]);
+        Some(finding.grave_if(is_grave).see(Page::BottomUp, query))
     };
     view.unnamed_code().into_iter().filter_map(finding).take(MAX_UNNAMED_LIBRARIES).collect()
 }

@@ -9,8 +9,8 @@ use smolder_export::{firefox, folded, pprof, syscap};
 
 use super::origin::Origin;
 use crate::dialogs::{self, Choose};
+use crate::files;
 use crate::i18n::{N_, gettext};
-use crate::{files, widgets};
 
 pub struct OnScreen {
     pub view: View,
@@ -67,7 +67,7 @@ impl OnScreen {
     }
 }
 
-pub fn button() -> gtk::MenuButton {
+pub fn menu() -> gio::Menu {
     let menu = gio::Menu::new();
     let sections = [gio::Menu::new(), gio::Menu::new()];
     for (index, format) in FORMATS.iter().enumerate() {
@@ -76,11 +76,10 @@ pub fn button() -> gtk::MenuButton {
     }
     menu.append_section(Some(&gettext("Export What Is Selected")), &sections[0]);
     menu.append_section(None, &sections[1]);
-    let button = gtk::MenuButton::builder().icon_name("smolder-export-symbolic").menu_model(&menu);
-    widgets::named(button.build(), &gettext("Export"))
+    menu
 }
 
-/// What the items of the [`button`]'s menu activate.
+/// What the items of the [`menu`] activate.
 pub fn action(chosen: impl Fn(&Format) + 'static) -> gio::SimpleAction {
     let action = gio::SimpleAction::new("export", Some(glib::VariantTy::INT32));
     action.connect_activate(move |_, index| {
@@ -92,7 +91,7 @@ pub fn action(chosen: impl Fn(&Format) + 'static) -> gio::SimpleAction {
 }
 
 impl Format {
-    pub fn export(&self, parent: &gtk::Box, on_screen: OnScreen, origin: Origin) {
+    pub fn export(&self, parent: &gtk::Widget, on_screen: OnScreen, origin: Origin) {
         // The suffix keeps the export of a capture from replacing that capture.
         let name = format!("{}-export.{}", origin.file_stem(), self.extension);
         let write = self.write;

@@ -1,12 +1,15 @@
 //! The screen that shows a recording: the timeline, the filters and the pages.
 
+mod chip_bar;
 mod chips;
-
 mod export;
-mod filter_bar;
+mod frame;
+mod header;
 mod notices;
+mod options;
 mod origin;
 mod pager;
+mod sidebar;
 #[cfg(test)]
 mod tests;
 
@@ -15,33 +18,32 @@ use std::io::Write;
 use std::rc::{Rc, Weak};
 
 use adw::prelude::*;
-use filter_bar::FilterBar;
+use chip_bar::ChipBar;
+use frame::Frame;
 use gtk::{gio, glib};
+use header::Header;
 use notices::Notices;
 pub use origin::Origin;
-use pager::Pager;
+use pager::{Pager, Shown};
 use smolder_session::{Event, Prepared, Session};
-
-use smolder_analysis::View;
 
 use crate::dialogs::{self, Choose};
 use crate::i18n::gettext;
 use crate::timeline::Timeline;
 use crate::timings::Start;
 use crate::window::{Screen, Window};
-use crate::{files, main_menu, pages, preferences, text, widgets};
+use crate::{files, pages, preferences, text, widgets};
 
-struct Analyzer {
+pub struct Analyzer {
     window: Weak<Window>,
-    root: gtk::Box,
-    title: adw::WindowTitle,
-    save_button: gtk::Button,
+    frame: Frame,
+    header: Rc<Header>,
     actions: gio::SimpleActionGroup,
     origin: RefCell<Origin>,
     session: Rc<Session>,
     timeline: Rc<Timeline>,
     pager: Rc<Pager>,
-    filter_bar: Rc<FilterBar>,
+    chip_bar: Rc<ChipBar>,
     notices: Rc<Notices>,
 }
 
@@ -52,82 +54,94 @@ pub fn show(
     origin: Origin,
     page: Option<&str>,
     asked: Start,
-) {
+) -> Rc<Analyzer> {
     let session = Session::new(ready.view, asked.0);
-    let pager = Pager::new(&session, page.unwrap_or(pages::FIRST));
-    let timeline = Timeline::new(&session);
-    let filter_bar = FilterBar::new(&session);
-    let notices = Notices::new(&session, ready.warning);
+    let header = Header::new(&session);
     let analyzer = Rc::new(Analyzer {
         window: Rc::downgrade(window),
-        root: widgets::column(0, &[]),
-        title: adw::WindowTitle::new("", &subtitle(&session.view())),
-        save_button: widgets::button(&gettext("_Save…"), &["suggested-action"]),
+        frame: Frame::new(&header, file_menu()),
+        header,
         actions: gio::SimpleActionGroup::new(),
         origin: RefCell::new(origin),
+        pager: Pager::new(&session, page.unwrap_or(pages::FIRST)),
+        timeline: Timeline::new(&session),
+        chip_bar: ChipBar::new(&session),
+        notices: Notices::new(&session, ready.warning),
         session,
-        timeline,
-        pager,
-        filter_bar,
-        notices,
     });
     analyzer.assemble();
     analyzer.add_actions();
     analyzer.session.listen(&analyzer, |analyzer, event| match event {
         Event::Asked => analyzer.show_history(),
-        Event::Answered => analyzer.title.set_subtitle(&subtitle(&analyzer.session.view())),
         Event::Replaced => {
             analyzer.origin.borrow_mut().note_change();
             analyzer.show_origin();
         }
         _ => {}
     });
+    let weak = Rc::downgrade(&analyzer);
+    analyzer.pager.connect_shown(move |shown| {
+        if let Some(analyzer) = weak.upgrade() {
+            analyzer.show_page(shown);
+        }
+    });
     analyzer.show_history();
     analyzer.show_origin();
     window.show(analyzer.clone());
     analyzer.pager.grab_focus();
+    analyzer
 }
 
-fn subtitle(view: &View) -> String {
-    let amount = text::amount(view, view.total());
-    match view.span() {
-        ..=0 => amount,
-        duration => format!("{} · {amount}", text::duration(duration)),
-    }
+fn file_menu() -> gio::Menu {
+    let menu = gio::Menu::new();
+    menu.append(Some(&gettext("_Save As…")), Some("screen.save"));
+    menu.append_submenu(Some(&gettext("_Export")), &export::menu());
+    menu
 }
 
+#[allow(dead_code)]
 impl Analyzer {
-    fn assemble(&self) {
-        self.root.append(&self.header());
-        self.root.append(&self.notices.bar);
-
-        let page = widgets::column(0, &[&self.filter_bar.root, &self.pager.content]);
-        let lower = widgets::row(0, &[&self.pager.sidebar, &page]);
-        let paned = gtk::Paned::builder().orientation(gtk::Orientation::Vertical).vexpand(true);
-        let paned =
-            paned.shrink_start_child(false).shrink_end_child(false).resize_start_child(false);
-        self.root.append(&paned.start_child(self.timeline.widget()).end_child(&lower).build());
+    pub fn session(&self) -> &Rc<Session> {
+        &self.session
     }
 
-    fn header(&self) -> adw::HeaderBar {
-        let header = adw::HeaderBar::builder().title_widget(&self.title).build();
-        let sidebar = gtk::ToggleButton::builder().icon_name("smolder-sidebar-symbolic");
-        let sidebar = sidebar.action_name("screen.sidebar").build();
-        header.pack_start(&widgets::named(sidebar, &gettext("Sidebar")));
-        let back = widgets::icon_button("go-previous-symbolic", &gettext("Back"), "screen.back");
-        header.pack_start(&back);
-        let forward =
-            widgets::icon_button("go-next-symbolic", &gettext("Forward"), "screen.forward");
-        header.pack_start(&forward);
+    pub fn page_name(&self) -> &'static str {
+        self.pager.current_kind().name
+    }
 
-        let saving = gio::Menu::new();
-        saving.append(Some(&gettext("_Save As…")), Some("screen.save"));
-        header.pack_end(&main_menu::button(&[saving]));
-        self.save_button.set_action_name(Some("screen.save"));
-        header.pack_end(&self.save_button);
-        header.pack_end(&export::button());
-        header.pack_end(&self.notices.button);
-        header
+    pub fn set_origin(&self, origin: Origin) {
+        self.origin.replace(origin);
+        self.show_origin();
+    }
+
+    /// Takes the place of the page's name in the header.
+    pub fn set_title_widget(&self, widget: Option<&gtk::Widget>) {
+        self.header.set_title_widget(widget);
+    }
+
+    /// Adds a bar at the bottom of the window.
+    pub fn add_bar(&self, bar: &gtk::Widget) {
+        self.frame.bottom.append(bar);
+    }
+
+    fn assemble(&self) {
+        self.header.bar.pack_end(&self.notices.button);
+        self.frame.sidebar.set_child(Some(&self.pager.sidebar.list));
+        self.frame.top.append(&self.notices.banner);
+        self.frame.timeline.set_child(Some(self.timeline.widget()));
+        self.frame.page.set_child(Some(&self.pager.content));
+        self.frame.bottom.prepend(&self.chip_bar.root);
+    }
+
+    fn show_page(&self, shown: &Shown) {
+        self.header.show_page(shown.kind, &shown.tabs);
+        self.notices.show_page(shown.kind);
+        self.chip_bar.set_topic(shown.kind.topic);
+        let has_time = self.session.profile().duration() > 0;
+        self.frame.timeline.set_visible(shown.kind.uses_timeline && has_time);
+        if shown.is_entered {
+            self.frame.uncover_page();
+        }
     }
 
     fn add_actions(self: &Rc<Self>) {
@@ -145,11 +159,8 @@ impl Analyzer {
         add("search", |analyzer| analyzer.pager.search());
         add("timeline", |analyzer| analyzer.timeline.grab_focus());
         add("save", |analyzer| analyzer.save(|_| {}));
-        self.actions.add_action(&gio::PropertyAction::new(
-            "sidebar",
-            &self.pager.sidebar,
-            "visible",
-        ));
+        self.actions.add_action(&self.frame.sidebar_action());
+        self.actions.add_action(&self.pager.tab_action);
 
         let page = gio::SimpleAction::new("page", Some(glib::VariantTy::INT32));
         let pager = self.pager.clone();
@@ -167,26 +178,30 @@ impl Analyzer {
         }));
     }
 
-    fn show_history(&self) {
-        for (name, steps) in [("back", -1), ("forward", 1)] {
-            let action = self.actions.lookup_action(name).and_downcast::<gio::SimpleAction>();
-            if let Some(action) = action {
-                action.set_enabled(self.session.can_go(steps));
-            }
+    fn enable(&self, action: &str, is_enabled: bool) {
+        let action = self.actions.lookup_action(action).and_downcast::<gio::SimpleAction>();
+        if let Some(action) = action {
+            action.set_enabled(is_enabled);
         }
     }
 
-    fn is_saved(&self) -> bool {
-        self.origin.borrow().is_saved()
+    fn show_history(&self) {
+        self.enable("back", self.session.can_go(-1));
+        self.enable("forward", self.session.can_go(1));
     }
 
     fn show_origin(&self) {
-        let title = self.origin.borrow().title();
-        self.title.set_title(&title);
+        let origin = self.origin.borrow();
+        let title = origin.title();
+        self.frame.title.set_title(&title);
+        self.frame.title.set_tooltip_text(Some(&title));
+        let duration = Some(self.session.profile().duration()).filter(|&it| it > 0);
+        self.frame.title.set_subtitle(&duration.map(text::duration).unwrap_or_default());
         if let Some(window) = self.window.upgrade() {
             window.widget.set_title(Some(&title));
         }
-        self.save_button.set_visible(!self.is_saved());
+        self.header.offer_saving(origin.needs_saving());
+        self.enable("save", !matches!(*origin, Origin::Live));
     }
 
     fn export(&self, format: &export::Format) {
@@ -194,29 +209,24 @@ impl Analyzer {
             view: self.session.view(),
             direction: self.session.direction(),
             zoom: self.pager.current_page().map(|page| page.zoom()).unwrap_or_default(),
-            title: self.title.title().into(),
+            title: self.origin.borrow().title(),
         };
         let origin = self.origin.borrow().clone();
-        format.export(&self.root, on_screen, origin);
+        format.export(&self.widget(), on_screen, origin);
     }
 
     fn save(self: Rc<Self>, then: impl FnOnce(&Self) + 'static) {
-        let parent = self.root.clone();
+        let parent = self.widget();
         let name = self.origin.borrow().file_stem() + ".smolder";
         let title = gettext("Save Recording");
         dialogs::choose(&parent, &title, Choose::Destination(&name), move |path| {
             let profile = self.session.profile();
             let revision = self.session.revision();
             let content = move |out: &mut dyn Write| smolder_store::write(&profile, out);
-            files::write(&self.root.clone(), path, content, move |path| {
+            files::write(&self.widget(), path, content, move |path| {
                 preferences::add_recent_file(&path);
                 let is_whole = self.session.revision() == revision;
-                self.origin.replace(if is_whole {
-                    Origin::File(path)
-                } else {
-                    Origin::Changed(path)
-                });
-                self.show_origin();
+                self.set_origin(if is_whole { Origin::File(path) } else { Origin::Changed(path) });
                 if is_whole {
                     then(&self);
                 }
@@ -236,7 +246,7 @@ impl Analyzer {
                 window.close();
             }
         };
-        let parent = self.root.clone();
+        let parent = self.widget();
         let analyzer = Rc::downgrade(&self);
         dialogs::ask(&parent, (&heading, &body), &choices, move |answer| {
             match (answer, analyzer.upgrade()) {
@@ -250,7 +260,7 @@ impl Analyzer {
 
 impl Screen for Analyzer {
     fn widget(&self) -> gtk::Widget {
-        self.root.clone().upcast()
+        self.frame.root.clone().upcast()
     }
 
     fn actions(&self) -> Option<gio::SimpleActionGroup> {
@@ -258,10 +268,10 @@ impl Screen for Analyzer {
     }
 
     fn may_close(self: Rc<Self>) -> bool {
-        let is_saved = self.is_saved();
-        if !is_saved {
+        let needs_saving = self.origin.borrow().needs_saving();
+        if needs_saving {
             self.ask_to_save();
         }
-        is_saved
+        !needs_saving
     }
 }

@@ -1,77 +1,89 @@
-//! What is wrong with the current view: warnings, losses, cut stacks and missing names.
+//! What to keep in mind about the view: a quiet list of it all, and a banner for the gravest.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
-use smolder_analysis::{Finding, FindingKind, View, Weight};
+use smolder_analysis::{Finding, FindingKind, Topic, View, Weight};
+use smolder_model::{Warning, WarningKind};
 use smolder_session::jobs::Latest;
 use smolder_session::{Event, Session};
 
-use crate::i18n::{gettext, ngettext_f};
-use crate::{text, widgets};
+use crate::i18n::gettext;
+use crate::pages::{PageKind, finding};
+use crate::text;
+use crate::widgets::{self, Template};
 
-/// Cut stacks and missing names below this share are listed, but put no bar across the window.
-const NOTABLE_SHARE: f64 = 0.2;
 /// An update waits this long, so that it does not compete with the page itself.
 const UPDATE_DELAY: Duration = Duration::from_millis(150);
+const NAMES_PAGE: &str = "binaries";
+
+#[derive(Clone, PartialEq)]
+struct Notice {
+    statement: String,
+    detail: String,
+    spoils: Spoils,
+    /// Getting names would mend it.
+    lacks_names: bool,
+}
+
+/// The figures that cannot be trusted, gravest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Spoils {
+    Everything,
+    Costs,
+    Nothing,
+}
 
 pub struct Notices {
     /// For the header. It lists all the notices.
     pub button: gtk::MenuButton,
-    /// Shows the first notice, if that is serious, until it is dismissed.
-    pub bar: gtk::Box,
+    pub banner: gtk::Box,
     session: Rc<Session>,
+    template: Template,
     /// About something other than the recording.
     warning: Option<String>,
-    list: gtk::Box,
-    first: gtk::Label,
-    more: gtk::Button,
+    listed: RefCell<Vec<Notice>>,
     collecting: Latest,
     will_update: Cell<bool>,
     shown_weight: Cell<Option<Weight>>,
+    page_shows_costs: Cell<bool>,
+    may_show_banner: Cell<bool>,
     is_dismissed: Cell<bool>,
-}
-
-struct Collected {
-    weight: Weight,
-    sentences: Vec<String>,
-    is_notable: bool,
 }
 
 impl Notices {
     pub fn new(session: &Rc<Session>, warning: Option<String>) -> Rc<Self> {
-        let list = widgets::column(12, &[]);
-        list.add_css_class("notice-list");
-        let scroller = gtk::ScrolledWindow::builder()
-            .child(&list)
-            .max_content_height(400)
-            .hscrollbar_policy(gtk::PolicyType::Never)
-            .propagate_natural_height(true)
-            .propagate_natural_width(true)
-            .build();
-        let button = gtk::MenuButton::builder()
-            .icon_name("dialog-warning-symbolic")
-            .popover(&gtk::Popover::builder().child(&scroller).build())
-            .visible(false)
-            .build();
-
+        let template = Template::new(include_str!("notices.ui"));
         let notices = Rc::new(Self {
-            button: widgets::named(button, &gettext("Warnings")),
-            bar: gtk::Box::builder().css_classes(["notice-bar"]).visible(false).build(),
+            button: template.get("button"),
+            banner: template.get("banner"),
             session: session.clone(),
+            template,
             warning,
-            list,
-            first: widgets::label("", &[]),
-            more: widgets::button("", &["flat"]),
+            listed: RefCell::default(),
             collecting: Latest::default(),
             will_update: Cell::new(false),
             shown_weight: Cell::new(None),
+            page_shows_costs: Cell::new(true),
+            may_show_banner: Cell::new(false),
             is_dismissed: Cell::new(false),
         });
-        notices.fill_bar();
+        notices.template.get::<gtk::Button>("banner_button").connect_clicked(clone!(
+            #[weak]
+            notices,
+            move |_| notices.follow_banner()
+        ));
+        notices.template.get::<gtk::Button>("dismiss").connect_clicked(clone!(
+            #[weak]
+            notices,
+            move |_| {
+                notices.is_dismissed.set(true);
+                notices.show_banner();
+            }
+        ));
         session.listen(&notices, |notices, event| {
             if matches!(event, Event::Answered) {
                 notices.update_soon();
@@ -81,23 +93,10 @@ impl Notices {
         notices
     }
 
-    fn fill_bar(self: &Rc<Self>) {
-        self.first.set_hexpand(true);
-        let button = self.button.clone();
-        self.more.connect_clicked(move |_| button.popup());
-        let close =
-            gtk::Button::builder().icon_name("window-close-symbolic").has_frame(false).build();
-        close.connect_clicked(clone!(
-            #[weak(rename_to = notices)]
-            self,
-            move |_| {
-                notices.is_dismissed.set(true);
-                notices.bar.set_visible(false);
-            }
-        ));
-        self.bar.append(&self.first);
-        self.bar.append(&self.more);
-        self.bar.append(&widgets::named(close, &gettext("Dismiss")));
+    pub fn show_page(&self, page: &PageKind) {
+        let has_costs = matches!(page.topic, Topic::Tree | Topic::Costs);
+        self.page_shows_costs.set(has_costs && page.name != NAMES_PAGE);
+        self.show_banner();
     }
 
     fn update_soon(self: &Rc<Self>) {
@@ -115,64 +114,125 @@ impl Notices {
 
     fn update(self: &Rc<Self>) {
         let view = self.session.view();
+        let weight = view.query().weight;
         let warning = self.warning.clone();
         let notices = Rc::downgrade(self);
         self.collecting.run(
             move || collect(&view, warning),
             move |collected| {
                 if let Some(notices) = notices.upgrade() {
-                    notices.show(&collected);
+                    notices.show(collected, weight);
                 }
             },
         );
     }
 
-    fn show(&self, collected: &Collected) {
-        while let Some(child) = self.list.first_child() {
-            self.list.remove(&child);
-        }
-        for sentence in &collected.sentences {
-            let label = gtk::Label::builder()
-                .label(text::printable(sentence))
-                .xalign(0.0)
-                .wrap(true)
-                .wrap_mode(gtk::pango::WrapMode::WordChar)
-                .width_chars(40)
-                .max_width_chars(56)
-                .build();
-            self.list.append(&label);
-        }
-        let count = collected.sentences.len() as u64;
-        self.button.set_visible(count > 0);
-        self.first.set_text(&text::printable(collected.sentences.first().map_or("", |it| it)));
-        self.more.set_label(&ngettext_f("Show Warning", "Show {count} Warnings", count, &[]));
+    fn show(&self, notices: Vec<Notice>, weight: Weight) {
+        // A banner that appeared during a drag would push the timeline away from the pointer.
+        let is_new_weight = self.shown_weight.replace(Some(weight)) != Some(weight);
+        let is_whole = self.session.query().selection.time.is_none();
+        let is_grave = notices.first().is_some_and(|first| first.spoils != Spoils::Nothing);
+        let may_show = is_new_weight || is_whole || self.may_show_banner.get();
+        self.may_show_banner.set(is_grave && may_show);
 
-        // A bar that appeared during a drag would push the timeline away from the pointer.
-        let is_new_weight =
-            self.shown_weight.replace(Some(collected.weight)) != Some(collected.weight);
-        let may_show = (is_new_weight || self.bar.get_visible()) && !self.is_dismissed.get();
-        self.bar.set_visible(collected.is_notable && may_show);
+        if self.listed.replace(notices.clone()) != notices {
+            let list: gtk::Box = self.template.get("list");
+            while let Some(child) = list.first_child() {
+                list.remove(&child);
+            }
+            notices.iter().for_each(|notice| list.append(&self.row(notice)));
+            self.template.get::<gtk::Label>("count").set_text(&text::count(notices.len() as f64));
+            self.button.set_visible(!notices.is_empty());
+        }
+        self.show_banner();
+    }
+
+    fn row(&self, notice: &Notice) -> gtk::Box {
+        let sentences = format!("{} {}", notice.statement, notice.detail);
+        let label = gtk::Label::builder()
+            .label(text::printable(sentences.trim_end()))
+            .xalign(0.0)
+            .hexpand(true)
+            .wrap(true)
+            .wrap_mode(gtk::pango::WrapMode::WordChar)
+            .width_chars(28)
+            .max_width_chars(44)
+            .build();
+        let row = widgets::row(12, &[&label]);
+        if notice.lacks_names {
+            let button = widgets::button(&gettext("Get Names"), &[]);
+            button.set_valign(gtk::Align::Center);
+            let session = self.session.clone();
+            let menu = self.button.downgrade();
+            button.connect_clicked(move |_| {
+                if let Some(menu) = menu.upgrade() {
+                    menu.popdown();
+                }
+                session.show_page(NAMES_PAGE);
+            });
+            row.append(&button);
+        }
+        row
+    }
+
+    fn show_banner(&self) {
+        let spoils = if self.page_shows_costs.get() { Spoils::Costs } else { Spoils::Everything };
+        let listed = self.listed.borrow();
+        let may_show = self.may_show_banner.get() && !self.is_dismissed.get();
+        let gravest = listed.first().filter(|first| may_show && first.spoils <= spoils);
+        self.banner.set_visible(gravest.is_some());
+        let Some(gravest) = gravest else { return };
+        let label: gtk::Label = self.template.get("banner_text");
+        label.set_text(&text::printable(&gravest.statement));
+        let button: gtk::Button = self.template.get("banner_button");
+        let title = if gravest.lacks_names { gettext("Get Names") } else { gettext("Learn More") };
+        button.set_label(&title);
+        widgets::name_buttons(&button);
+    }
+
+    fn follow_banner(&self) {
+        let lacks_names = self.listed.borrow().first().is_some_and(|first| first.lacks_names);
+        if lacks_names {
+            self.session.show_page(NAMES_PAGE);
+        } else {
+            self.button.popup();
+        }
     }
 }
 
 /// Reads every sample, so it belongs on another thread.
-fn collect(view: &View, warning: Option<String>) -> Collected {
-    let mut sentences = Vec::from_iter(warning);
-    sentences.extend(view.profile().warnings.iter().map(ToString::to_string));
-    let mut caveats = view.caveats();
-    caveats.sort_by_key(|caveat| !is_notable(caveat));
-    let is_notable = !sentences.is_empty() || caveats.iter().any(is_notable);
-    for caveat in &caveats {
-        let translated: Vec<_> = caveat.sentences.iter().map(text::translate).collect();
-        sentences.push(translated.join(" "));
-    }
-    Collected { weight: view.query().weight, sentences, is_notable }
+fn collect(view: &View, warning: Option<String>) -> Vec<Notice> {
+    let own = warning.map(|text| Warning::verbatim(WarningKind::Other, text));
+    let mut notices: Vec<_> = own.iter().map(Notice::of_warning).collect();
+    notices.extend(view.caveats().iter().map(Notice::of_caveat));
+    notices.extend(view.profile().warnings.iter().map(Notice::of_warning));
+    notices.sort_by_key(|notice| notice.spoils);
+    notices
 }
 
-fn is_notable(caveat: &Finding) -> bool {
-    match caveat.kind {
-        FindingKind::Lost | FindingKind::WallClock => true,
-        FindingKind::Overhead => false,
-        _ => caveat.share.is_some_and(|share| share.value >= NOTABLE_SHARE),
+impl Notice {
+    fn of_warning(warning: &Warning) -> Self {
+        let is_grave = matches!(warning.kind, WarningKind::Damaged | WarningKind::Failed);
+        Self {
+            statement: text::warning(warning),
+            detail: String::new(),
+            spoils: if is_grave { Spoils::Everything } else { Spoils::Nothing },
+            lacks_names: matches!(warning.kind, WarningKind::NoNames | WarningKind::DamagedBinary),
+        }
+    }
+
+    fn of_caveat(caveat: &Finding) -> Self {
+        let lacks_names = caveat.kind == FindingKind::MissingNames && caveat.link.is_some();
+        Self {
+            statement: finding::plain(&caveat.sentences[..1]),
+            // The button leads to the advice, which is often a shell command.
+            detail: if lacks_names {
+                String::new()
+            } else {
+                finding::plain(&caveat.sentences[1..])
+            },
+            spoils: if caveat.is_grave { Spoils::Costs } else { Spoils::Nothing },
+            lacks_names,
+        }
     }
 }

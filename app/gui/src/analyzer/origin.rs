@@ -15,11 +15,14 @@ pub enum Origin {
     Memory,
     /// Of a recording that goes on.
     Snapshot,
+    /// The recording goes on, and grows on screen.
+    #[allow(dead_code)]
+    Live,
 }
 
 impl Origin {
-    pub fn is_saved(&self) -> bool {
-        matches!(self, Self::File(_))
+    pub fn needs_saving(&self) -> bool {
+        !matches!(self, Self::File(_) | Self::Live)
     }
 
     /// Whether `path` leads to the file that it came from, by any name.
@@ -41,6 +44,7 @@ impl Origin {
             Self::Changed(path) => format!("• {}", text::printable(&file_name(path))),
             Self::Memory => gettext("Unsaved Recording"),
             Self::Snapshot => gettext("Unsaved Snapshot"),
+            Self::Live => gettext("Recording"),
         }
     }
 
@@ -50,7 +54,7 @@ impl Origin {
             Self::File(path) | Self::Changed(path) => {
                 path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
             }
-            Self::Memory | Self::Snapshot => new_file_stem(),
+            Self::Memory | Self::Snapshot | Self::Live => new_file_stem(),
         }
     }
 }

@@ -1,144 +1,144 @@
-//! The sidebar, and the page that it has chosen.
+//! The pages: which the recording has, which is in sight, and which have yet to see the view.
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
-use gtk::glib::{self, clone};
+use gtk::gio;
 use gtk::prelude::*;
-use smolder_session::jobs::Latest;
 use smolder_session::{Event, Session};
 
-use crate::i18n::gettext;
+use super::sidebar::Sidebar;
 use crate::pages::{self, Page, PageKind};
-use crate::widgets::SIDEBAR_WIDTH;
-use crate::{text, widgets};
-
-/// Counts wait this long, so that they do not compete with the page itself.
-const COUNT_DELAY: Duration = Duration::from_millis(150);
-/// Each count is a pass over the recording, so one that keeps growing is counted this seldom.
-const RECOUNT_INTERVAL: Duration = Duration::from_secs(5);
+use crate::widgets;
 
 struct Entry {
     kind: &'static PageKind,
-    /// Hidden until the recording has something for the page.
-    row: gtk::ListBoxRow,
-    count: gtk::Label,
+    /// The recording has something for the page.
+    is_offered: Cell<bool>,
     /// Built when first shown.
     page: OnceCell<Rc<dyn Page>>,
     is_fresh: Cell<bool>,
 }
 
+/// The page in sight, and how it came there.
+pub struct Shown {
+    pub kind: &'static PageKind,
+    /// The pages that share its row of the sidebar, itself among them.
+    pub tabs: Vec<&'static PageKind>,
+    /// The user went to the page, and did not just pass over it with the arrow keys.
+    pub is_entered: bool,
+}
+
+type Handler = Box<dyn Fn(&Shown)>;
+
 pub struct Pager {
-    pub sidebar: gtk::Box,
+    pub sidebar: Rc<Sidebar>,
     pub content: gtk::Box,
+    /// Its state is the name of the page in sight.
+    pub tab_action: gio::SimpleAction,
     session: Rc<Session>,
-    list: gtk::ListBox,
-    /// Says which filters the page cannot apply.
-    unapplied: gtk::Label,
     entries: Vec<Entry>,
-    counting: Latest,
-    will_count: Cell<bool>,
-    /// The revision of the last view, and when a new revision was last counted.
-    revision: Cell<u64>,
-    recounted: Cell<Option<Instant>>,
-    will_recount: Cell<bool>,
+    current: Cell<usize>,
+    /// The sidebar is following the page, so its selection is not the user's choice.
+    is_selecting: Cell<bool>,
+    shown: OnceCell<Handler>,
 }
 
 impl Pager {
     pub fn new(session: &Rc<Session>, first: &str) -> Rc<Self> {
-        let list = gtk::ListBox::builder().css_classes(["navigation-sidebar", "page-list"]).build();
-        list.set_selection_mode(gtk::SelectionMode::Browse);
-        widgets::set_name(&list, &gettext("Pages"));
-        let entries: Vec<Entry> = pages::all().map(|kind| add_row(&list, kind)).collect();
-        let scroller = gtk::ScrolledWindow::builder()
-            .child(&widgets::viewport(&list))
-            .width_request(SIDEBAR_WIDTH);
-        let scroller = scroller.hscrollbar_policy(gtk::PolicyType::Never).hexpand(false).build();
-
-        let pager = Rc::new(Self {
-            sidebar: widgets::row(
-                0,
-                &[&scroller, &gtk::Separator::new(gtk::Orientation::Vertical)],
-            ),
-            content: gtk::Box::builder()
-                .orientation(gtk::Orientation::Vertical)
-                .hexpand(true)
-                .vexpand(true)
-                .build(),
-            session: session.clone(),
-            list,
-            unapplied: gtk::Label::builder()
-                .css_classes(["unapplied-note"])
-                .xalign(0.0)
-                .wrap(true)
-                .build(),
-            entries,
-            counting: Latest::default(),
-            will_count: Cell::new(false),
-            revision: Cell::new(session.revision()),
-            recounted: Cell::new(None),
-            will_recount: Cell::new(false),
+        let entries = pages::all().map(|kind| Entry {
+            kind,
+            is_offered: Cell::new(false),
+            page: OnceCell::new(),
+            is_fresh: Cell::new(false),
         });
-        pager.content.append(&pager.unapplied);
-        pager.list.connect_row_selected(clone!(
-            #[weak]
-            pager,
-            move |_, _| pager.show_current()
-        ));
-        session.listen(&pager, |pager, event| match event {
-            Event::Answered => {
-                pager.entries.iter().for_each(|entry| entry.is_fresh.set(false));
-                pager.show_current();
-                let revision = pager.session.revision();
-                if pager.revision.replace(revision) == revision {
-                    pager.count_soon();
-                } else {
-                    pager.recount();
-                }
-            }
-            Event::Replaced => pager.offer_pages(),
-            Event::ShowPage(name) => {
-                pager.choose(pager.offered().find(|entry| entry.kind.name == *name))
-            }
-            _ => {}
+        let name = first.to_variant();
+        let pager = Rc::new(Self {
+            sidebar: Sidebar::new(session),
+            content: widgets::column(0, &[]),
+            tab_action: gio::SimpleAction::new_stateful("tab", Some(name.type_()), &name),
+            session: session.clone(),
+            entries: entries.collect(),
+            current: Cell::new(0),
+            is_selecting: Cell::new(false),
+            shown: OnceCell::new(),
         });
         pager.offer_pages();
-        let named = |name| pager.offered().find(|entry| entry.kind.name == name);
-        pager.choose(named(first).or_else(|| named(pages::FIRST)));
-        pager.count_soon();
+        let first = pager.position(first).or_else(|| pager.position(pages::FIRST));
+        pager.current.set(first.unwrap_or_default());
+        pager.connect();
+        pager.show_current(false);
         pager
+    }
+
+    fn connect(self: &Rc<Self>) {
+        let pager = Rc::downgrade(self);
+        let choose_row = move |row: Option<&gtk::ListBoxRow>, is_entered| {
+            let Some(pager) = pager.upgrade().filter(|it| !it.is_selecting.get()) else { return };
+            if let Some(kind) = row.and_then(|row| pager.sidebar.page_of(row)) {
+                pager.choose(kind.name, is_entered);
+            }
+        };
+        let pass_over = choose_row.clone();
+        self.sidebar.list.connect_row_selected(move |_, row| pass_over(row, false));
+        self.sidebar.list.connect_row_activated(move |_, row| choose_row(Some(row), true));
+
+        let pager = Rc::downgrade(self);
+        self.tab_action.connect_activate(move |_, name| {
+            if let (Some(pager), Some(name)) = (pager.upgrade(), name.and_then(|it| it.str())) {
+                pager.choose(name, true);
+            }
+        });
+        self.session.listen(self, |pager, event| match event {
+            Event::Answered => {
+                pager.entries.iter().for_each(|entry| entry.is_fresh.set(false));
+                pager.show_current(false);
+            }
+            Event::Replaced => pager.offer_pages(),
+            Event::ShowPage(name) => pager.choose(name, true),
+            _ => {}
+        });
+    }
+
+    /// Calls `handler` now, and whenever a page is shown.
+    pub fn connect_shown(&self, handler: impl Fn(&Shown) + 'static) {
+        self.shown.get_or_init(|| Box::new(handler));
+        self.show_current(false);
     }
 
     fn offer_pages(&self) {
         let profile = self.session.profile();
-        for entry in &self.entries {
-            if !entry.row.get_visible() && (entry.kind.available)(&profile) {
-                entry.row.set_visible(true);
-            }
+        for entry in self.entries.iter().filter(|entry| !entry.is_offered.get()) {
+            entry.is_offered.set((entry.kind.available)(&profile));
         }
+        self.sidebar.offer(|kind| self.position(kind.name).is_some());
     }
 
-    fn offered(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| entry.row.get_visible())
+    /// Of a page that is offered.
+    fn position(&self, name: &str) -> Option<usize> {
+        self.entries.iter().position(|entry| entry.kind.name == name && entry.is_offered.get())
     }
 
+    /// Goes to a row of the sidebar.
     pub fn choose_nth(&self, position: usize) {
-        self.choose(self.offered().nth(position));
-    }
-
-    fn choose(&self, entry: Option<&Entry>) {
-        if let Some(entry) = entry {
-            self.list.select_row(Some(&entry.row));
+        if let Some(kind) = self.sidebar.pages().nth(position) {
+            self.choose(kind.name, true);
         }
     }
 
-    fn current(&self) -> Option<&Entry> {
-        self.entries.get(self.list.selected_row()?.index() as usize)
+    fn choose(&self, name: &str, is_entered: bool) {
+        if let Some(position) = self.position(name) {
+            self.current.set(position);
+            self.show_current(is_entered);
+        }
+    }
+
+    pub fn current_kind(&self) -> &'static PageKind {
+        self.entries[self.current.get()].kind
     }
 
     pub fn current_page(&self) -> Option<&Rc<dyn Page>> {
-        self.current()?.page.get()
+        self.entries[self.current.get()].page.get()
     }
 
     pub fn search(&self) {
@@ -147,15 +147,19 @@ impl Pager {
         }
     }
 
-    /// Puts the keyboard focus on the chosen row, from where Tab leads into the page.
+    /// Moves the keyboard's focus into the page, or else to its row of the sidebar.
     pub fn grab_focus(&self) {
-        if let Some(row) = self.list.selected_row() {
+        let Some(page) = self.current_page() else { return };
+        if page.focus() || page.widget().child_focus(gtk::DirectionType::TabForward) {
+            return;
+        }
+        if let Some(row) = self.sidebar.list.selected_row() {
             row.grab_focus();
         }
     }
 
-    fn show_current(&self) {
-        let Some(entry) = self.current() else { return };
+    fn show_current(&self, is_entered: bool) {
+        let entry = &self.entries[self.current.get()];
         let page = entry.page.get_or_init(|| {
             let page = (entry.kind.build)(&self.session);
             widgets::name_buttons(&page.widget());
@@ -163,73 +167,25 @@ impl Pager {
             self.content.append(&page.widget());
             page
         });
-        let had_focus = self.content.focus_child().or(self.list.focus_child()).is_some();
-        if had_focus && self.content.focus_child() != Some(page.widget()) {
+        self.is_selecting.set(true);
+        let row = self.sidebar.select(entry.kind.name);
+        self.is_selecting.set(false);
+        self.tab_action.set_state(&entry.kind.name.to_variant());
+        if let Some(handler) = self.shown.get() {
+            let tabs = row.iter().filter(|kind| self.position(kind.name).is_some()).collect();
+            handler(&Shown { kind: entry.kind, tabs, is_entered });
+        }
+
+        page.widget().set_visible(true);
+        if is_entered {
             self.grab_focus();
         }
         // The others are hidden, not removed: GTK 4.8 cannot scroll a list that has no window.
         for other in self.entries.iter().filter_map(|entry| entry.page.get()) {
             other.widget().set_visible(Rc::ptr_eq(other, page));
         }
-        self.show_unapplied(entry.kind);
         if !entry.is_fresh.replace(true) {
             page.clone().refresh(self.session.view());
         }
     }
-
-    fn show_unapplied(&self, kind: &PageKind) {
-        let view = self.session.view();
-        let unapplied = kind.topic.unapplied(view.profile(), view.query());
-        let reasons: Vec<_> = unapplied.iter().map(|group| gettext(group.reason)).collect();
-        self.unapplied.set_text(&reasons.join(" "));
-        self.unapplied.set_visible(!reasons.is_empty());
-    }
-
-    fn recount(self: &Rc<Self>) {
-        if self.will_recount.replace(true) {
-            return;
-        }
-        let since = self.recounted.get().map_or(RECOUNT_INTERVAL, |time| time.elapsed());
-        let pager = Rc::downgrade(self);
-        glib::timeout_add_local_once(RECOUNT_INTERVAL.saturating_sub(since), move || {
-            let Some(pager) = pager.upgrade() else { return };
-            pager.will_recount.set(false);
-            pager.recounted.set(Some(Instant::now()));
-            pager.count_soon();
-        });
-    }
-
-    fn count_soon(self: &Rc<Self>) {
-        if self.will_count.replace(true) {
-            return;
-        }
-        let pager = Rc::downgrade(self);
-        glib::timeout_add_local_once(COUNT_DELAY, move || {
-            let Some(pager) = pager.upgrade() else { return };
-            pager.will_count.set(false);
-            let view = pager.session.view();
-            let (kinds, labels): (Vec<_>, Vec<_>) =
-                pager.offered().map(|entry| (entry.kind, entry.count.clone())).unzip();
-            let work = move || kinds.iter().map(|kind| (kind.count)(&view)).collect::<Vec<_>>();
-            pager.counting.run(work, move |counts| {
-                for (label, count) in labels.iter().zip(counts) {
-                    label.set_text(
-                        &count.map(|count| text::count(count as f64)).unwrap_or_default(),
-                    );
-                }
-            });
-        });
-    }
-}
-
-fn add_row(list: &gtk::ListBox, kind: &'static PageKind) -> Entry {
-    let icon = gtk::Image::from_icon_name(&format!("smolder-{}-symbolic", kind.name));
-    let title = widgets::label(&gettext(kind.title), &[]);
-    title.set_hexpand(true);
-    let count = gtk::Label::builder().css_classes(["dim-label", "caption", "numeric"]).build();
-    let row = gtk::ListBoxRow::builder().child(&widgets::row(10, &[&icon, &title, &count])).build();
-    widgets::set_name(&row, &gettext(kind.title));
-    row.set_visible(false);
-    list.append(&row);
-    Entry { kind, row, count, page: OnceCell::new(), is_fresh: Cell::new(false) }
 }

@@ -10,7 +10,7 @@ use smolder_analysis::Analysis;
 use smolder_model::{EventKind, *};
 use smolder_session::{Prepared, Session, jobs};
 
-use super::filter_bar::FilterBar;
+use super::header::Header;
 use super::pager::Pager;
 use crate::main_loop::MainLoop;
 use crate::timeline::Timeline;
@@ -70,9 +70,9 @@ fn pages_and_tracks_follow_a_growing_recording() {
     let session = Session::new(Prepared::new(recording(0)).view, Instant::now());
     let pager = Pager::new(&session, pages::FIRST);
     let timeline = Timeline::new(&session);
-    let filters = FilterBar::new(&session);
+    let header = Header::new(&session);
     let root =
-        widgets::column(0, &[timeline.widget(), &filters.root, &pager.sidebar, &pager.content]);
+        widgets::column(0, &[timeline.widget(), &header.bar, &pager.sidebar.list, &pager.content]);
     gtk::Window::builder().child(&root).default_width(1280).build().present();
     let grow = |steps| {
         session.replace(Analysis::new(Arc::new(recording(steps))));
@@ -80,11 +80,11 @@ fn pages_and_tracks_follow_a_growing_recording() {
     };
     settle();
     assert!(!timeline.widget().get_visible());
-    assert!(!shows(pager.sidebar.upcast_ref(), "Marks"));
+    assert!(!shows(pager.sidebar.list.upcast_ref(), "Marks"));
 
     grow(1);
     assert!(timeline.widget().get_visible());
-    assert!(shows(pager.sidebar.upcast_ref(), "Marks"));
+    assert!(shows(pager.sidebar.list.upcast_ref(), "Marks"));
     assert!(shows(pager.content.upcast_ref(), "step0"));
 
     // Each page meets ids that did not exist when it was built.
@@ -94,7 +94,7 @@ fn pages_and_tracks_follow_a_growing_recording() {
         let page = pager.current_page().unwrap().widget();
         grow(steps);
         assert_eq!(pager.current_page().unwrap().widget(), page);
-        assert!(shows(filters.root.upcast_ref(), &format!("{steps}0 samples")));
+        assert!(shows(header.bar.upcast_ref(), &format!("{steps}0 samples")));
         if steps == 2 {
             assert!(shows(timeline.widget().upcast_ref(), "step1"));
         }

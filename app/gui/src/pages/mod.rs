@@ -5,6 +5,7 @@ mod binaries;
 mod callgraph;
 pub mod code;
 mod compare;
+pub mod finding;
 mod flamegraph;
 pub mod flames;
 mod overview;

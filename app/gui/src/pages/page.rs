@@ -7,10 +7,12 @@ use smolder_model::Snapshot;
 use smolder_session::Session;
 
 /// The page that a recording opens on.
-pub const FIRST: &str = "callgraph";
+pub const FIRST: &str = "overview";
+/// The page that shows what ran in a selection that another page made.
+pub const EXPLAINING: &str = "callgraph";
 
 pub struct PageKind {
-    /// For `--page` and [`Session::show_page`]. Its icon is `smolder-NAME-symbolic`.
+    /// For `--page` and [`Session::show_page`].
     pub name: &'static str,
     /// Marked with `N_`.
     pub title: &'static str,
@@ -26,6 +28,12 @@ pub struct PageKind {
     pub build: fn(&Rc<Session>) -> Rc<dyn Page>,
 }
 
+impl PageKind {
+    pub fn icon(&self) -> String {
+        format!("smolder-{}-symbolic", self.name)
+    }
+}
+
 /// The analyzer owns a page, so its widgets' handlers should refer to it weakly.
 ///
 /// The recording may be replaced by a newer state, so a page keeps no profile from when it was built.
@@ -39,6 +47,11 @@ pub trait Page {
     /// The path to the frame that the page is zoomed to, for exports.
     fn zoom(&self) -> Vec<Label> {
         Vec::new()
+    }
+
+    /// Takes the keyboard's focus, if there is anything to take it.
+    fn focus(&self) -> bool {
+        crate::widgets::focus_content(&self.widget())
     }
 
     /// Where Ctrl+F leads.

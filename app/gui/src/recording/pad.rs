@@ -162,7 +162,9 @@ impl Pad {
         jobs::spawn(
             move || finish::read(pending.wait().map_err(|error| error.to_string())?),
             move |result| match result {
-                Ok(ready) => analyzer::show(&Window::new(), ready, Origin::Snapshot, None, asked),
+                Ok(ready) => {
+                    analyzer::show(&Window::new(), ready, Origin::Snapshot, None, asked);
+                }
                 Err(cause) => dialogs::error(&root, &gettext("Could Not Take a Snapshot"), &cause),
             },
         );

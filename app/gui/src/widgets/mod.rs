@@ -1,5 +1,6 @@
 //! Widgets that know nothing about recordings.
 
+mod adaptive;
 mod canvas;
 pub mod colors;
 pub mod flamegraph;
@@ -7,7 +8,9 @@ mod names;
 pub mod progress;
 pub mod table;
 mod template;
+mod wrap;
 
+pub use adaptive::{Adaptive, split};
 use adw::prelude::*;
 pub use canvas::{Canvas, Shapes, line};
 use gtk::{gdk, gio, glib};
@@ -16,10 +19,6 @@ pub use template::Template;
 
 /// The timeline's titles are as wide, so that the two line up.
 pub const SIDEBAR_WIDTH: i32 = 190;
-
-pub fn icon_button(icon: &str, name: &str, action: &str) -> gtk::Button {
-    named(gtk::Button::builder().icon_name(icon).action_name(action).build(), name)
-}
 
 /// A button whose label has a mnemonic.
 pub fn button(label: &str, classes: &[&str]) -> gtk::Button {
@@ -54,10 +53,11 @@ fn stacked(way: gtk::Orientation, spacing: i32, children: &[&dyn AsRef<gtk::Widg
     container
 }
 
-/// The strip of controls across the top of a page.
+/// The strip of controls across the top of a page. It wraps when it runs out of width.
 pub fn toolbar(children: &[&dyn AsRef<gtk::Widget>]) -> gtk::Box {
     let toolbar = row(0, children);
     toolbar.add_css_class("page-toolbar");
+    toolbar.set_layout_manager(Some(glib::Object::new::<wrap::WrapLayout>()));
     toolbar
 }
 
@@ -66,23 +66,16 @@ pub fn spacer() -> gtk::Box {
     gtk::Box::builder().hexpand(true).build()
 }
 
-/// Two panes with a handle between them. `start` gets about `share` of the room at first.
-pub fn split(
-    way: gtk::Orientation,
-    start: &impl IsA<gtk::Widget>,
-    end: &impl IsA<gtk::Widget>,
-    share: f64,
-) -> gtk::Paned {
-    let paned = gtk::Paned::builder().orientation(way).start_child(start).end_child(end);
-    let paned = paned.shrink_start_child(false).shrink_end_child(false).vexpand(true).build();
-    // Until it is dragged, a paned shares its room in proportion to its children's minimum sizes.
-    let request = |child: &gtk::Widget, share: f64| match way {
-        gtk::Orientation::Horizontal => child.set_width_request((share * 700.0) as i32),
-        _ => child.set_height_request((share * 220.0) as i32),
-    };
-    request(start.as_ref(), share);
-    request(end.as_ref(), 1.0 - share);
-    paned
+/// Gives the keyboard's focus to the first table or graph in sight inside `widget`.
+pub fn focus_content(widget: &gtk::Widget) -> bool {
+    if !widget.get_visible() || !widget.is_child_visible() {
+        return false;
+    }
+    if widget.is::<gtk::ListBase>() || (widget.is::<Canvas>() && widget.is_focusable()) {
+        return widget.grab_focus();
+    }
+    let mut children = std::iter::successors(widget.first_child(), WidgetExt::next_sibling);
+    children.any(|child| focus_content(&child))
 }
 
 /// For a scrolled window that follows the keyboard's focus.
@@ -99,11 +92,15 @@ pub fn search_entry(name: &str) -> gtk::SearchEntry {
 
 /// Buttons of which one is down, the first at first.
 pub fn switcher(labels: &[String], chosen: impl Fn(usize) + Clone + 'static) -> gtk::Box {
-    let buttons = row(3, &[]);
+    let buttons = row(0, &[]);
+    buttons.set_valign(gtk::Align::Center);
     buttons.add_css_class("switcher");
     for (index, label) in labels.iter().enumerate() {
         let button = gtk::ToggleButton::builder().label(label).active(index == 0).build();
         button.set_has_frame(false);
+        if let Some(label) = button.child().and_downcast::<gtk::Label>() {
+            label.set_ellipsize(gtk::pango::EllipsizeMode::End);
+        }
         button.set_group(buttons.first_child().and_downcast_ref::<gtk::ToggleButton>());
         let chosen = chosen.clone();
         button.connect_toggled(move |button| {

@@ -17,7 +17,7 @@ use super::listing::{Listing, hint};
 use super::message;
 use crate::i18n::{N_, gettext};
 use crate::pages::callgraph::{Outline, Tree};
-use crate::pages::page::{FIRST, Page, PageKind};
+use crate::pages::page::{EXPLAINING, Page, PageKind};
 use crate::widgets;
 use crate::widgets::table::{Column, Table};
 
@@ -112,9 +112,9 @@ impl BusPage {
             }
         ));
         let session = self.listing.session.clone();
-        self.messages.connect_activated(move |_| session.show_page(FIRST));
+        self.messages.connect_activated(move |_| session.show_page(EXPLAINING));
         let session = self.listing.session.clone();
-        self.methods.connect_activated(move |_| session.show_page(FIRST));
+        self.methods.connect_activated(move |_| session.show_page(EXPLAINING));
     }
 
     /// The selection that the lists obey, given the one that the other pages do.
@@ -142,14 +142,13 @@ impl BusPage {
         }
         let work = move || {
             let mut outline = Outline::new(view.tree(Direction::TopDown));
-            let hottest = outline.tree.hottest_path().pop().map_or(NodeId::ROOT, |node| node.id);
-            outline.reveal(hottest);
+            let hottest = outline.open_hot_code().map_or(NodeId::ROOT, |node| node.id);
             (outline.rows(), outline, hottest)
         };
         self.building.run(work, move |(rows, outline, hottest)| {
             tree.table.set_placeholder(&gettext("The service was not sampled meanwhile"));
             tree.show(outline, rows, hottest);
-            tree.table.select(|row| row.node.id == hottest);
+            tree.table.center_selection();
         });
     }
 }

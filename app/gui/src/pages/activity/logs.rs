@@ -12,7 +12,7 @@ use super::columns::{Columns, alarming};
 use super::facts::{Fact, Pane};
 use super::listing::{Listing, dropdown, hint};
 use crate::i18n::{N_, gettext};
-use crate::pages::page::{FIRST, Page, PageKind};
+use crate::pages::page::{EXPLAINING, Page, PageKind};
 use crate::widgets::table::{Cell, Column, Table};
 use crate::widgets::{self, colors};
 
@@ -57,7 +57,7 @@ impl Logs {
             let time = log(&shown.analysis(), index).time;
             let lead_up = time.saturating_sub(LEAD_UP)..time.saturating_add(1);
             shown.change(|query| query.selection.time = Some(vec![lead_up]));
-            shown.show_page(FIRST);
+            shown.show_page(EXPLAINING);
         });
         Rc::new_cyclic(|page: &Weak<Self>| {
             let listing = Listing::new(

@@ -13,7 +13,8 @@ use gtk::glib::{self, clone};
 use gtk::prelude::*;
 use neighbors::Neighbors;
 pub(super) use outline::Outline;
-use smolder_analysis::{Code, Direction, Label, NodeId, Topic, View};
+use outline::costliest;
+use smolder_analysis::{Code, Direction, Label, Node, NodeId, Topic, View};
 use smolder_model::FunctionId;
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
@@ -33,7 +34,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Tree,
     uses_timeline: true,
     available: |_| true,
-    count: |view| Some(view.functions().len()),
+    count: |_| None,
     build: |session| Callgraph::new(session),
 };
 
@@ -112,12 +113,31 @@ impl Callgraph {
         ));
         let functions = self.functions.clone();
         self.search.entry.connect_activate(move |_| functions.move_to(|_| true));
+        self.root.root.connect_map(clone!(
+            #[weak(rename_to = page)]
+            self,
+            move |_| page.follow_highlight()
+        ));
+    }
+
+    /// Goes to the function that was picked on another page meanwhile.
+    fn follow_highlight(&self) {
+        let Some(function) = self.session.highlighted() else { return };
+        if self.neighbors.function() != Some(function) {
+            self.pick(Some(function));
+            self.tree.find(function);
+        }
     }
 
     fn pick(&self, function: Option<FunctionId>) {
-        self.functions.select(|row| Some(row.function) == function);
         self.neighbors.show(&self.session.view(), function);
+        self.mark_function();
         self.session.highlight(function);
+    }
+
+    /// The list stays where the user left it, even if the function is further down.
+    fn mark_function(&self) {
+        self.functions.mark(|row| Some(row.function) == self.neighbors.function());
     }
 
     fn list_functions(self: &Rc<Self>, view: View) {
@@ -130,7 +150,7 @@ impl Callgraph {
         self.listing.run(work, move |(rows, found)| {
             page.search.show(found);
             page.functions.set_rows(rows);
-            page.functions.mark(|row| Some(row.function) == page.session.highlighted());
+            page.mark_function();
             page.note_when_complete();
         });
     }
@@ -165,35 +185,59 @@ impl Page for Callgraph {
         let selected = self.tree.table.selected().filter(|_| earlier.is_some());
         let picked = selected.map_or_else(|| self.picked.borrow().clone(), |row| row.labels());
         let picked: Vec<Label> = picked.into_iter().map(|label| renames.label(label)).collect();
+        let highlighted = self.session.highlighted();
+        let keeps_place = earlier.is_some();
         let work = move || {
             let mut outline = Outline::new(view.tree(direction));
-            let hottest = outline.tree.hottest_path().pop();
-            let again = Some(outline.tree.follow(picked.iter().copied()));
-            let again = again.filter(|node| Some(&node.label) == picked.last());
-            match earlier {
-                Some(earlier) => outline.open_like(&earlier, &renames),
-                None => {
-                    for node in [hottest, again].iter().flatten() {
-                        outline.reveal(node.id);
-                    }
+            let chosen = find_again(&outline, &picked, highlighted);
+            let selected = match earlier {
+                Some(earlier) => {
+                    outline.open_like(&earlier, &renames);
+                    chosen
                 }
+                None => chosen.or(outline.open_hot_code()),
+            };
+            if let Some(node) = selected {
+                outline.reveal(node.id);
             }
-            (outline.rows(), outline, again.or(hottest))
+            (outline.rows(), outline, selected)
         };
         let page = self.clone();
         self.building.run(work, move |(rows, outline, selected)| {
-            let function =
-                page.session.highlighted().or(selected.and_then(|it| it.label.function()));
             page.direction.set(direction);
             page.root.follow(outline.tree.view());
-            page.neighbors.show(outline.tree.view(), function);
+            page.neighbors.show(outline.tree.view(), selected.and_then(|it| it.label.function()));
+            page.mark_function();
             page.tree.show(outline, rows, selected.map_or(NodeId::ROOT, |node| node.id));
+            if !keeps_place {
+                page.tree.table.center_selection();
+            }
             note_first_rows(&page.session, &page.root.root);
             page.note_when_complete();
         });
     }
 
+    fn focus(&self) -> bool {
+        self.tree.table.focus_selection() || widgets::focus_content(self.tree.table.widget())
+    }
+
     fn search_entry(&self) -> Option<gtk::SearchEntry> {
         Some(self.search.entry.clone())
+    }
+}
+
+/// The node at the end of the path that was `picked`, unless another function is `highlighted`.
+fn find_again(
+    outline: &Outline,
+    picked: &[Label],
+    highlighted: Option<FunctionId>,
+) -> Option<Node> {
+    let node = outline.tree.follow(picked.iter().copied());
+    let is_whole = Some(&node.label) == picked.last();
+    match highlighted {
+        Some(function) if !is_whole || node.label != Label::Function(function) => {
+            costliest(&outline.tree, function)
+        }
+        _ => is_whole.then_some(node),
     }
 }

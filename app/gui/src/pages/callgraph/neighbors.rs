@@ -61,6 +61,10 @@ impl Neighbors {
         self.count();
     }
 
+    pub fn function(&self) -> Option<FunctionId> {
+        self.subject.borrow().as_ref().map(|(_, function)| *function)
+    }
+
     fn count(&self) {
         let subject = self.subject.borrow().clone();
         let callees = self.shows_callees.get();

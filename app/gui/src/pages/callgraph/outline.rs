@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use smolder_analysis::{CallTree, CategoryId, Label, Node, NodeId};
+use smolder_analysis::{CallTree, CategoryId, Direction, Label, Node, NodeId};
+use smolder_model::FunctionId;
 use smolder_session::Renames;
 
 use crate::i18n::gettext;
@@ -13,6 +14,11 @@ use crate::widgets::table::{Branch, Cell};
 
 /// An only child is indented less, since long chains of them would push every name out of sight.
 const ONLY_CHILD_INDENT: f32 = 0.5;
+
+/// The hot code is where the hottest path ends, or last has this much of its first step's weight.
+const HOT_SHARE: f64 = 0.2;
+/// A function is looked for among the nodes that have at least this share of the total.
+const MIN_FOUND_SHARE: f64 = 1e-4;
 
 #[derive(Clone)]
 pub struct Outline {
@@ -62,6 +68,17 @@ impl Outline {
         self.open.extend(self.tree.path(node).iter().filter_map(|step| step.parent));
     }
 
+    /// Opens the tree down to its hot code, with what that calls, and gives the node to select.
+    pub fn open_hot_code(&mut self) -> Option<Node> {
+        let mut path = self.tree.hottest_path();
+        let first = *path.iter().find(|node| node.label.function().is_some()).or(path.last())?;
+        path.retain(|node| node.total >= first.total * HOT_SHARE);
+        let end = *path.last()?;
+        self.reveal(end.id);
+        self.set_open(end.id, true);
+        Some(if self.tree.direction() == Direction::TopDown { end } else { first })
+    }
+
     /// Opens the heaviest child, and its heaviest child, down to the end. Returns that end.
     pub fn open_hottest(&mut self, from: NodeId) -> NodeId {
         let heaviest = |node: &NodeId| self.tree.children(*node).first().map(|child| child.id);
@@ -89,6 +106,13 @@ impl Outline {
         rows.iter_mut().for_each(|row| row.branch.deepest = deepest);
         rows
     }
+}
+
+/// The place where a function costs the most.
+pub fn costliest(tree: &CallTree, function: FunctionId) -> Option<Node> {
+    let nodes = tree.flame(NodeId::ROOT, MIN_FOUND_SHARE).into_iter().map(|it| it.node);
+    let nodes = nodes.filter(|node| node.label == Label::Function(function));
+    nodes.max_by(|a, b| a.total.total_cmp(&b.total).then(b.depth.cmp(&a.depth)))
 }
 
 impl Row {

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use smolder_analysis::{Label, NodeId};
+use smolder_analysis::NodeId;
 use smolder_model::FunctionId;
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 
-use super::outline::{Outline, Row};
+use super::outline::{Outline, Row, costliest};
 use crate::i18n::gettext;
 use crate::pages::code;
 use crate::text;
@@ -16,8 +16,6 @@ use crate::widgets::table::{Cell, Column, Table};
 use crate::widgets::{self, add_shortcut, menu_item};
 
 const WEIGHT_COLUMN: u32 = 2;
-/// A function is looked for among the nodes that have at least this share of the total.
-const MIN_FOUND_SHARE: f64 = 1e-4;
 
 pub struct Tree {
     pub table: Rc<Table<Row>>,
@@ -34,8 +32,8 @@ impl Tree {
         let columns = vec![
             share(gettext("Total"), |row| row.node.total),
             share(gettext("Self"), |row| row.node.self_weight),
-            Column::new(gettext("Samples"), 80, move |row| weight(row).dim()),
-            Column::new(gettext("Function"), 160, Row::name).expand(),
+            Column::new(gettext("Samples"), 80, move |row| weight(row).dim()).optional(),
+            Column::new(gettext("Function"), 260, Row::name).expand(),
         ];
         let table = Table::new(&gettext("Call tree"), columns);
         let tree = Rc::new(Self { table, outline: RefCell::default(), finding: Latest::default() });
@@ -101,17 +99,14 @@ impl Tree {
     /// Goes to the place where a function costs the most.
     pub fn find(self: &Rc<Self>, function: FunctionId) {
         let Some(calls) = self.outline.borrow().as_ref().map(|it| it.tree.clone()) else { return };
-        let work = move || {
-            let nodes = calls.flame(NodeId::ROOT, MIN_FOUND_SHARE).into_iter().map(|it| it.node);
-            let nodes = nodes.filter(|node| node.label == Label::Function(function));
-            nodes.max_by(|a, b| a.total.total_cmp(&b.total).then(b.depth.cmp(&a.depth)))
-        };
+        let work = move || costliest(&calls, function);
         let tree = self.clone();
         self.finding.run(work, move |found| {
             if let Some(node) = found {
                 tree.edit(|outline| outline.reveal(node.id));
             }
-            tree.table.select(|row| Some(row.node.id) == found.map(|node| node.id));
+            tree.table.mark(|row| Some(row.node.id) == found.map(|node| node.id));
+            tree.table.center_selection();
         });
     }
 

@@ -16,7 +16,7 @@ use crate::widgets::{Shapes, colors, line, set_name};
 const PADDING: f32 = 8.0;
 const INDENT: f32 = 16.0;
 /// Deep trees are squeezed into this share of the cell, so that names stay in sight.
-const MAX_INDENT_SHARE: f32 = 0.5;
+const MAX_INDENT_SHARE: f32 = 0.36;
 
 /// Text is always plain, never markup.
 #[derive(Clone, Default, PartialEq)]

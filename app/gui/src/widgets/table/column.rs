@@ -13,12 +13,20 @@ pub struct Column<T> {
     pub(super) compare: Option<Compare<T>>,
     pub(super) width: i32,
     pub(super) expands: bool,
+    pub(super) is_optional: bool,
 }
 
 impl<T> Column<T> {
     /// `cell` is called only for the rows on and near the screen.
     pub fn new(title: String, width: i32, cell: impl Fn(&T) -> Cell + 'static) -> Self {
-        Self { title, cell: Box::new(cell), compare: None, width, expands: false }
+        Self {
+            title,
+            cell: Box::new(cell),
+            compare: None,
+            width,
+            expands: false,
+            is_optional: false,
+        }
     }
 
     /// A percentage with a bar, sortable.
@@ -39,6 +47,11 @@ impl<T> Column<T> {
     /// Takes the room that the other columns leave.
     pub fn expand(self) -> Self {
         Self { expands: true, ..self }
+    }
+
+    /// Gives way when the table is too narrow for all of its columns.
+    pub fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
     }
 
     /// `compare` runs on another thread when the table is long.

@@ -89,11 +89,20 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
     /// Selects the first row that is `wanted` as the user would: with the focus, and the handler.
     pub fn move_to(&self, wanted: impl Fn(&T) -> bool) {
         if self.select(wanted) {
-            let row = self.selected_cell().and_then(|cell| cell.parent()?.parent());
-            if let Some(row) = row {
-                row.grab_focus();
-            }
+            self.focus_selection();
             self.call(&self.selected, self.selection.selected());
+        }
+    }
+
+    /// Gives the keyboard's focus to the selected row, so that the arrow keys go on from there.
+    pub fn focus_selection(&self) -> bool {
+        let row = self.selected_cell().and_then(|cell| cell.parent()?.parent());
+        row.is_some_and(|row| row.grab_focus())
+    }
+
+    pub(super) fn focus_selection_if_focused(&self) {
+        if self.view.state_flags().contains(gtk::StateFlags::FOCUS_WITHIN) {
+            self.focus_selection();
         }
     }
 

@@ -3,6 +3,7 @@
 mod cell;
 mod column;
 mod input;
+mod layout;
 mod model;
 
 use std::cell::RefCell;
@@ -43,6 +44,7 @@ pub struct Table<T> {
     positions: Positions,
     selection: gtk::SingleSelection,
     columns: Vec<Column<T>>,
+    hidden_columns: RefCell<Vec<u32>>,
     shown: RefCell<Rows<T>>,
     /// The rows last given, which may still be being sorted.
     newest: RefCell<Arc<Vec<T>>>,
@@ -91,6 +93,7 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
             positions,
             selection,
             columns,
+            hidden_columns: RefCell::default(),
             shown: RefCell::new(Rows { rows: Arc::default(), order: None }),
             newest: RefCell::default(),
             cells: RefCell::default(),
@@ -105,6 +108,7 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
         });
         (0..table.columns.len()).for_each(|index| table.add_column(index));
         table.connect_input();
+        table.follow_width();
         table
     }
 
@@ -181,15 +185,6 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
         }
     }
 
-    pub fn set_column_visible(&self, index: u32, visible: bool) {
-        let Some(column) = self.column(index).filter(|it| it.is_visible() != visible) else {
-            return;
-        };
-        column.set_visible(visible);
-        // GTK 4.8 keeps room for a hidden column that has a fixed width.
-        column.set_fixed_width(if visible { self.columns[index as usize].width } else { -1 });
-    }
-
     fn column(&self, index: u32) -> Option<gtk::ColumnViewColumn> {
         self.view.columns().item(index).and_downcast()
     }
@@ -209,16 +204,26 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
         rows.get(index as usize).cloned()
     }
 
-    fn add_column(self: &Rc<Self>, index: usize) {
+    fn row_height(&self) -> i32 {
         let metrics = self.view.pango_context().metrics(None, None);
-        let height = metrics.height() / gtk::pango::SCALE + 6;
+        USUAL_ROW_HEIGHT.max(metrics.height() / gtk::pango::SCALE + 6)
+    }
+
+    fn width_of(&self, column: &Column<T>) -> i32 {
+        // A translated title can be longer than the numbers under it.
+        let title_width = self.view.create_pango_layout(Some(&column.title)).pixel_size().0 + 16;
+        title_width.max(column.width * self.row_height() / USUAL_ROW_HEIGHT)
+    }
+
+    fn add_column(self: &Rc<Self>, index: usize) {
+        let height = self.row_height();
         let factory = gtk::SignalListItemFactory::new();
         factory.connect_setup(clone!(
             #[weak(rename_to = table)]
             self,
             move |_, item| {
                 let Some(item) = item.downcast_ref::<gtk::ListItem>() else { return };
-                item.set_child(Some(&CellView::new(height.max(USUAL_ROW_HEIGHT))));
+                item.set_child(Some(&CellView::new(height)));
                 let mut cells = table.cells.borrow_mut();
                 if cells.len() == cells.capacity() {
                     cells.retain(|(item, _)| item.upgrade().is_some());
@@ -235,14 +240,13 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
                 }
             }
         ));
-        let Column { title, width, expands, .. } = &self.columns[index];
-        let font_scale = (height as f32 / USUAL_ROW_HEIGHT as f32).max(1.0);
-        let width = (*width as f32 * font_scale) as i32;
-        // A translated title can be longer than the numbers under it.
-        let title_width = self.view.create_pango_layout(Some(title)).pixel_size().0 + 16;
-        let column = gtk::ColumnViewColumn::builder().title(title).factory(&factory);
-        let column = column.fixed_width(title_width.max(width)).expand(*expands).resizable(true);
-        let column = column.build();
+        let column = gtk::ColumnViewColumn::builder()
+            .title(&self.columns[index].title)
+            .factory(&factory)
+            .fixed_width(self.width_of(&self.columns[index]))
+            .expand(self.columns[index].expands)
+            .resizable(true)
+            .build();
         column.set_sorter(self.sorter(index).as_ref());
         self.view.append_column(&column);
     }

@@ -1,0 +1,67 @@
+//! How the app words a finding, and where the finding leads.
+
+use gtk::glib::markup_escape_text;
+use smolder_analysis::{self as analysis, Direction, Query, Sentence};
+use smolder_session::Session;
+
+use crate::i18n::gettext;
+use crate::text;
+
+/// Shows a finding's evidence.
+pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
+    session.change(|current| current.clone_from(query));
+    let (name, direction) = match page {
+        analysis::Page::Callgraph => ("callgraph", Some(Direction::TopDown)),
+        analysis::Page::BottomUp => ("callgraph", Some(Direction::BottomUp)),
+        analysis::Page::CriticalPath => ("callgraph", Some(Direction::TopDown)),
+        analysis::Page::Samples => ("samples", None),
+        analysis::Page::Marks => ("marks", None),
+        analysis::Page::Bus => ("dbus", None),
+        analysis::Page::Wakeups => ("scheduler", None),
+    };
+    session.show_page(name);
+    if let Some(direction) = direction {
+        session.set_direction(direction);
+    }
+}
+
+pub fn plain(sentences: &[Sentence]) -> String {
+    let fill = |sentence: &Sentence| {
+        let mut sentence = sentence.clone();
+        sentence.arguments.iter_mut().for_each(|(_, value)| *value = text::abridged(value));
+        sentence.fill(&template(&sentence).replace('`', ""))
+    };
+    sentences.iter().map(fill).collect::<Vec<_>>().join(" ")
+}
+
+/// What the template puts between backticks becomes bold. Arguments stay text, whatever they hold.
+pub fn markup(sentence: &Sentence) -> String {
+    let template = escape(&template(sentence));
+    let pieces = template.split('`').zip([false, true].into_iter().cycle());
+    let template: String = pieces
+        .map(|(it, is_name)| if is_name { format!("<b>{it}</b>") } else { it.into() })
+        .collect();
+    let mut escaped = sentence.clone();
+    escaped.arguments.iter_mut().for_each(|(_, value)| *value = escape(&text::abridged(value)));
+    escaped.fill(&template)
+}
+
+fn template(sentence: &Sentence) -> String {
+    sentence.translated_template(|text| gettext(text))
+}
+
+fn escape(plain: &str) -> String {
+    markup_escape_text(&text::printable(plain)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_text() {
+        let sentence = Sentence::new("In `{function}`.").with("function", "</script><b>`&");
+        assert_eq!(markup(&sentence), "In <b>&lt;/script&gt;&lt;b&gt;`&amp;</b>.");
+        assert_eq!(plain(&[sentence]), "In </script><b>`&.");
+    }
+}
