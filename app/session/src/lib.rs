@@ -15,10 +15,12 @@ mod renames;
 mod session;
 #[cfg(test)]
 mod tests;
+mod viewport;
 mod writing;
 
 pub use categories::user_categories;
 pub use opening::{Opening, Prepared};
 pub use renames::Renames;
 pub use session::{CurrentAnalysis, Event, Session};
+pub use viewport::Viewport;
 pub use writing::WriteProgress;

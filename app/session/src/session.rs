@@ -1,6 +1,7 @@
 //! An open recording and the one query that all of its pages answer.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::rc::{Rc, Weak};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Instant;
@@ -11,6 +12,10 @@ use smolder_model::{FunctionId, Nanos, Snapshot};
 use crate::history::History;
 use crate::jobs::Latest;
 use crate::renames::Renames;
+use crate::viewport::Viewport;
+
+/// What stays in sight on either side of a range that is zoomed to, as a part of its length.
+const ZOOM_MARGIN: f64 = 0.15;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event {
@@ -19,8 +24,11 @@ pub enum Event {
     /// There is a new view, or the direction or the frame budget changed.
     Answered,
     Highlighted,
+    /// The viewport changed.
+    Moved,
     ShowPage(&'static str),
-    /// A newer state of the recording is in place. [`Event::Answered`] follows at once.
+    /// A newer state of the recording is in place, and the viewport has followed it.
+    /// [`Event::Answered`] follows at once.
     Replaced,
 }
 
@@ -65,6 +73,7 @@ pub struct Session {
     asked: RefCell<(Query, Cancel)>,
     direction: Cell<Direction>,
     highlighted: Cell<Option<FunctionId>>,
+    viewport: Cell<Viewport>,
     listeners: RefCell<Vec<Listener>>,
     unshown_since: Cell<Option<Instant>>,
     is_first_view: Cell<bool>,
@@ -74,6 +83,7 @@ impl Session {
     /// `opened` is when the user asked for the recording.
     pub fn new(view: View, opened: Instant) -> Rc<Self> {
         let analysis = view.analysis().clone();
+        let viewport = Viewport::new(view.profile().start, view.profile().end);
         Rc::new_cyclic(|this| Self {
             this: this.clone(),
             current: CurrentAnalysis(Arc::new(RwLock::new(analysis.clone()))),
@@ -86,6 +96,7 @@ impl Session {
             answering: Latest::default(),
             direction: Cell::default(),
             highlighted: Cell::default(),
+            viewport: Cell::new(viewport),
             listeners: RefCell::default(),
             unshown_since: Cell::new(Some(opened)),
             is_first_view: Cell::new(true),
@@ -238,6 +249,23 @@ impl Session {
         }
     }
 
+    /// The time in sight. It selects nothing, and is no step of the history.
+    pub fn viewport(&self) -> Viewport {
+        self.viewport.get()
+    }
+
+    /// `viewport` may date from when the recording was shorter.
+    pub fn set_viewport(&self, viewport: Viewport) {
+        let viewport = viewport.within(self.viewport().limits());
+        if self.viewport.replace(viewport) != viewport {
+            self.emit(Event::Moved);
+        }
+    }
+
+    pub fn zoom_to(&self, range: Range<Nanos>) {
+        self.set_viewport(self.viewport().around(range, ZOOM_MARGIN));
+    }
+
     pub fn show_page(&self, name: &'static str) {
         self.emit(Event::ShowPage(name));
     }
@@ -323,6 +351,8 @@ impl Session {
         for query in self.history.borrow_mut().steps_mut() {
             renames.apply(query);
         }
+        let profile = self.profile();
+        self.viewport.set(self.viewport().within(profile.start..profile.end));
         self.emit(Event::Replaced);
     }
 }

@@ -5,12 +5,11 @@ use std::rc::Rc;
 
 use gtk::prelude::*;
 use smolder_analysis::Scope;
-use smolder_session::Session;
+use smolder_session::{Session, Viewport};
 
 use super::axis::{self, RULER_HEIGHT};
 use super::title::Title;
 use super::track::{Painter, Track, TrackPoint};
-use super::viewport::Viewport;
 use crate::i18n::gettext;
 use crate::text;
 use crate::widgets::SIDEBAR_WIDTH;

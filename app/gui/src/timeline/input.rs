@@ -1,30 +1,26 @@
 //! Selecting, zooming and panning, by pointer, touchpad and keyboard.
 
-use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use gtk::gdk::{self, Key, ModifierType};
+use gtk::gdk::{Key, ModifierType};
 use gtk::glib::{self, Propagation, clone};
 use gtk::prelude::*;
 use smolder_analysis::Query;
 use smolder_model::Nanos;
 
 use super::Timeline;
-use super::viewport::Viewport;
+use super::navigation::{self, STEP};
 
 /// A press that moves fewer pixels than this is a click.
 const DRAG_THRESHOLD: f64 = 3.0;
 /// A drag that starts this many pixels from an end of the selection moves that end.
 const EDGE_REACH: f64 = 5.0;
-/// What one key press or one notch of the wheel moves, as a part of the width.
-const STEP: f64 = 0.04;
 
 impl Timeline {
     pub(super) fn connect_input(self: &Rc<Self>) {
         self.connect_selecting();
-        self.connect_scrolling();
-        self.connect_grabbing();
+        navigation::connect_pointer(&self.root, &self.session);
         let keys = gtk::EventControllerKey::new();
         let timeline = Rc::downgrade(self);
         keys.connect_key_pressed(move |_, key, _, modifiers| {
@@ -37,8 +33,7 @@ impl Timeline {
 
     /// How far across the tracks a position in the whole timeline is. Negative over the titles.
     fn fraction(&self, x: f64) -> f64 {
-        let x = self.root.translate_coordinates(&self.overlay, x, 0.0).unwrap_or_default().0;
-        x / f64::from(self.overlay.width().max(1))
+        navigation::fraction(&self.root, x)
     }
 
     fn selected(&self) -> Option<Range<Nanos>> {
@@ -67,7 +62,8 @@ impl Timeline {
                     timeline.anchor.set(Some((timeline.anchor_for(x), false)));
                     drag.set_state(gtk::EventSequenceState::Claimed);
                 }
-                timeline.select_to(timeline.viewport.get().time(timeline.fraction(x + distance)));
+                timeline
+                    .select_to(timeline.session.viewport().time(timeline.fraction(x + distance)));
             }
         ));
         drag.connect_drag_end(clone!(
@@ -88,7 +84,7 @@ impl Timeline {
     }
 
     fn anchor_for(&self, x: f64) -> Nanos {
-        let viewport = self.viewport.get();
+        let viewport = self.session.viewport();
         let fraction = self.fraction(x);
         let reach = EDGE_REACH / f64::from(self.overlay.width().max(1));
         let is_near = |time| (viewport.fraction(time) - fraction).abs() < reach;
@@ -124,101 +120,16 @@ impl Timeline {
         }
     }
 
-    /// The wheel zooms with Ctrl and pans with Shift. Alone, it scrolls through the tracks.
-    fn connect_scrolling(self: &Rc<Self>) {
-        let motion = gtk::EventControllerMotion::new();
-        let pointer = Rc::new(Cell::new(0.0));
-        let position = pointer.clone();
-        motion.connect_motion(move |_, x, _| position.set(x));
-        self.root.add_controller(motion);
-
-        let scroll = gtk::EventControllerScroll::new(gtk::EventControllerScrollFlags::BOTH_AXES);
-        scroll.set_propagation_phase(gtk::PropagationPhase::Capture);
-        let timeline = Rc::downgrade(self);
-        scroll.connect_scroll(move |scroll, across, down| {
-            let Some(timeline) = timeline.upgrade() else { return Propagation::Proceed };
-            let notch = if scroll.unit() == gdk::ScrollUnit::Wheel { 1.0 } else { 0.05 };
-            let viewport = timeline.viewport.get();
-            let modifiers = scroll.current_event_state();
-            if modifiers.contains(ModifierType::CONTROL_MASK) {
-                let anchor = timeline.fraction(pointer.get()).clamp(0.0, 1.0);
-                timeline.show(viewport.zoomed(1.3f64.powf(-down * notch), anchor));
-            } else if modifiers.contains(ModifierType::SHIFT_MASK) || across.abs() > down.abs() {
-                timeline.show(viewport.panned((across + down) * notch * STEP));
-            } else {
-                return Propagation::Proceed;
-            }
-            Propagation::Stop
-        });
-        self.root.add_controller(scroll);
-    }
-
-    /// Dragging with the middle button pans, and pinching zooms.
-    fn connect_grabbing(self: &Rc<Self>) {
-        let grabbed = Rc::new(Cell::new(self.viewport.get()));
-        let grab = clone!(
-            #[weak(rename_to = timeline)]
-            self,
-            #[strong]
-            grabbed,
-            move |_: &gtk::Gesture, _: Option<&gdk::EventSequence>| grabbed
-                .set(timeline.viewport.get())
-        );
-        let drag = gtk::GestureDrag::builder().button(gdk::BUTTON_MIDDLE).build();
-        drag.upcast_ref::<gtk::Gesture>().connect_begin(grab.clone());
-        drag.connect_drag_update(clone!(
-            #[weak(rename_to = timeline)]
-            self,
-            #[strong]
-            grabbed,
-            move |_, distance, _| {
-                timeline.show(
-                    timeline
-                        .in_limits(grabbed.get())
-                        .panned(-distance / f64::from(timeline.overlay.width())),
-                );
-            }
-        ));
-        self.root.add_controller(drag);
-
-        let pinch = gtk::GestureZoom::new();
-        pinch.upcast_ref::<gtk::Gesture>().connect_begin(grab);
-        pinch.connect_scale_changed(clone!(
-            #[weak(rename_to = timeline)]
-            self,
-            move |pinch, scale| {
-                let centre = pinch.bounding_box_center().unwrap_or_default().0;
-                timeline.show(
-                    timeline
-                        .in_limits(grabbed.get())
-                        .zoomed(scale, timeline.fraction(centre).clamp(0.0, 1.0)),
-                );
-            }
-        ));
-        self.root.add_controller(pinch);
-    }
-
-    /// The recording may have grown since a gesture began.
-    fn in_limits(&self, viewport: Viewport) -> Viewport {
-        let limits = self.viewport.get().limits();
-        viewport.within(limits.start, limits.end)
-    }
-
     fn key_pressed(&self, key: Key, modifiers: ModifierType) -> bool {
-        let viewport = self.viewport.get();
+        let viewport = self.session.viewport();
         let cursor = self.cursor.get().map_or(0.0, |time| viewport.fraction(time).clamp(0.0, 1.0));
         let step = if key == Key::Left { -STEP } else { STEP };
         match key {
             _ if modifiers.contains(ModifierType::ALT_MASK) => return false,
-            Key::Left | Key::Right if modifiers.contains(ModifierType::CONTROL_MASK) => {
-                self.show(viewport.panned(step * 3.0));
-            }
+            _ if navigation::key_pressed(&self.session, key, modifiers, self.zoom_anchor()) => {}
             Key::Left | Key::Right => self.move_cursor(viewport.time(cursor + step), modifiers),
             Key::Home => self.move_cursor(viewport.limits().start, modifiers),
             Key::End => self.move_cursor(viewport.limits().end, modifiers),
-            Key::plus | Key::equal | Key::KP_Add => self.zoom(2.0),
-            Key::minus | Key::KP_Subtract => self.zoom(0.5),
-            Key::_0 | Key::KP_0 => self.show(viewport.whole()),
             Key::Return | Key::KP_Enter => self.fit(),
             Key::Escape => {
                 self.anchor.set(None);
@@ -230,7 +141,7 @@ impl Timeline {
     }
 
     fn move_cursor(&self, time: Nanos, modifiers: ModifierType) {
-        let viewport = self.viewport.get();
+        let viewport = self.session.viewport();
         let before = self.cursor.replace(Some(time)).unwrap_or(viewport.start);
         if modifiers.contains(ModifierType::SHIFT_MASK) {
             self.anchor.set(self.anchor.get().or(Some((before, false))));
@@ -239,23 +150,25 @@ impl Timeline {
             self.anchor.set(None);
         }
         let start = viewport.start.clamp(time - viewport.span(), time);
-        self.show(viewport.showing(start, viewport.span()));
+        self.session.set_viewport(viewport.showing(start, viewport.span()));
         self.overlay.queue_draw();
     }
 
-    /// Zooms around the selection, or else the cursor, or else the middle.
     pub(super) fn zoom(&self, factor: f64) {
-        let viewport = self.viewport.get();
+        self.session.set_viewport(self.session.viewport().zoomed(factor, self.zoom_anchor()));
+    }
+
+    /// The selection, or else the cursor, or else the middle.
+    fn zoom_anchor(&self) -> f64 {
+        let viewport = self.session.viewport();
         let centre = self.selected().map(|range| range.start.midpoint(range.end));
         let anchor = centre.or(self.cursor.get()).map(|time| viewport.fraction(time));
-        self.show(
-            viewport.zoomed(factor, anchor.filter(|it| (0.0..=1.0).contains(it)).unwrap_or(0.5)),
-        );
+        anchor.filter(|it| (0.0..=1.0).contains(it)).unwrap_or(0.5)
     }
 
     /// Zooms to the selected time, or else, or if it is there already, to the whole recording.
     pub(super) fn fit(&self) {
-        let viewport = self.viewport.get();
+        let viewport = self.session.viewport();
         let view = self.session.view();
         let limits = viewport.limits();
         let ranges = view.scope().ranges();
@@ -264,6 +177,7 @@ impl Timeline {
             let margin = (end - start) / 20;
             viewport.showing(start - margin, end - start + 2 * margin)
         });
-        self.show(fitted.filter(|fitted| *fitted != viewport).unwrap_or(viewport.whole()));
+        self.session
+            .set_viewport(fitted.filter(|fitted| *fitted != viewport).unwrap_or(viewport.whole()));
     }
 }

@@ -1,13 +1,14 @@
 //! The tracks across the top of the analyzer, on one axis.
 
 pub mod activity;
-mod axis;
+pub mod axis;
 mod chart;
 mod input;
+pub mod navigation;
 mod samples;
+pub mod time_row;
 mod title;
-mod track;
-mod viewport;
+pub mod track;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -19,14 +20,13 @@ use smolder_analysis::{Query, Selection};
 use smolder_model::Nanos;
 use smolder_session::jobs::Latest;
 use smolder_session::{Event, Session};
+use time_row::TimeRow;
 use title::Title;
 pub use track::Track;
 use track::{Painter, TrackPoint};
-use viewport::Viewport;
 
 use crate::i18n::gettext;
 use crate::timings::Start;
-use crate::widgets::SIDEBAR_WIDTH;
 use crate::widgets::{self, Canvas};
 
 /// The tracks take at most this share of the window's height, until the user drags the handle.
@@ -58,7 +58,6 @@ struct Group {
 pub struct Timeline {
     root: gtk::Box,
     session: Rc<Session>,
-    viewport: Cell<Viewport>,
     ruler: Canvas,
     /// Lies over the ruler and every track, shows the selection and takes the keyboard's focus.
     overlay: Canvas,
@@ -90,7 +89,6 @@ impl Timeline {
         let timeline = Rc::new(Self {
             root: gtk::Box::builder().css_classes(["timeline", "view"]).build(),
             session: session.clone(),
-            viewport: Cell::new(Viewport::new(profile.start, profile.end)),
             ruler: Canvas::new(&gettext("Time axis")),
             overlay: Canvas::new(&gettext("Timeline")),
             scroller: scroller.hscrollbar_policy(gtk::PolicyType::Never).build(),
@@ -110,6 +108,7 @@ impl Timeline {
         session.listen(&timeline, |timeline, event| match event {
             Event::Asked => timeline.overlay.queue_draw(),
             Event::Answered => timeline.follow_view(),
+            Event::Moved => timeline.redraw(),
             Event::Replaced => timeline.follow_recording(),
             Event::Highlighted => timeline.build_sample_tracks(),
             _ => {}
@@ -130,7 +129,6 @@ impl Timeline {
         let zoom = widgets::row(0, &[&widgets::spacer()]);
         zoom.add_css_class("zoom");
         zoom.set_hexpand(false);
-        zoom.set_width_request(SIDEBAR_WIDTH + 1);
         let add = |icon: &str, name: String, run: fn(&Self)| {
             let button = gtk::Button::builder().icon_name(icon).has_frame(false).build();
             let timeline = Rc::downgrade(self);
@@ -147,15 +145,14 @@ impl Timeline {
 
         self.ruler.set_height_request(axis::RULER_HEIGHT);
         self.draw_with(&self.ruler, |_, painter| axis::draw_ruler(painter));
-        self.overlay.set_margin_start(SIDEBAR_WIDTH + 1);
-        self.overlay.set_can_target(false);
         self.overlay.set_focusable(true);
         self.draw_with(&self.overlay, Self::draw_overlay);
         self.scroller.set_min_content_height(samples::MAIN_HEIGHT + 1);
-        let content =
-            widgets::column(0, &[&widgets::row(0, &[&zoom, &self.ruler]), &self.scroller]);
+        let content = widgets::column(0, &[&TimeRow::new(&zoom, &self.ruler), &self.scroller]);
         let layers = gtk::Overlay::builder().child(&content).build();
-        layers.add_overlay(&self.overlay);
+        let cover = TimeRow::new(&widgets::spacer(), &self.overlay);
+        cover.set_can_target(false);
+        layers.add_overlay(&cover);
         self.root.append(&layers);
         // Time runs from left to right in every language.
         layers.set_direction(gtk::TextDirection::Ltr);
@@ -166,7 +163,7 @@ impl Timeline {
             #[weak(rename_to = timeline)]
             self,
             move |canvas, snapshot| {
-                draw(&timeline, &Painter::new(canvas, snapshot, timeline.viewport.get()));
+                draw(&timeline, &Painter::new(canvas, snapshot, timeline.session.viewport()));
             }
         ));
     }
@@ -198,16 +195,10 @@ impl Timeline {
         self.overlay.queue_draw();
     }
 
-    fn show(&self, viewport: Viewport) {
-        if self.viewport.replace(viewport) != viewport {
-            self.redraw();
-        }
-    }
-
     fn follow_recording(&self) {
         let profile = self.session.profile();
         self.root.set_visible(profile.duration() > 0);
-        self.show(self.viewport.get().within(profile.start, profile.end));
+        self.redraw();
         self.tracks_query.take();
         self.others_for.take();
     }
@@ -283,7 +274,7 @@ impl Timeline {
         let canvas = Canvas::new(&track.title());
         canvas.set_height_request(track.height());
         let title = Title::new(&*track, &self.session);
-        let line = widgets::row(0, &[&title.widget, &canvas]);
+        let line = TimeRow::new(&title.widget, &canvas);
         line.add_css_class("track");
         parent.append(&line);
 
@@ -307,6 +298,6 @@ impl Timeline {
     }
 
     fn point(&self, row: &Row, x: f64, y: f64) -> TrackPoint {
-        TrackPoint::on(&row.canvas, self.viewport.get(), x, y)
+        TrackPoint::on(&row.canvas, self.session.viewport(), x, y)
     }
 }

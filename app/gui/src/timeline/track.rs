@@ -6,9 +6,8 @@ use gtk::gdk::RGBA;
 use gtk::graphene::Rect;
 use gtk::prelude::*;
 use smolder_model::Nanos;
-use smolder_session::Session;
+use smolder_session::{Session, Viewport};
 
-use super::viewport::Viewport;
 use crate::widgets::{Canvas, Shapes, colors, line};
 
 pub type Action = Box<dyn Fn(&Session)>;
@@ -62,7 +61,7 @@ pub struct TrackPoint {
 }
 
 impl TrackPoint {
-    pub(super) fn on(canvas: &Canvas, viewport: Viewport, x: f64, y: f64) -> Self {
+    pub fn on(canvas: &Canvas, viewport: Viewport, x: f64, y: f64) -> Self {
         let width = f64::from(canvas.width().max(1));
         let pixel = ((viewport.span() as f64 / width) as Nanos).max(1);
         Self { time: viewport.time(x / width), pixel, y: y as f32 / canvas.height().max(1) as f32 }
@@ -74,11 +73,11 @@ pub struct Painter<'a> {
     pub canvas: &'a Canvas,
     pub width: f32,
     pub height: f32,
-    pub(super) viewport: Viewport,
+    pub viewport: Viewport,
 }
 
 impl<'a> Painter<'a> {
-    pub(super) fn new(canvas: &'a Canvas, snapshot: &'a gtk::Snapshot, viewport: Viewport) -> Self {
+    pub fn new(canvas: &'a Canvas, snapshot: &'a gtk::Snapshot, viewport: Viewport) -> Self {
         let width = canvas.width() as f32;
         let height = canvas.height() as f32;
         Self { snapshot, canvas, width, height, viewport }

@@ -1,4 +1,4 @@
-//! The part of the recording that the timeline shows.
+//! The part of the recording that is in sight, on the timeline and on every page with a time axis.
 
 use std::ops::Range;
 
@@ -33,10 +33,28 @@ impl Viewport {
         Self::new(self.limits.0, self.limits.1)
     }
 
-    /// For a recording whose span has changed: the whole stays whole, and a zoom stays where it is.
-    pub fn within(self, start: Nanos, end: Nanos) -> Self {
-        let whole = Self::new(start, end);
-        if self == self.whole() { whole } else { whole.showing(self.start, self.span()) }
+    pub fn range(self) -> Range<Nanos> {
+        self.start..self.end
+    }
+
+    /// For a recording whose span has changed. The whole stays whole, a zoom on the end follows
+    /// the end, and any other zoom stays where it is.
+    pub(crate) fn within(self, limits: Range<Nanos>) -> Self {
+        let whole = Self::new(limits.start, limits.end);
+        if self == self.whole() {
+            return whole;
+        }
+        let start = if self.end == self.limits.1 { whole.end } else { self.start };
+        whole.showing(start, self.span())
+    }
+
+    /// Shows `range` in the middle, with `margin` times its length on either side.
+    pub fn around(self, range: Range<Nanos>, margin: f64) -> Self {
+        let start = range.start.clamp(self.limits.0, self.limits.1);
+        let end = range.end.clamp(start, self.limits.1);
+        let span = (end.saturating_sub(start) as f64 * (1.0 + 2.0 * margin)) as Nanos;
+        let span = span.max(MIN_SPAN);
+        self.showing(start.midpoint(end).saturating_sub(span / 2), span)
     }
 
     /// How far across the width `time` is: 0 at the left edge, 1 at the right.
@@ -87,10 +105,12 @@ mod tests {
     #[test]
     fn a_growing_recording_stays_whole_or_keeps_its_zoom() {
         let whole = Viewport::new(0, 8_000_000);
-        assert_eq!(whole.within(0, 9_000_000), Viewport::new(0, 9_000_000));
-        let grown = whole.showing(1_000_000, 2_000_000).within(0, 9_000_000);
+        assert_eq!(whole.within(0..9_000_000), Viewport::new(0, 9_000_000));
+        let grown = whole.showing(1_000_000, 2_000_000).within(0..9_000_000);
         assert_eq!(grown.start..grown.end, 1_000_000..3_000_000);
         assert_eq!(grown.limits(), 0..9_000_000);
+        let at_the_end = whole.showing(6_000_000, 2_000_000).within(0..9_000_000);
+        assert_eq!(at_the_end.range(), 7_000_000..9_000_000);
     }
 
     #[test]
