@@ -8,6 +8,7 @@ use crate::activity::Activity;
 use crate::categories::Classifier;
 use crate::paths::Paths;
 use crate::series::Series;
+use crate::states::{Idleness, Watched};
 use crate::*;
 
 /// Cheap to clone and to share between threads.
@@ -19,13 +20,20 @@ struct Shared {
     activity: Activity,
     classifier: Classifier,
     waits: OnceLock<Waits>,
+    idleness: OnceLock<Idleness>,
+    watched: OnceLock<Watched>,
     critical_paths: Cache<Subject, CriticalPath>,
     series: Cache<SeriesKey, Series>,
     paths: Cache<(SeriesKey, Shape), Paths>,
 }
 
-/// Only the critical path has a subject.
-type SeriesKey = (Weight, Option<Subject>);
+#[derive(Clone, PartialEq)]
+struct SeriesKey {
+    weight: Weight,
+    /// Only the critical path has one.
+    subject: Option<Subject>,
+    hides_idle: bool,
+}
 
 impl Analysis {
     pub fn new(profile: Arc<Snapshot>) -> Self {
@@ -40,6 +48,8 @@ impl Analysis {
             activity,
             classifier,
             waits: OnceLock::new(),
+            idleness: OnceLock::new(),
+            watched: OnceLock::new(),
             critical_paths: Cache::new(),
             series: Cache::new(),
             paths: Cache::new(),
@@ -58,9 +68,10 @@ impl Analysis {
         self.0.classifier.categories()
     }
 
-    /// Everything, by the weight that suits this profile.
+    /// Everything but idle time, by the weight that suits this profile.
     pub fn default_query(&self) -> Query {
-        Query { weight: Weight::default_for(self.profile()), ..Query::default() }
+        let shape = Shape { hide_idle: true, ..Shape::default() };
+        Query { weight: Weight::default_for(self.profile()), shape, ..Query::default() }
     }
 
     pub fn scope(&self, selection: &Selection) -> Scope {
@@ -72,17 +83,27 @@ impl Analysis {
         let (profile, weight) = (self.profile(), query.weight);
         let is_critical = weight == Weight::Critical;
         let path = is_critical.then(|| self.critical_path(&query.selection)).transpose()?;
-        let series_key = (weight, path.as_ref().map(|path| path.subject.clone()));
+        let hides_idle = query.shape.hide_idle && weight.has_idle_time(profile);
+        let subject = path.as_ref().map(|path| path.subject.clone());
+        let series_key = SeriesKey { weight, subject, hides_idle };
         let series = self.0.series.get(&series_key, || {
             Ok(match &path {
                 Some(path) => Series::of_path(profile, path),
+                None if hides_idle => {
+                    Series::new(profile, weight).without_idle(profile, self.idleness())
+                }
                 None => Series::new(profile, weight),
             })
         })?;
         // Processes and threads sit above the paths, so splitting them needs no new ones.
         let key = (
             series_key,
-            Shape { processes: Split::Merged, threads: Split::Merged, ..query.shape.clone() },
+            Shape {
+                processes: Split::Merged,
+                threads: Split::Merged,
+                hide_idle: hides_idle,
+                ..query.shape.clone()
+            },
         );
         let paths = self.0.paths.get(&key, || Paths::new(profile, &series, &key.1))?;
         View::new(self.clone(), query.clone(), series, paths, cancel)
@@ -104,6 +125,14 @@ impl Analysis {
     /// The size of the heap over the whole recording, for the selected threads.
     pub fn heap_track(&self, selection: &Selection) -> HeapTrack {
         HeapTrack::new(self.profile(), &self.scope(selection))
+    }
+
+    pub(crate) fn idleness(&self) -> &Idleness {
+        self.0.idleness.get_or_init(|| Idleness::new(self))
+    }
+
+    pub(crate) fn watched(&self) -> &Watched {
+        self.0.watched.get_or_init(|| Watched::new(self.profile(), self.waits()))
     }
 
     pub(crate) fn classifier(&self) -> &Classifier {

@@ -28,6 +28,7 @@ mod selection;
 mod series;
 mod shaper;
 mod slice;
+mod states;
 mod statistics;
 pub mod text;
 mod timeline;
@@ -55,6 +56,9 @@ pub use samples::{SampleList, SelectedSample, WeightedStack};
 pub use search::Matches;
 pub use selection::{Marks, Scope, Selection};
 pub use shaper::StackFrame;
+pub use states::{
+    LockWaits, Release, StateSpan, ThreadState, TimeSplit, WaitReasons, describe_reasons,
+};
 pub use statistics::Share;
 pub use text::{N_, Sentence};
 pub use timeline::Lanes;

@@ -61,6 +61,8 @@ pub struct Shape {
     pub hide: Vec<Code>,
     /// Hides the kernel and the distribution's shared libraries.
     pub hide_system: bool,
+    /// Leaves out the waits of threads that had nothing to do. A critical path keeps them.
+    pub hide_idle: bool,
     /// A call to a function that is already on the stack goes back to that frame.
     pub collapse_recursion: bool,
     /// Shows inlined functions as frames of their own.
@@ -76,6 +78,7 @@ impl Default for Shape {
             root: None,
             hide: Vec::new(),
             hide_system: false,
+            hide_idle: false,
             collapse_recursion: false,
             inlined: true,
         }

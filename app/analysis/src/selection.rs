@@ -86,6 +86,16 @@ impl Scope {
         &self.ranges
     }
 
+    /// From the first selected moment of the recording to the last.
+    pub fn bounds(&self, profile: &Snapshot) -> Range<Nanos> {
+        match self.ranges_within(profile.start..profile.end) {
+            [] => profile.start..profile.end,
+            all @ [first, ..] => {
+                first.start.max(profile.start)..all[all.len() - 1].end.min(profile.end)
+            }
+        }
+    }
+
     pub fn is_all_time(&self) -> bool {
         self.ranges == [ALL_TIME]
     }

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use smolder_model::*;
 
+use crate::states::Idleness;
 use crate::{CriticalPath, Scope, Weight, heap};
 
 const NANOS_PER_MICRO: f64 = 1000.0;
 
 pub(crate) struct Series {
     pub parts: Vec<Part>,
+    /// The waits that were set aside, each block with its whole weight.
+    idle: Vec<(Part, f64)>,
 }
 
 /// What chance had to do with a sample's weight.
@@ -59,7 +62,51 @@ impl Series {
             let blocks = profile.samples[id].blocks().iter();
             parts.extend(blocks.map(|block| Part::new(Some(id), block, counting)));
         }
-        Self { parts }
+        Self { parts, idle: Vec::new() }
+    }
+
+    pub fn without_idle(self, profile: &Snapshot, idleness: &Idleness) -> Self {
+        let is_idle = |sample: &Sample| {
+            let middle = sample.time.saturating_add(wait_length(sample.weight) / 2);
+            idleness.is_idle(profile, sample.thread, sample.stack, middle)
+        };
+        let mut series = Self { parts: Vec::new(), idle: Vec::new() };
+        for part in self.parts {
+            let is_blocked =
+                part.event.is_some_and(|id| profile.events[id].kind == EventKind::Blocked);
+            if !is_blocked || !part.samples().iter().any(|sample| is_idle(&sample)) {
+                series.parts.push(part);
+                continue;
+            }
+            let (idle, kept): (Vec<_>, Vec<_>) = part.samples().iter().partition(is_idle);
+            let part_of = |samples: Vec<Sample>| {
+                let block = Block::new(samples.into_iter().collect(), profile);
+                Part::new(part.event, &Arc::new(block), part.counting)
+            };
+            let weight = idle.iter().map(|sample| sample.weight).sum();
+            series.idle.push((part_of(idle), weight));
+            if !kept.is_empty() {
+                series.parts.push(part_of(kept));
+            }
+        }
+        series
+    }
+
+    /// How much of the selected threads' time was set aside.
+    pub fn idle_time(&self, scope: &Scope) -> Nanos {
+        let mut micros = 0.0;
+        for (part, whole_weight) in self.idle.iter().filter(|(part, _)| part.is_touched_by(scope)) {
+            if scope.is_all_threads() && part.is_inside(scope) {
+                micros += whole_weight;
+                continue;
+            }
+            part.for_each_in_time(scope, |row, weight| {
+                if scope.has_thread(part.samples().threads()[row]) {
+                    micros += weight;
+                }
+            });
+        }
+        wait_length(micros)
     }
 
     pub fn of_path(profile: &Snapshot, path: &CriticalPath) -> Self {
@@ -68,7 +115,7 @@ impl Series {
             let block = Block::new(samples.iter().copied().collect(), profile);
             Part::new(None, &Arc::new(block), counting)
         };
-        Self { parts: path.samples.chunks(BLOCK_SAMPLES).map(part).collect() }
+        Self { parts: path.samples.chunks(BLOCK_SAMPLES).map(part).collect(), idle: Vec::new() }
     }
 }
 

@@ -92,6 +92,8 @@ impl Query {
             root,
             hide,
             hide_system,
+            // It is part of the weight.
+            hide_idle: _,
             collapse_recursion,
             inlined,
         } = shape;

@@ -52,7 +52,8 @@ pub struct Neighbor {
 }
 
 impl View {
-    /// Every function that was sampled or called, by falling self weight.
+    /// Every function that was sampled or called, by falling self weight. The self weight of a
+    /// wait goes to the innermost function that is the program's own.
     pub fn functions(&self) -> Vec<FunctionRow> {
         let costs = self.function_costs();
         let calls = self.calls(|count| Some(count.callee));
@@ -232,9 +233,17 @@ impl View {
             return costs;
         }
         // Not inside the cell: a thread that waits for the pool takes on other work meanwhile.
-        let count = self.profile().functions.len();
-        let costs = self.costs(Some(Question::Functions), count, |function| Some(function.index()));
+        let mut costs = self.leaf_costs();
+        if self.has_waits() {
+            self.charge_waits_to_own_functions(&mut costs);
+        }
         self.function_costs.get_or_init(|| costs)
+    }
+
+    /// Of each function, with every sample's self weight in its innermost frame.
+    pub(crate) fn leaf_costs(&self) -> Vec<Cost> {
+        let count = self.profile().functions.len();
+        self.costs(Some(Question::Functions), count, |function| Some(function.index()))
     }
 }
 

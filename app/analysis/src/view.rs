@@ -29,6 +29,7 @@ pub struct View {
     /// Most pages ask for these.
     pub(crate) function_costs: Arc<OnceLock<Vec<Cost>>>,
     total: f64,
+    idle_time: Nanos,
 }
 
 impl View {
@@ -60,6 +61,7 @@ impl View {
         cancel.check()?;
 
         let empty = Self {
+            idle_time: series.idle_time(&scope),
             groups: Arc::new(Groups::new(profile, query.shape.processes, query.shape.threads)),
             analysis,
             query: Arc::new(query),
@@ -124,6 +126,12 @@ impl View {
 
     pub fn total(&self) -> f64 {
         self.total
+    }
+
+    /// The selected threads' idle time that [`Shape::hide_idle`] keeps out of the total, whatever
+    /// its stacks.
+    pub fn idle_time(&self) -> Nanos {
+        self.idle_time
     }
 
     pub fn is_empty(&self) -> bool {

@@ -132,6 +132,12 @@ impl Weight {
         matches!(self, Allocated | Allocations | Peak | Temporary | Leaked)
     }
 
+    /// Whether it counts blocked time, some of which can be idle.
+    pub fn has_idle_time(self, profile: &Snapshot) -> bool {
+        let mut events = profile.events.entries();
+        events.any(|(id, event)| event.kind == EventKind::Blocked && self.counts(id, event))
+    }
+
     /// Whether an event's samples are part of this weight.
     pub(crate) fn counts(self, id: EventId, event: &Event) -> bool {
         match (self, event.kind) {

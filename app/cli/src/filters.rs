@@ -53,6 +53,9 @@ pub struct Filters {
     /// Hide the kernel and the distribution's shared libraries
     #[arg(long)]
     hide_system: bool,
+    /// Leave out the waits of threads that had nothing to do
+    #[arg(long)]
+    hide_idle: bool,
     /// Charge inlined functions to the function that holds their code
     #[arg(long)]
     no_inline: bool,
@@ -112,6 +115,11 @@ impl Filters {
 
     /// Says which of the filters a view of this topic cannot apply, and why.
     pub fn say_unapplied(&self, topic: Topic, profile: &Snapshot, query: &Query) {
+        if self.hide_idle && !query.weight.has_idle_time(profile) {
+            terminal::say(
+                "--hide-idle: Only the weights wall, off-cpu and blocked have idle time.",
+            );
+        }
         for group in topic.unapplied(profile, query) {
             let options: Vec<_> = group.filters.iter().map(|&it| self.option(it)).collect();
             terminal::say(format_args!("{}: {}", options.join(", "), group.reason));
@@ -222,6 +230,7 @@ impl Filters {
             root: codes(self.root.as_slice())?.pop(),
             hide: codes(&self.hide)?,
             hide_system: self.hide_system,
+            hide_idle: self.hide_idle,
             collapse_recursion: self.collapse_recursion,
             inlined: !self.no_inline,
         })
@@ -304,6 +313,7 @@ pub fn arguments(profile: &Snapshot, query: &Query) -> Vec<String> {
 
     let switches = [
         ("--hide-system", shape.hide_system),
+        ("--hide-idle", shape.hide_idle && weight.has_idle_time(profile)),
         ("--no-inline", !shape.inlined),
         ("--collapse-recursion", shape.collapse_recursion),
     ];

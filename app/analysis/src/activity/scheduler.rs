@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use smolder_model::{Id, NANOS_PER_SECOND, Nanos, ProcessId, StringId, ThreadId, Waker};
 
 use super::{Activity, Durations};
-use crate::Scope;
+use crate::labels::thread_name;
+use crate::{Analysis, Scope, ThreadState, TimeSplit};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ThreadSchedule {
@@ -19,6 +20,49 @@ pub struct ThreadSchedule {
     pub delays: Durations,
     /// The index of the run that had waited longest.
     pub most_delayed: u32,
+}
+
+/// A thread's time, from whichever of its waits and its runs were recorded.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ThreadTimes {
+    pub thread: ThreadId,
+    pub split: Option<TimeSplit>,
+    pub schedule: Option<ThreadSchedule>,
+}
+
+impl ThreadTimes {
+    /// Runs alone tell only the time running and runnable.
+    pub fn time(&self, state: ThreadState) -> Option<Nanos> {
+        match (self.split, state) {
+            (Some(split), _) => Some(split.of(state)),
+            (None, ThreadState::Running) => self.schedule.map(|it| it.running),
+            (None, ThreadState::Runnable) => self.schedule.map(|it| it.delays.total),
+            (None, _) => None,
+        }
+    }
+}
+
+impl Analysis {
+    /// The threads that waited longest for a CPU come first, and those without runs last.
+    pub fn thread_times(&self, scope: &Scope) -> Vec<ThreadTimes> {
+        let splits = self.time_splits(scope);
+        let mut unlisted: FxHashMap<_, _> = splits.iter().copied().collect();
+        let mut rows = Vec::new();
+        for schedule in self.activity().thread_schedules(scope) {
+            let thread = schedule.thread;
+            rows.push(ThreadTimes {
+                thread,
+                split: unlisted.remove(&thread),
+                schedule: Some(schedule),
+            });
+        }
+        for (thread, split) in
+            splits.into_iter().filter(|(thread, _)| unlisted.contains_key(thread))
+        {
+            rows.push(ThreadTimes { thread, split: Some(split), schedule: None });
+        }
+        rows
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,6 +82,8 @@ pub struct WakeupSummary {
     pub per_second: f64,
     /// With their counts, commonest first.
     pub causes: Vec<(Cause, usize)>,
+    /// The same with each waking thread apart.
+    pub wakers: Vec<(Waker, usize)>,
 }
 
 impl Activity {
@@ -48,13 +94,31 @@ impl Activity {
         }]
     }
 
-    /// The commonest causes with their shares, such as `timer 80%, pipewire 20%`.
+    pub fn cause_of(&self, waker: Waker) -> Cause {
+        match waker {
+            Waker::Thread(thread) => Cause::Process(self.profile.threads[thread].process),
+            Waker::Interrupt(name) => Cause::Interrupt(name),
+        }
+    }
+
+    /// Such as `timer`, `make (812)` or `nautilus/gdbus (907)`, with the thread's id.
+    pub fn waker_name(&self, waker: Waker) -> String {
+        let cause = self.cause_name(self.cause_of(waker));
+        let Waker::Thread(thread) = waker else { return cause.into() };
+        let tid = self.profile.threads[thread].tid;
+        match &self.profile.strings[thread_name(&self.profile, thread)] {
+            name if name == cause => format!("{cause} ({tid})"),
+            name => format!("{cause}/{name} ({tid})"),
+        }
+    }
+
+    /// The commonest wakers with their shares, such as `timer 80%, pipewire/data-loop (907) 20%`.
     pub fn describe_causes(&self, summary: &WakeupSummary, limit: usize) -> String {
-        let describe = |&(cause, count): &(Cause, usize)| {
+        let describe = |&(waker, count): &(Waker, usize)| {
             let share = 100.0 * count as f64 / summary.wakeups as f64;
-            format!("{} {share:.0}%", self.cause_name(cause))
+            format!("{} {share:.0}%", self.waker_name(waker))
         };
-        summary.causes.iter().take(limit).map(describe).collect::<Vec<_>>().join(", ")
+        summary.wakers.iter().take(limit).map(describe).collect::<Vec<_>>().join(", ")
     }
 
     /// The threads that waited longest for a CPU come first.
@@ -96,26 +160,33 @@ impl Activity {
     /// The processes that most often woke an idle CPU come first.
     pub fn wakeup_summaries(&self, scope: &Scope) -> Vec<WakeupSummary> {
         let profile = &*self.profile;
-        let mut tallies: FxHashMap<_, (usize, FxHashMap<Cause, usize>)> = FxHashMap::default();
+        let whole = profile.whole_threads();
+        let mut tallies: FxHashMap<_, (usize, FxHashMap<Waker, usize>)> = FxHashMap::default();
         for wakeup in &profile.tables.wakeups {
             if scope.has_thread(wakeup.thread) && scope.contains(wakeup.time) {
                 let process = profile.threads[wakeup.thread].process;
-                let (from_idle, causes) = tallies.entry(process).or_default();
-                let cause = match wakeup.waker {
-                    Waker::Thread(thread) => Cause::Process(profile.threads[thread].process),
-                    Waker::Interrupt(name) => Cause::Interrupt(name),
+                let (from_idle, wakers) = tallies.entry(process).or_default();
+                let waker = match wakeup.waker {
+                    Waker::Thread(thread) => Waker::Thread(whole[thread]),
+                    interrupt => interrupt,
                 };
                 *from_idle += if wakeup.from_idle { wakeup.count as usize } else { 0 };
-                *causes.entry(cause).or_default() += wakeup.count as usize;
+                *wakers.entry(waker).or_default() += wakeup.count as usize;
             }
         }
         let watched = scope.overlap(profile.start, profile.duration()).max(1);
-        let summarise = |(process, (from_idle, causes))| {
+        let summarise = |(process, (from_idle, wakers))| {
+            let mut wakers: Vec<(Waker, usize)> = Vec::from_iter(wakers);
+            wakers.sort_by_cached_key(|&(waker, count)| (Reverse(count), self.waker_name(waker)));
+            let mut causes: FxHashMap<Cause, usize> = FxHashMap::default();
+            for &(waker, count) in &wakers {
+                *causes.entry(self.cause_of(waker)).or_default() += count;
+            }
             let mut causes: Vec<(Cause, usize)> = Vec::from_iter(causes);
             causes.sort_by_key(|&(cause, count)| (Reverse(count), cause));
             let wakeups: usize = causes.iter().map(|&(_, count)| count).sum();
             let per_second = wakeups as f64 * NANOS_PER_SECOND as f64 / watched as f64;
-            WakeupSummary { process, wakeups, from_idle, per_second, causes }
+            WakeupSummary { process, wakeups, from_idle, per_second, causes, wakers }
         };
         let mut summaries: Vec<_> = tallies.into_iter().map(summarise).collect();
         summaries.sort_by_key(|row| (Reverse((row.from_idle, row.wakeups)), row.process));

@@ -64,7 +64,7 @@ pub fn stack_in_lanes(mut spans: Vec<Span>, max_lanes: usize) -> Vec<Lane> {
 
 impl Lane {
     /// Spans must come in the order of their starts.
-    pub(super) fn push(&mut self, span: Span) {
+    pub(crate) fn push(&mut self, span: Span) {
         let before = self.totals.last().copied();
         let Totals { flagged, busy, .. } = before.unwrap_or_default();
         self.starts.push(span.start);

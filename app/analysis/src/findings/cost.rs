@@ -3,7 +3,6 @@
 use smolder_model::*;
 
 use super::{Evidence, Finding, FindingKind, Page};
-use crate::series::Part;
 use crate::shaper::is_system;
 use crate::{Code, Direction, FunctionRow, N_, Node, Sentence, Share, View};
 
@@ -20,7 +19,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let functions = evidence.view.functions();
     let findings = [
         describe(evidence, &path, &functions),
-        hot_function(evidence, path.last(), &functions),
+        hot_function(evidence, &path, &functions),
         dominant_library(evidence, &functions),
     ];
     findings.into_iter().flatten().collect()
@@ -109,18 +108,18 @@ fn route(view: &View, above: &[Node]) -> Option<Sentence> {
 }
 
 /// A function that the tree hides, because many paths each give it a little.
-fn hot_function(
-    evidence: &Evidence,
-    path_end: Option<&Node>,
-    functions: &[FunctionRow],
-) -> Option<Finding> {
+fn hot_function(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -> Option<Finding> {
     let view = evidence.view;
     let top = functions.first()?;
-    let on_path = path_end.filter(|end| end.label.function() == Some(top.function));
-    let is_news = on_path.is_none_or(|end| end.self_weight < top.self_weight * 0.75);
-    let is_scheduler = view.series.parts.iter().any(Part::is_waits)
-        && view.profile().functions[top.function].kind == CodeKind::Kernel;
-    (is_news && !is_scheduler && view.share(top.self_weight) >= HOT_FUNCTION_SHARE).then(|| {
+    // The self weight of a wait is that of the function that made the system call.
+    let (own_part, call) = split_at_system_call(view.profile(), path);
+    let on_path = match call.filter(|_| view.has_waits()) {
+        Some(call) => own_part.last().map(|end| (end.label, call.total)),
+        None => path.last().map(|end| (end.label, end.self_weight)),
+    };
+    let on_path = on_path.filter(|(label, _)| label.function() == Some(top.function));
+    let is_news = on_path.is_none_or(|(_, weight)| weight < top.self_weight * 0.75);
+    (is_news && view.share(top.self_weight) >= HOT_FUNCTION_SHARE).then(|| {
         let statement = Sentence::new(N_(
             "Over all its callers, `{function}` itself has {share} of the total.",
         ))

@@ -3,6 +3,7 @@
 mod activity;
 mod cost;
 mod heap;
+mod idle;
 mod script;
 mod trust;
 mod waiting;
@@ -17,6 +18,7 @@ pub enum FindingKind {
     FewSamples,
     WallClock,
     MostlyWaiting,
+    ContendedLock,
     HotPath,
     HotFunction,
     DominantLibrary,
@@ -28,6 +30,7 @@ pub enum FindingKind {
     CutStacks,
     MissingNames,
     Overhead,
+    IdleTime,
 }
 
 impl FindingKind {
@@ -37,6 +40,8 @@ impl FindingKind {
             Self::FewSamples => "few_samples",
             Self::WallClock => "wall_clock",
             Self::MostlyWaiting => "mostly_waiting",
+            Self::ContendedLock => "contended_lock",
+            Self::IdleTime => "idle_time",
             Self::HotPath => "hot_path",
             Self::HotFunction => "hot_function",
             Self::DominantLibrary => "dominant_library",
@@ -74,6 +79,7 @@ pub enum Page {
     Marks,
     Bus,
     Wakeups,
+    Locks,
     CriticalPath,
 }
 
@@ -144,7 +150,11 @@ impl<'a> Evidence<'a> {
 }
 
 impl View {
+    /// They leave idle time out, whether the view does or not.
     pub fn findings(&self) -> Vec<Finding> {
+        if let Some(active) = self.without_idle() {
+            return active.findings();
+        }
         let evidence = Evidence::new(self);
         let (recorded, overhead) = self.without_overhead();
         let mut findings = trust::findings(&evidence);
@@ -152,6 +162,8 @@ impl View {
         findings.extend(script::wall_clock(self));
         findings.extend(waiting::mostly_waiting(self));
         findings.extend(cost::findings(&Evidence { view: &recorded, ..evidence }));
+        findings.extend(idle::set_aside(self));
+        findings.extend(idle::contended_lock(self));
         findings.extend(heap::allocations(self));
         findings.extend(activity::findings(self));
         findings.sort_by_key(|finding| finding.kind);

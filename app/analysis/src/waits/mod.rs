@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use smolder_model::*;
 
 use crate::labels::thread_name;
-pub(crate) use reason::innermost_function;
 pub use reason::{Reason, State, own_function};
+pub(crate) use reason::{innermost_function, own_rank};
 
 /// Get it from [`Analysis::waits`](crate::Analysis::waits). A thread goes by its tid here, which
 /// lasts through renames and an exec.

@@ -217,15 +217,15 @@ pub(crate) fn innermost_function(profile: &Snapshot, stack: StackId) -> Option<F
 /// The innermost function that is the program's own. Where the program has none with a name, it is
 /// that of the library that comes closest.
 pub fn own_function(profile: &Snapshot, stack: StackId) -> Option<FunctionId> {
-    let rank = |&id: &FunctionId| {
-        let function = &profile.functions[id];
-        let library =
-            function.library.map_or("", |id| &profile.strings[profile.libraries[id].name]);
-        let name = profile.function_name(id);
-        let is_runtime =
-            name == "_start" || name.starts_with("std::") || name.starts_with("core::");
-        let is_plumbing = is_runtime || PLUMBING.iter().any(|start| library.starts_with(start));
-        (function.unnamed, is_plumbing, !is_plumbing && is_system(profile, function))
-    };
-    functions(profile, stack).min_by_key(rank)
+    functions(profile, stack).min_by_key(|&id| own_rank(profile, id))
+}
+
+/// The lowest is the most the program's own.
+pub(crate) fn own_rank(profile: &Snapshot, id: FunctionId) -> (bool, bool, bool) {
+    let function = &profile.functions[id];
+    let library = function.library.map_or("", |id| &profile.strings[profile.libraries[id].name]);
+    let name = profile.function_name(id);
+    let is_runtime = name == "_start" || name.starts_with("std::") || name.starts_with("core::");
+    let is_plumbing = is_runtime || PLUMBING.iter().any(|start| library.starts_with(start));
+    (function.unnamed, is_plumbing, !is_plumbing && is_system(profile, function))
 }

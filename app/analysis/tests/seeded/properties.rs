@@ -109,6 +109,7 @@ fn random_query(random: &mut Rng, profile: &Snapshot) -> Query {
             root: sometimes(random, code),
             hide: several(random, code).unwrap_or_default(),
             hide_system: random.u8(..4) == 0,
+            hide_idle: false,
             collapse_recursion: random.bool(),
             inlined: random.bool(),
         },

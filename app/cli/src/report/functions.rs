@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
-use smolder_analysis::{Cancel, FunctionRow, Neighbor, View, text};
+use smolder_analysis::{Cancel, FunctionRow, Neighbor, View, WaitReasons, describe_reasons, text};
 use smolder_model::FunctionId;
 
 use super::{Order, Report, share_cell, weight_cell, weight_heading};
@@ -22,15 +22,24 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> 
         rows.sort_by(|a, b| b.total.total_cmp(&a.total));
     }
     if report.args.json {
-        json::write_rows(out, rows.iter().take(report.limit()).map(|row| to_json(&view, row)))?;
+        let reasons = view.wait_reasons();
+        json::write_rows(
+            out,
+            rows.iter().take(report.limit()).map(|row| to_json(&view, row, &reasons)),
+        )?;
     } else {
         table(&view, &rows, report.args.sort, report.limit()).write(out)?;
     }
     Ok(())
 }
 
-pub(super) fn to_json(view: &View, row: &FunctionRow) -> Value {
-    function_json(view, row.function, &[("self", row.self_weight), ("total", row.total)], row.calls)
+pub(super) fn to_json(view: &View, row: &FunctionRow, reasons: &WaitReasons) -> Value {
+    let weights = [("self", row.self_weight), ("total", row.total)];
+    let mut object = function_json(view, row.function, &weights, row.calls);
+    for &(reason, weight) in reasons.get(&row.function).into_iter().flatten() {
+        object["reasons"][reason.name()] = json::number(weight);
+    }
+    object
 }
 
 fn function_json(
@@ -59,9 +68,11 @@ pub(super) fn table(view: &View, rows: &[FunctionRow], order: Order, limit: usiz
         weight,
         Text(""),
         Number("Calls"),
+        Text("Reason"),
         Text("Library"),
         Text("Function"),
     ];
+    let reasons = view.wait_reasons();
     Table::new(&columns).rows(rows, limit, |row| {
         let sorted_by = if order == Order::Total { row.total } else { row.self_weight };
         [
@@ -70,6 +81,10 @@ pub(super) fn table(view: &View, rows: &[FunctionRow], order: Order, limit: usiz
             weight_cell(view, sorted_by),
             bar(view.share(sorted_by)),
             calls_cell(row.calls),
+            reasons
+                .get(&row.function)
+                .map(|it| describe_reasons(it, row.self_weight, str::to_owned))
+                .unwrap_or_default(),
             view.library_name(row.function).into(),
             view.profile().function_name(row.function).into(),
         ]

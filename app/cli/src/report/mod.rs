@@ -4,6 +4,7 @@ mod activity;
 mod callgraph;
 mod functions;
 mod lines;
+mod processes;
 mod samples;
 mod summary;
 mod totals;
@@ -81,7 +82,7 @@ enum Kind {
     Libraries,
     /// Cost by kind of work, such as layout or locks
     Categories,
-    /// Cost by process
+    /// The tree of processes, with their lifetimes and cost
     Processes,
     /// Cost by thread
     Threads,
@@ -99,7 +100,9 @@ enum Kind {
     DbusSummary,
     /// The machine's counters, and those that programs define
     Counters,
-    /// Time on a CPU, migrations and run-queue delay by thread
+    /// Which threads queued for locks, and who released them
+    Locks,
+    /// Time running, runnable, blocked and idle, and run-queue delay, by thread
     Scheduler,
     /// Which processes wake the machine, and what wakes them
     Wakeups,
@@ -116,7 +119,7 @@ impl Kind {
             | Threads | Cgroups | Samples => Topic::Costs,
             Marks | MarkSummary | Dbus | DbusSummary | Logs => Topic::ProcessEvents,
             Counters => Topic::Counters,
-            Scheduler | Wakeups => Topic::Scheduler,
+            Locks | Scheduler | Wakeups => Topic::Scheduler,
         }
     }
 }
@@ -190,7 +193,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Kind::Instructions => lines::write_instructions,
         Kind::Libraries => totals::write_libraries,
         Kind::Categories => totals::write_categories,
-        Kind::Processes => totals::write_processes,
+        Kind::Processes => processes::write,
         Kind::Threads => totals::write_threads,
         Kind::Cgroups => totals::write_cgroups,
         Kind::Samples => samples::write,
@@ -199,6 +202,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Kind::Dbus => activity::bus::write,
         Kind::DbusSummary => activity::bus::write_summary,
         Kind::Counters => activity::counters::write,
+        Kind::Locks => activity::locks::write,
         Kind::Scheduler => activity::scheduler::write,
         Kind::Wakeups => activity::scheduler::write_wakeups,
         Kind::Logs => activity::logs::write,
@@ -218,6 +222,10 @@ impl Report {
     fn view(&self) -> anyhow::Result<View> {
         let view = self.analysis.view(&self.query, &Cancel::new())?;
         input::say_caveats(&view);
+        if view.idle_time() > 0 {
+            let idle = text::duration(view.idle_time());
+            terminal::say(format_args!("{idle} of idle time is set aside"));
+        }
         self.say_matched_share(&view)?;
         Ok(view)
     }

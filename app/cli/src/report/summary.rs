@@ -102,6 +102,7 @@ fn link(report: &Report, finding: &Finding) -> Option<Vec<String>> {
         Page::Samples => &["samples"],
         Page::Marks => &["marks"],
         Page::Bus => &["dbus"],
+        Page::Locks => &["locks"],
         Page::Wakeups => &["wakeups"],
         Page::CriticalPath => &["critical-path"],
     };
@@ -123,6 +124,7 @@ fn to_json(report: &Report, view: &View, findings: &[Finding], functions: &[Func
     let processes = processes(view).into_iter();
     let processes =
         processes.map(|row| json!({"name": row.key["name"], "total": json::number(row.total), "overhead": row.key["overhead"]}));
+    let reasons = view.wait_reasons();
     json!({
         "weight": view.query().weight.name(profile),
         "unit": text::unit_name(view.unit()),
@@ -133,7 +135,7 @@ fn to_json(report: &Report, view: &View, findings: &[Finding], functions: &[Func
         "lost": view.lost(),
         "findings": Vec::from_iter(findings),
         "processes": Vec::from_iter(processes),
-        "functions": Vec::from_iter(functions.iter().map(|row| functions::to_json(view, row))),
+        "functions": Vec::from_iter(functions.iter().map(|row| functions::to_json(view, row, &reasons))),
         "warnings": profile.warning_texts(),
     })
 }

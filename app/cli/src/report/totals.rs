@@ -1,12 +1,14 @@
-//! Cost by library, category, process, thread and cgroup.
+//! Cost by library, category, thread and cgroup.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io::Write;
 
 use serde_json::{Value, json};
-use smolder_analysis::{Split, Total, View, is_overhead, text};
-use smolder_model::{NANOS_PER_SECOND, ProcessId};
+use smolder_analysis::{ThreadState, Total, View, is_overhead, text};
+use smolder_model::Nanos;
 
+use super::activity::milliseconds;
+use super::activity::scheduler::{STATE_KEYS, state_cell};
 use super::{Order, Report, share_cell, weight_cell, weight_heading};
 use crate::json;
 use crate::table::Column::{self, Number, Text};
@@ -35,71 +37,34 @@ pub(super) fn write_categories(report: &Report, out: &mut dyn Write) -> anyhow::
     write(report, &view, out, rows, &[(Text("Category"), "name")])
 }
 
-pub(super) fn write_processes(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
-    let view = report.view()?;
-    let profile = report.profile();
-    let alive = report.analysis.activity().process_summaries(view.scope(), "");
-    let mut rows = view.processes(Split::ById);
-    if report.args.idle {
-        let busy: HashSet<ProcessId> = rows.iter().map(|row| row.key).collect();
-        let idle = alive.iter().map(|summary| summary.process).filter(|id| !busy.contains(id));
-        rows.extend(idle.map(|key| Total { key, self_weight: 0.0, total: 0.0 }));
-    }
-    let cpu_times = cpu_times(&view);
-    let rows = rows.into_iter().map(|row| {
-        let process = &profile.processes[row.key];
-        row.with_key(json!({
-            "pid": process.pid,
-            "name": profile.strings[process.name],
-            "command_line": profile.strings[process.command_line],
-            "cgroup": profile.strings[process.cgroup],
-            "start_s": process.start.map(|time| profile.seconds(time)),
-            "end_s": process.end.map(|time| profile.seconds(time)),
-            "cpu_time_s": cpu_times.get(&row.key).map(|time| time / NANOS_PER_SECOND as f64),
-            "overhead": is_overhead(profile, row.key),
-        }))
-    });
-    let columns = [
-        (Number("CPU time"), "cpu_time_s"),
-        (Number("Started"), "start_s"),
-        (Number("Ended"), "end_s"),
-        (Number("PID"), "pid"),
-        (Text("Process"), "name"),
-        (Text(""), "overhead"),
-        (Text("Command"), "command_line"),
-    ];
-    write(report, &view, out, rows, &columns)
-}
-
-/// In nanoseconds and under the view's filters, for each process that was watched.
-fn cpu_times(view: &View) -> HashMap<ProcessId, f64> {
-    let Some(view) = view.by_cpu() else { return HashMap::new() };
-    let Some(period) = view.nanos_per_unit() else { return HashMap::new() };
-    let watched = view.profile().threads.iter().map(|thread| (thread.process, 0.0));
-    let busy = view.processes(Split::ById).into_iter().map(|row| (row.key, row.total * period));
-    watched.chain(busy).collect()
-}
-
 pub(super) fn write_threads(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
     let view = report.view()?;
     let profile = report.profile();
+    let splits: HashMap<_, _> = report.analysis.time_splits(view.scope()).into_iter().collect();
     let rows = view.threads().into_iter().map(|row| {
         let thread = &profile.threads[row.key];
-let process = profile.process_of(row.key);
-        let name = &profile.strings[thread.name];
-let process_name = &profile.strings[process.name];
-        let overhead = is_overhead(profile, thread.process);
-        row.with_key(
-            json!({"tid": thread.tid, "name": name, "pid": process.pid, "process": process_name, "overhead": overhead}),
-        )
+        let process = profile.process_of(row.key);
+        let mut object = json!({
+            "tid": thread.tid,
+            "name": profile.strings[thread.name],
+            "pid": process.pid,
+            "process": profile.strings[process.name],
+            "overhead": is_overhead(profile, thread.process),
+        });
+        for (state, key) in ThreadState::ALL.into_iter().zip(STATE_KEYS) {
+            object[key] = json!(splits.get(&row.key).map(|split| milliseconds(split.of(state))));
+        }
+        row.with_key(object)
     });
-    let columns = [
+    let mut columns =
+        Vec::from_iter(ThreadState::ALL.map(|it| Number(it.title())).into_iter().zip(STATE_KEYS));
+    columns.extend([
         (Number("PID"), "pid"),
         (Text("Process"), "process"),
         (Text(""), "overhead"),
         (Number("TID"), "tid"),
         (Text("Thread"), "name"),
-    ];
+    ]);
     write(report, &view, out, rows, &columns)
 }
 
@@ -157,7 +122,9 @@ pub(super) fn table(
             Value::String(text) => text.clone(),
             Value::Null | Value::Bool(false) => String::new(),
             Value::Bool(true) => format!("[{}]", column.1),
-            time if column.1.ends_with("_s") => format!("{:.3} s", time.as_f64().unwrap_or(0.0)),
+            time if column.1.ends_with("_ms") => {
+                state_cell(time.as_f64().map(|milliseconds| (milliseconds * 1e6) as Nanos))
+            }
             other => other.to_string(),
         }));
         cells

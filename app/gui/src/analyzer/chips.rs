@@ -44,8 +44,9 @@ pub fn of(profile: &Snapshot, query: &Query) -> Vec<Chip> {
 
 /// Removes every filter that has a chip.
 pub fn clear(query: &mut Query) {
-    let Shape { processes, threads, collapse_recursion, inlined, .. } = query.shape;
-    query.shape = Shape { processes, threads, collapse_recursion, inlined, ..Shape::default() };
+    let Shape { processes, threads, collapse_recursion, inlined, hide_idle, .. } = query.shape;
+    query.shape =
+        Shape { processes, threads, collapse_recursion, inlined, hide_idle, ..Shape::default() };
     query.selection = Selection::default();
 }
 

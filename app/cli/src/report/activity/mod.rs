@@ -2,6 +2,7 @@
 
 pub(super) mod bus;
 pub(super) mod counters;
+pub(super) mod locks;
 pub(super) mod logs;
 pub(super) mod marks;
 pub(super) mod scheduler;
@@ -67,7 +68,7 @@ impl Report {
     }
 }
 
-fn milliseconds(duration: Nanos) -> f64 {
+pub(super) fn milliseconds(duration: Nanos) -> f64 {
     duration as f64 / 1e6
 }
 

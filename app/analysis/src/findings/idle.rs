@@ -1,0 +1,81 @@
+//! Idle time, which findings leave out, and queues for locks.
+
+use smolder_model::{Actor, Nanos};
+
+use super::{Finding, FindingKind, Page};
+use crate::{Cancel, N_, Query, Sentence, View, Weight, is_overhead, text};
+
+const SHORTEST_LOCK_WAITS: Nanos = 20_000_000;
+
+impl View {
+    /// The same question without idle time, where that makes a difference.
+    pub(super) fn without_idle(&self) -> Option<Self> {
+        let mut query = self.query().clone();
+        if query.shape.hide_idle || !query.weight.has_idle_time(self.profile()) {
+            return None;
+        }
+        query.shape.hide_idle = true;
+        self.analysis().view(&query, &Cancel::new()).ok().filter(|view| view.idle_time() > 0)
+    }
+}
+
+pub(super) fn set_aside(view: &View) -> Option<Finding> {
+    if view.idle_time() == 0 {
+        return None;
+    }
+    let statement = N_(
+        "Threads with nothing to do were idle for {idle}. These findings set that aside, and are about the other {rest}.",
+    );
+    let statement = Sentence::new(statement)
+        .with("idle", text::duration(view.idle_time()))
+        .with("rest", text::weight(view.total(), view.unit()));
+    let mut query = view.query().clone();
+    query.shape.hide_idle = false;
+    Some(Finding::new(FindingKind::IdleTime, statement).see(Page::Callgraph, query))
+}
+
+/// The function in which a thread queued longest for a lock, if that took a notable part of the time.
+pub(super) fn contended_lock(view: &View) -> Option<Finding> {
+    let analysis = view.analysis();
+    let query = view.query();
+    if query.selects_stacks() || query.weight.is_heap() || !analysis.has_thread_states() {
+        return None;
+    }
+    let mut rows = analysis.lock_waits(view.scope());
+    rows.retain(|row| !is_overhead(view.profile(), view.profile().threads[row.thread].process));
+    let worst = rows.first()?;
+    if worst.waits.total < SHORTEST_LOCK_WAITS.max(view.span() / 10) {
+        return None;
+    }
+    let function = worst.function?;
+    let alike = Vec::from_iter(rows.iter().filter(|row| row.function == Some(function)));
+    let total = alike.iter().map(|row| row.waits.total).fold(0, Nanos::saturating_add);
+    let statement = if alike.len() == 1 {
+        N_("`{thread}` waited {time} for a lock in `{function}`.")
+    } else {
+        N_("{count} threads waited for a lock in `{function}`, for {time} in all.")
+    };
+    let statement = Sentence::new(statement)
+        .with("thread", analysis.waits().actor_name(Actor::Thread(worst.thread)))
+        .with("count", text::count(alike.len() as f64))
+        .with("time", text::duration(total))
+        .with("function", view.profile().function_name(function));
+    let holder = worst.releases.first().filter(|it| matches!(it.actor, Actor::Thread(_)));
+    let holder = holder.map(|release| {
+        let sentence = match release.function {
+            Some(function) => {
+                Sentence::new(N_("`{thread}` held it longest, and released it in `{function}`."))
+                    .with("function", view.profile().function_name(function))
+            }
+            None => Sentence::new(N_("`{thread}` held it longest.")),
+        };
+        sentence.with("thread", analysis.waits().actor_name(release.actor))
+    });
+    let finding = Finding::new(FindingKind::ContendedLock, statement).and(holder);
+    Some(
+        finding.see(
+            Page::Locks,
+            Query { weight: Weight::default_for(view.profile()), ..query.clone() },
+        ),
+    )
+}

@@ -1,0 +1,114 @@
+//! Charges waits to the program's own functions. Every wait ends in the kernel's scheduler, so the
+//! innermost frame explains nothing.
+
+use rustc_hash::FxHashMap;
+use smolder_model::*;
+
+use crate::costs::Cost;
+use crate::waits::own_rank;
+use crate::{Reason, View};
+
+/// Each function's waits by their reason, with the largest weight first.
+pub type WaitReasons = FxHashMap<FunctionId, Vec<(Reason, f64)>>;
+
+/// Such as `lock`, or `lock 70%, disk 20%`. `total` is the function's self weight, which for wall
+/// time is more than its waits.
+pub fn describe_reasons(
+    reasons: &[(Reason, f64)],
+    total: f64,
+    translate: impl Fn(&str) -> String,
+) -> String {
+    const NOTABLE_SHARE: f64 = 0.05;
+    let notable = Vec::from_iter(reasons.iter().filter(|it| it.1 >= total * NOTABLE_SHARE));
+    if let [(only, weight)] = notable[..]
+        && *weight >= total * (1.0 - NOTABLE_SHARE)
+    {
+        return translate(only.name());
+    }
+    let describe = |(reason, weight): &(Reason, f64)| {
+        format!("{} {:.0}%", translate(reason.name()), 100.0 * weight / total)
+    };
+    Vec::from_iter(notable.into_iter().map(describe)).join(", ")
+}
+
+impl View {
+    pub fn has_waits(&self) -> bool {
+        self.slices.iter().any(|slice| self.series.parts[slice.part].is_waits())
+    }
+
+    /// Why the waits in each function's self weight began. Empty for a weight without waits.
+    pub fn wait_reasons(&self) -> WaitReasons {
+        if !self.has_waits() {
+            return WaitReasons::default();
+        }
+        let waits = self.analysis().waits();
+        let mut stacks = FxHashMap::default();
+        let mut weights: FxHashMap<(FunctionId, Reason), f64> = FxHashMap::default();
+        for slice in self.slices.iter().filter(|it| self.series.parts[it.part].is_waits()) {
+            let part = &self.series.parts[slice.part];
+            let kind = part.event.map(|id| self.profile().events[id].kind);
+            let kept = self.kept_rows(slice.part);
+            part.for_each_in_time(self.scope(), |row, weight| {
+                if !kept.contains(row) {
+                    return;
+                }
+                let Sample { time, thread, stack, .. } = part.samples().get(row);
+                let (function, of_stack) = *stacks.entry(stack).or_insert_with(|| {
+                    let frames = self.frames(stack).into_iter().map(|it| it.frame.function);
+                    let own = frames.fold(None, |own, next| Some(self.more_own(own, next)));
+                    (own, waits.reason_of_stack(stack))
+                });
+                // Samples are rounded to microseconds, and thinned ones lie only near their waits.
+                let moment = time.saturating_add(999);
+                let reason = match (kind, waits.at(thread, moment)) {
+                    (Some(EventKind::Runnable), _) => Reason::Cpu,
+                    (None, None) => Reason::Running,
+                    (None, Some(wait)) if moment >= wait.woken() => Reason::Cpu,
+                    (_, Some(wait)) if wait.stack == stack && wait.blocked() > 0 => {
+                        waits.reason(&wait)
+                    }
+                    _ => of_stack,
+                };
+                if let Some(function) = function {
+                    *weights.entry((function, reason)).or_default() += weight;
+                }
+            });
+        }
+        let mut reasons = WaitReasons::default();
+        for ((function, reason), weight) in weights {
+            reasons.entry(function).or_default().push((reason, weight));
+        }
+        for reasons in reasons.values_mut() {
+            reasons.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        }
+        reasons
+    }
+
+    /// Moves the self weight of waits from their innermost frames to the program's own.
+    pub(crate) fn charge_waits_to_own_functions(&self, costs: &mut [Cost]) {
+        let slices = self.slices.iter().cloned();
+        let (waits, runs) = slices.partition(|slice| self.series.parts[slice.part].is_waits());
+        let ranks: Table<FunctionId, _> =
+            self.profile().functions.ids().map(|id| rank(self.profile(), id)).collect();
+        let of_waits =
+            self.with_slices(waits).costs_in_context(None, costs.len(), None, |own, next| {
+                let own = own.filter(|&own: &FunctionId| ranks[own] < ranks[next]).unwrap_or(next);
+                (Some(own), Some(own.index()))
+            });
+        let of_runs = self.with_slices(runs).leaf_costs();
+        for (cost, (waiting, running)) in costs.iter_mut().zip(of_waits.iter().zip(of_runs)) {
+            cost.self_weight = waiting.self_weight + running.self_weight;
+        }
+    }
+
+    /// Of the best function so far and the next one further in.
+    fn more_own(&self, own: Option<FunctionId>, next: FunctionId) -> FunctionId {
+        own.filter(|&own| rank(self.profile(), own) < rank(self.profile(), next)).unwrap_or(next)
+    }
+}
+
+/// The lowest is the most the program's own.
+fn rank(profile: &Snapshot, id: FunctionId) -> impl Ord + Copy + Send + Sync + use<> {
+    let is_user = matches!(profile.functions[id].kind, CodeKind::User | CodeKind::Jit);
+    is_user.then(|| own_rank(profile, id)).ok_or(())
+}
