@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
-use smolder_analysis::{Cancel, View, Weight, losses, text};
+use smolder_analysis::{Cancel, Query, Shape, View, Weight, losses, text};
 use smolder_model::{Event, LossKind, Snapshot};
 
 use crate::table::Column::{Number, Text};
@@ -35,7 +35,8 @@ struct Unnamed<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let analysis = input::open_quietly(&args.file, &args.binaries)?;
-    let view = analysis.view(&analysis.default_query(), &Cancel::new())?;
+    let view = analysis
+        .view(&Query { shape: Shape::default(), ..analysis.default_query() }, &Cancel::new())?;
     let unnamed = unnamed(&view);
     let mut out = terminal::stdout();
     if args.json {

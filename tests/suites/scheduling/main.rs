@@ -4,6 +4,7 @@ mod cgroups;
 mod events;
 mod limits;
 mod scheduler;
+mod states;
 mod waiting;
 
 use smolder_tests::*;

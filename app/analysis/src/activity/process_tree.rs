@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smolder_model::{Nanos, ProcessId, Table};
 
 use super::Activity;
+use crate::is_overhead;
 
 /// A pid from its fork to its exit.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,20 +46,24 @@ impl Activity {
     pub fn process_tree(&self, wanted: impl IntoIterator<Item = ProcessId>) -> Vec<ProcessNode> {
         let processes = &self.profile.processes;
         let (lives, life_of) = self.lives();
+        let mut is_wanted = vec![false; lives.len()];
+        wanted.into_iter().for_each(|process| is_wanted[life_of[process]] = true);
         let parent_of = |life: usize| {
             let first = &processes[lives[life][0]];
             let born = first.start.unwrap_or(self.profile.start);
             let parent = self.process_at(first.parent_pid, born)?;
             // It may be a later process that took the pid of one that was not recorded.
             let is_older = processes[parent].start.is_none_or(|start| start <= born);
-            is_older.then_some(life_of[parent])
+            // The recorder stands above a command, but is no part of it.
+            let is_part = is_wanted[life_of[parent]] || !is_overhead(&self.profile, parent);
+            (is_older && is_part).then_some(life_of[parent])
         };
 
         let mut is_listed = vec![false; lives.len()];
         let mut children: FxHashMap<Option<usize>, Vec<usize>> = FxHashMap::default();
-        for process in wanted {
+        for life in (0..lives.len()).filter(|&life| is_wanted[life]) {
             let mut line = Vec::new();
-            let mut next = Some(life_of[process]);
+            let mut next = Some(life);
             while let Some(life) = next.filter(|&life| !is_listed[life]) {
                 is_listed[life] = true;
                 line.push(life);

@@ -211,7 +211,7 @@ fn is_new_servant(profile: &Snapshot, wait: &Wait) -> bool {
         || matches!(wait.waker, Actor::Thread(waker) if is_stranger(profile.process_of(waker)))
 }
 
-fn ended_with_child(profile: &Snapshot, wait: &Wait) -> bool {
+pub(super) fn ended_with_child(profile: &Snapshot, wait: &Wait) -> bool {
     let Actor::Thread(waker) = wait.waker else { return false };
     let child = profile.process_of(waker);
     child.parent_pid == profile.process_of(wait.thread).pid

@@ -4,17 +4,21 @@
 use rustc_hash::FxHashMap;
 use smolder_model::*;
 
+use super::idle::ended_with_child;
 use crate::costs::Cost;
+use crate::series::wait_length;
 use crate::waits::own_rank;
-use crate::{Reason, View};
+use crate::{N_, Reason, View};
 
-/// Each function's waits by their reason, with the largest weight first.
-pub type WaitReasons = FxHashMap<FunctionId, Vec<(Reason, f64)>>;
+/// Each function's waits by the name of their [`Reason`], or as idle. The largest weight is first.
+pub type WaitReasons = FxHashMap<FunctionId, Vec<(&'static str, f64)>>;
+
+const IDLE: &str = N_("idle");
 
 /// Such as `lock`, or `lock 70%, disk 20%`. `total` is the function's self weight, which for wall
 /// time is more than its waits.
 pub fn describe_reasons(
-    reasons: &[(Reason, f64)],
+    reasons: &[(&str, f64)],
     total: f64,
     translate: impl Fn(&str) -> String,
 ) -> String {
@@ -23,10 +27,10 @@ pub fn describe_reasons(
     if let [(only, weight)] = notable[..]
         && *weight >= total * (1.0 - NOTABLE_SHARE)
     {
-        return translate(only.name());
+        return translate(only);
     }
-    let describe = |(reason, weight): &(Reason, f64)| {
-        format!("{} {:.0}%", translate(reason.name()), 100.0 * weight / total)
+    let describe = |(reason, weight): &(&str, f64)| {
+        format!("{} {:.0}%", translate(reason), 100.0 * weight / total)
     };
     Vec::from_iter(notable.into_iter().map(describe)).join(", ")
 }
@@ -41,9 +45,10 @@ impl View {
         if !self.has_waits() {
             return WaitReasons::default();
         }
+        let profile = self.profile();
         let waits = self.analysis().waits();
         let mut stacks = FxHashMap::default();
-        let mut weights: FxHashMap<(FunctionId, Reason), f64> = FxHashMap::default();
+        let mut weights: FxHashMap<(FunctionId, &str), f64> = FxHashMap::default();
         for slice in self.slices.iter().filter(|it| self.series.parts[it.part].is_waits()) {
             let part = &self.series.parts[slice.part];
             let kind = part.event.map(|id| self.profile().events[id].kind);
@@ -64,11 +69,20 @@ impl View {
                     (Some(EventKind::Runnable), _) => Reason::Cpu,
                     (None, None) => Reason::Running,
                     (None, Some(wait)) if moment >= wait.woken() => Reason::Cpu,
+                    (_, Some(wait))
+                        if of_stack == Reason::Event && ended_with_child(profile, &wait) =>
+                    {
+                        Reason::Child
+                    }
                     (_, Some(wait)) if wait.stack == stack && wait.blocked() > 0 => {
                         waits.reason(&wait)
                     }
                     _ => of_stack,
                 };
+                let middle = time.saturating_add(wait_length(part.full_weight(row)) / 2);
+                let is_idle = kind == Some(EventKind::Blocked)
+                    && self.analysis().idleness().is_idle(profile, thread, stack, middle);
+                let reason = if is_idle { IDLE } else { reason.name() };
                 if let Some(function) = function {
                     *weights.entry((function, reason)).or_default() += weight;
                 }
@@ -79,7 +93,7 @@ impl View {
             reasons.entry(function).or_default().push((reason, weight));
         }
         for reasons in reasons.values_mut() {
-            reasons.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+            reasons.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
         }
         reasons
     }

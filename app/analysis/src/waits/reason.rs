@@ -202,6 +202,9 @@ const PLUMBING: &[&str] = &[
     "[vdso]",
 ];
 
+/// Parts of the names of their functions that are on the stacks of all sorts of waits.
+const COMMON: &[&str] = &["syscall", "futex", "lll_", "start_thread", "clone", "_start"];
+
 fn functions(profile: &Snapshot, stack: StackId) -> impl Iterator<Item = FunctionId> + '_ {
     let frames = profile.walk(stack).flat_map(|location| profile.frames(location).iter().rev());
     let is_user =
@@ -227,5 +230,6 @@ pub(crate) fn own_rank(profile: &Snapshot, id: FunctionId) -> (bool, bool, bool)
     let name = profile.function_name(id);
     let is_runtime = name == "_start" || name.starts_with("std::") || name.starts_with("core::");
     let is_plumbing = is_runtime || PLUMBING.iter().any(|start| library.starts_with(start));
-    (function.unnamed, is_plumbing, !is_plumbing && is_system(profile, function))
+    let says_nothing = is_plumbing && COMMON.iter().any(|part| name.contains(part));
+    (function.unnamed || says_nothing, is_plumbing, !is_plumbing && is_system(profile, function))
 }

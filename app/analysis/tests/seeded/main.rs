@@ -4,4 +4,5 @@ mod comparing;
 mod findings;
 mod made;
 mod properties;
+mod states;
 mod weights;

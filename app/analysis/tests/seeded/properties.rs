@@ -169,6 +169,10 @@ fn naive_frames(profile: &Snapshot, shape: &Shape, stack: StackId) -> Option<Vec
 
 /// The thread, frames and weight of each sample that counts.
 fn recount(view: &View) -> Vec<(ThreadId, Vec<Frame>, f64)> {
+    recount_kinds(view, &[EventKind::Cpu, EventKind::Blocked])
+}
+
+fn recount_kinds(view: &View, kinds: &[EventKind]) -> Vec<(ThreadId, Vec<Frame>, f64)> {
     let (profile, Query { selection, weight, shape }) = (view.profile(), view.query());
     let samples = profile
         .events
@@ -192,7 +196,7 @@ fn recount(view: &View) -> Vec<(ThreadId, Vec<Frame>, f64)> {
             weight,
         ))
     };
-    samples.filter_map(count).collect()
+    samples.filter(|(kind, _)| kinds.contains(kind)).filter_map(count).collect()
 }
 
 fn sums<K: Ord>(pairs: impl IntoIterator<Item = (K, f64)>) -> BTreeMap<K, f64> {
@@ -224,8 +228,17 @@ fn tables_equal_a_recount() {
             sums(rows.iter().map(|it| (it.function, it.total))),
             once_each(&samples, functions)
         );
-        let leaves = once_each(&samples, |frames| Vec::from_iter(functions(frames).pop()));
-        assert_eq!(sums(rows.iter().map(|it| (it.function, it.self_weight))), leaves);
+        let leaf = |frames: &[Frame]| Vec::from_iter(functions(frames).pop());
+        let own = |frames: &[Frame]| {
+            let libraries = ["app", "libx.so", "[kernel]"];
+            let rank =
+                |&id: &FunctionId| libraries.iter().position(|it| *it == view.library_name(id));
+            Vec::from_iter(functions(frames).into_iter().rev().min_by_key(rank))
+        };
+        let running = once_each(&recount_kinds(view, &[EventKind::Cpu]), leaf);
+        let waiting = once_each(&recount_kinds(view, &[EventKind::Blocked]), own);
+        let selves = sums(running.into_iter().chain(waiting));
+        assert_eq!(sums(rows.iter().map(|it| (it.function, it.self_weight))), selves);
 
         let libraries = |frames: &[Frame]| {
             frames.iter().map(|it| view.profile().functions[it.function].library).collect()

@@ -37,7 +37,7 @@ pub(super) fn to_json(view: &View, row: &FunctionRow, reasons: &WaitReasons) -> 
     let weights = [("self", row.self_weight), ("total", row.total)];
     let mut object = function_json(view, row.function, &weights, row.calls);
     for &(reason, weight) in reasons.get(&row.function).into_iter().flatten() {
-        object["reasons"][reason.name()] = json::number(weight);
+        object["reasons"][reason] = json::number(weight);
     }
     object
 }

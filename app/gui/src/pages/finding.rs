@@ -17,7 +17,7 @@ pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
         analysis::Page::Samples => ("samples", None),
         analysis::Page::Marks => ("marks", None),
         analysis::Page::Bus => ("dbus", None),
-        analysis::Page::Wakeups => ("scheduler", None),
+        analysis::Page::Wakeups | analysis::Page::Locks => ("scheduler", None),
     };
     session.show_page(name);
     if let Some(direction) = direction {
