@@ -15,6 +15,8 @@ use crate::{Analysis, Reason, Waits};
 
 /// How closely two events of different sources must lie to be taken as one.
 const NEARLY: Nanos = 50_000_000;
+/// In a shorter recording, a thread that never wakes may only be in a slow step.
+const SHORTEST_DORMANCY: Nanos = NANOS_PER_SECOND / 2;
 /// The thread that reads all of GDBus's messages, and itself waits for none.
 const BUS_READER: &str = "gdbus";
 
@@ -65,6 +67,11 @@ impl Idleness {
                 .or_insert_with(|| meaning(profile, waits, wait.stack));
         }
         idleness.find_resting_places(profile, waits);
+        for (event, _) in profile.events.entries().filter(|(_, it)| it.kind == EventKind::Cpu) {
+            for sample in profile.samples[event].iter() {
+                idleness.dormant.remove(&profile.threads[sample.thread].tid);
+            }
+        }
 
         let replies = Replies::new(analysis);
         for wait in sleeps() {
@@ -123,7 +130,7 @@ impl Idleness {
             let Meaning { purpose, reason, user_stack } = self.stacks[&wait.stack];
             let is_at_start = before.is_none() && was_found_asleep(profile, &wait);
             let is_at_end = is_last && lasts_to_the_end(profile, &wait);
-            let is_long = wait.duration >= profile.duration() / 10 * 9;
+            let is_long = wait.duration >= SHORTEST_DORMANCY.max(profile.duration() / 10 * 9);
             let awaits_peer = matches!(reason, Reason::Socket | Reason::Network);
             if is_at_start && is_at_end && is_long && !awaits_peer {
                 self.dormant.insert(thread.tid);
