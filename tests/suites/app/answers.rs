@@ -24,7 +24,7 @@ fn a_finding_leads_to_its_callgraph_and_a_comparison_to_what_changed() {
 
     app.press("Overview");
     app.see("The hottest path ends in crush, with 60% (56–63%) of the total.");
-    app.press("Show This");
+    app.click("Finding: Hottest Path");
     app.see("600 samples · 600 ms");
     app.see("grind");
     app.see_no("bake");

@@ -2,15 +2,14 @@
 
 use smolder_tests::{Scratch, wait_until};
 
-use crate::driver::{App, Widget};
-use crate::fixture::{add_activity, write_mill};
+use crate::driver::App;
+use crate::fixture::write_mill;
 
 const FLAME_ROW: i32 = 20;
-const CONTROLS: [&str; 5] = ["button", "check box", "combo box", "entry", "text"];
 
 fn open_mill(scratch: &Scratch) -> App<'_> {
     write_mill(scratch, |_| {});
-    let mut app = App::start(scratch, &["mill.smolder"]);
+    let mut app = App::start(scratch, &["--page", "callgraph", "mill.smolder"]);
     app.see("1,000 samples · 1.00 s");
     app.wait_for_window("mill.smolder");
     app
@@ -37,7 +36,7 @@ fn one_selection_filters_every_page_and_has_a_history() {
     app.click("Back");
     app.see("crush");
     app.click("oven");
-    app.press("Totals");
+    app.click("Totals");
     app.click("Processes");
     app.see_row(&["100.0%", "100", "oven"]);
     app.click("Remove filter: Process: oven (20)");
@@ -92,43 +91,4 @@ fn the_flamegraph_zooms_searches_and_copies_stacks() {
     app.see("Invalid pattern");
     app.type_text("|sieve)");
     app.see("90.0% matched");
-}
-
-#[test]
-fn every_page_fits_a_small_screen_and_names_its_controls() {
-    let scratch = Scratch::new();
-    write_mill(&scratch, add_activity);
-    let mut app = App::start(&scratch, &["mill.smolder"]);
-    app.see("Heap Size");
-    app.see("Waiting");
-    let pages = app.watch("the sidebar", |_, widgets| {
-        let list = widgets.iter().position(|widget| widget.name == "Pages")?;
-        let inside = widgets[list + 1..].iter().take_while(|it| it.depth > widgets[list].depth);
-        Some(Vec::from_iter(inside.filter(|it| it.depth == widgets[list].depth + 1).cloned()))
-    });
-    assert!(pages.len() >= 10, "{pages:?}");
-    app.keys(&["Home"]);
-    for page in pages {
-        app.wait_for(&page.name, |app, widget| {
-            widget == &page && app.accessibility.is_selected(widget)
-        });
-        app.wait_until_idle();
-        let is_control = |it: &Widget| {
-            let role = app.accessibility.role(it);
-            CONTROLS.iter().any(|control| role.ends_with(control))
-        };
-        let widgets = app.accessibility.widgets();
-        let unnamed = widgets.windows(4).filter(|it| it[3].name.is_empty() && is_control(&it[3]));
-        let unnamed: Vec<Vec<_>> =
-            unnamed.map(|it| it.iter().map(|it| &it.name).collect()).collect();
-        assert!(unnamed.is_empty(), "{} has unnamed controls after {unnamed:?}", page.name);
-        assert!(app.window_fits(), "{} is too large", page.name);
-        app.keys(&["Down"]);
-    }
-    app.keys(&["ctrl+question"]);
-    app.see("Zoom to the selection");
-    app.wait_for_window("Keyboard Shortcuts");
-    app.keys(&["Escape"]);
-    app.see_no("Zoom to the selection");
-    assert!(!app.process().stderr().contains("markup"), "{}", app.process().stderr());
 }

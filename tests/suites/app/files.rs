@@ -26,11 +26,12 @@ fn a_file_that_is_no_recording_is_explained_and_another_can_be_opened() {
     app.keys(&["Escape"]);
     app.click("Open…");
     app.choose_file("Open Recording", &scratch.join("mill.smolder"));
-    app.see("The <i>flour</i> ran out.");
-    app.click("Warnings");
     app.see("lost (77");
+    app.see_no("flour");
+    app.click("Learn More");
+    app.see("The <i>flour</i> ran out.");
     app.keys(&["Escape"]);
-    app.see_no("lost (77");
+    app.see_no("flour");
     app.keys(&["ctrl+q"]);
     app.wait_for_exit();
 
@@ -76,7 +77,7 @@ fn gmon_out_asks_for_its_program() {
     let scratch = Scratch::new();
     let program = scratch.compile("split.c", &["-O1", "-pg"]);
     scratch.command(&program).arg("0.3").succeed();
-    let mut app = App::start(&scratch, &["gmon.out"]);
+    let mut app = App::start(&scratch, &["--page", "callgraph", "gmon.out"]);
     app.click("Choose Program…");
     app.choose_file("Choose Program", &program);
     app.see("grind_barley");

@@ -6,5 +6,6 @@ mod driver;
 mod exploring;
 mod files;
 mod fixture;
+mod frame;
 mod names;
 mod recording;

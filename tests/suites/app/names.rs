@@ -47,7 +47,7 @@ fn new_names_keep_the_selection_its_history_and_the_page() {
     scratch.smolder(&["record", "-o", "spin.smolder", "--", "./spin"]).succeed();
     std::fs::rename(scratch.join("full"), scratch.join("spin")).unwrap();
 
-    let mut app = App::start(&scratch, &["spin.smolder"]);
+    let mut app = App::start(&scratch, &["--page", "callgraph", "spin.smolder"]);
     app.see("spin+0x");
     app.wait_for_window("spin.smolder");
     app.keys(&["ctrl+l", "Home", "shift+End"]);
@@ -60,7 +60,8 @@ fn new_names_keep_the_selection_its_history_and_the_page() {
     app.keys(&["f"]);
     app.see("Remove filter: Focus: spin+0x");
 
-    app.press("Missing Names");
+    app.see("in functions of spin that have no names");
+    app.click("Get Names");
     app.click("Look Again");
     app.see("• spin.smolder");
     app.see_no("Focus: spin+0x");

@@ -47,6 +47,9 @@ impl Header {
             offers_saving: Cell::new(false),
         });
         header.bar.insert_action_group("shape", Some(&header.options.actions));
+        for tabs in [&header.tabs, &header.tab_bar] {
+            widgets::set_name(tabs, &gettext("Tabs"));
+        }
         header.template.fill("middle", &header.tabs);
         let button = |id| header.template.get::<gtk::MenuButton>(id);
         button("measure").set_menu_model(Some(&header.options.weight_menu));

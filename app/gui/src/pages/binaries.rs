@@ -17,7 +17,8 @@ use smolder_unwind::symbolize::{self, Options, Outcome, Progress, debuginfod_ser
 use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
 use crate::pages::page::{Page, PageKind};
-use crate::{text, widgets};
+use crate::text;
+use crate::widgets::{self, Template};
 
 pub const KIND: PageKind = PageKind {
     name: "binaries",
@@ -52,10 +53,7 @@ struct Job {
 struct BinariesPage {
     root: gtk::Box,
     session: Rc<Session>,
-    /// Shows the buttons that start a job, or its progress.
-    controls: gtk::Stack,
-    status: gtk::Label,
-    content: adw::Bin,
+    template: Template,
     listed: RefCell<Vec<LibraryId>>,
     listing: Latest,
     job: RefCell<Option<Arc<Job>>>,
@@ -63,24 +61,14 @@ struct BinariesPage {
 
 impl BinariesPage {
     fn new(session: &Rc<Session>) -> Rc<Self> {
-        let download = widgets::button(&gettext("_Download All"), &[]);
+        let template = Template::new(include_str!("binaries.ui"));
+        let [download, folder, again, cancel] =
+            ["download", "folder", "again", "cancel"].map(|id| template.get::<gtk::Button>(id));
         download.set_tooltip_text(Some(&download_hint()));
-        let folder = widgets::button(&gettext("Search a _Folder…"), &[]);
-        let again = widgets::button(&gettext("_Look Again"), &[]);
-        again.set_tooltip_text(Some(&gettext("Use debug packages installed since the recording")));
-        let cancel = widgets::button(&gettext("_Cancel"), &[]);
-        let status = widgets::label("", &[]);
-        let spinner = gtk::Spinner::builder().spinning(true).build();
-        let controls = gtk::Stack::builder().hexpand(true).build();
-        controls.add_named(&widgets::row(6, &[&download, &folder, &again]), Some("idle"));
-        controls.add_named(&widgets::row(12, &[&cancel, &spinner, &status]), Some("busy"));
-        let content = adw::Bin::builder().vexpand(true).build();
         let page = Rc::new(Self {
-            root: widgets::column(0, &[&widgets::toolbar(&[&controls]), &content]),
+            root: template.get("root"),
             session: session.clone(),
-            controls,
-            status,
-            content,
+            template,
             listed: RefCell::default(),
             listing: Latest::default(),
             job: RefCell::default(),
@@ -114,33 +102,28 @@ impl BinariesPage {
     fn show(self: &Rc<Self>, unnamed: &[Row], without_lines: &[Row]) {
         self.listed
             .replace(unnamed.iter().chain(without_lines).filter_map(|row| row.library).collect());
-        if unnamed.is_empty() && without_lines.is_empty() {
-            let title = gettext("Nothing Is Missing");
-            let body = gettext("All the selected code has names.");
-            return self.content.set_child(Some(&widgets::empty_state(
-                "smolder-binaries-symbolic",
-                &title,
-                &body,
-            )));
+        let is_complete = unnamed.is_empty() && without_lines.is_empty();
+        self.set_visible("nothing", is_complete);
+        self.set_visible("scroller", !is_complete);
+        for (id, rows) in [("unnamed", unnamed), ("without_lines", without_lines)] {
+            let list: gtk::ListBox = self.template.get(id);
+            while let Some(old) = list.first_child() {
+                list.remove(&old);
+            }
+            rows.iter().for_each(|row| list.append(&self.row(row)));
+            self.set_visible(&format!("{id}_group"), !rows.is_empty());
         }
-        let groups = widgets::column(24, &[]);
-        let add_group = |title: String, description: String, rows: &[Row]| {
-            let group = adw::PreferencesGroup::builder().visible(!rows.is_empty()).build();
-            group.set_title(&glib::markup_escape_text(&title));
-            group.set_description(Some(&glib::markup_escape_text(&description)));
-            rows.iter().for_each(|row| group.add(&self.row(row)));
-            groups.append(&group);
-        };
-        let why =
-            gettext("Their functions are shown as offsets. The shares count only unnamed code.");
-        add_group(gettext("Without Names"), why, unnamed);
-        let why = gettext("Debug information would add source lines and inlined functions.");
-        add_group(gettext("Without Source Lines"), why, without_lines);
-        let clamp =
-            adw::Clamp::builder().child(&groups).maximum_size(900).tightening_threshold(700);
-        let clamp = clamp.margin_top(18).margin_bottom(18).margin_start(18).margin_end(18).build();
-        let scroller = gtk::ScrolledWindow::builder().hscrollbar_policy(gtk::PolicyType::Never);
-        self.content.set_child(Some(&scroller.child(&clamp).build()));
+    }
+
+    fn set_visible(&self, id: &str, is_visible: bool) {
+        self.template.get::<gtk::Widget>(id).set_visible(is_visible);
+    }
+
+    /// Shows what a job is doing, or else the buttons that start one.
+    fn show_status(&self, status: Option<&str>) {
+        self.set_visible("idle", status.is_none());
+        self.set_visible("busy", status.is_some());
+        self.template.get::<gtk::Label>("status").set_text(status.unwrap_or_default());
     }
 
     fn row(self: &Rc<Self>, row: &Row) -> adw::ActionRow {
@@ -158,10 +141,9 @@ impl BinariesPage {
 
         let own = text::percent(row.self_share);
         let total = text::percent(row.total_share);
-        let shares = gettext_f("{self} self · {total} total", &[("self", &own), ("total", &total)]);
-        widget.add_suffix(
-            &gtk::Label::builder().label(shares).css_classes(["dim-label", "numeric"]).build(),
-        );
+        let shares = gettext_f("{self} self\n{total} total", &[("self", &own), ("total", &total)]);
+        let shares = gtk::Label::builder().label(shares).justify(gtk::Justification::Right);
+        widget.add_suffix(&shares.css_classes(["dim-label", "caption", "numeric"]).build());
         let add_button = |icon: &str, label: String, is_offered: bool| {
             let button =
                 gtk::Button::builder().icon_name(icon).has_frame(false).valign(gtk::Align::Center);
@@ -217,8 +199,7 @@ impl BinariesPage {
         let job = Arc::new(Job::default());
         let before = self.session.analysis();
         self.job.replace(Some(job.clone()));
-        self.status.set_text("");
-        self.controls.set_visible_child_name("busy");
+        self.show_status(Some(""));
         let page = Rc::downgrade(&self);
         glib::timeout_add_local(PROGRESS_INTERVAL, move || {
             page.upgrade().is_some_and(|page| page.show_progress()).into()
@@ -249,7 +230,7 @@ impl BinariesPage {
             let values: [(_, &dyn std::fmt::Display); 3] =
                 [("binary", binary), ("position", position), ("total", total)];
             let status = gettext_f("Getting names for {binary} ({position} of {total})…", &values);
-            self.status.set_text(&text::printable(&status));
+            self.show_status(Some(&text::printable(&status)));
         }
         true
     }
@@ -262,7 +243,7 @@ impl BinariesPage {
 
     fn finish(&self, result: Result<(Analysis, Vec<Outcome>), symbolize::Error>) {
         self.job.take();
-        self.controls.set_visible_child_name("idle");
+        self.show_status(None);
         let (analysis, outcomes) = match result {
             Ok(named) => named,
             Err(symbolize::Error::Cancelled) => return,

@@ -9,6 +9,8 @@ use crate::text;
 
 /// Shows a finding's evidence.
 pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
+    // A page would otherwise open on the function that was picked earlier.
+    session.highlight(None);
     session.change(|current| current.clone_from(query));
     let (name, direction) = match page {
         analysis::Page::Callgraph => ("callgraph", Some(Direction::TopDown)),

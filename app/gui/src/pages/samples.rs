@@ -21,7 +21,7 @@ pub const KIND: PageKind = PageKind {
     topic: Topic::Costs,
     uses_timeline: true,
     available: |_| true,
-    count: |view| Some(view.sample_count()),
+    count: |_| None,
     build: |session| Samples::new(session),
 };
 
@@ -123,10 +123,15 @@ fn columns() -> Vec<Column<Row>> {
         Column::new(gettext("Time (s)"), 90, move |row| Cell::number(time(row)))
             .sort_by(|a, b| a.1.cmp(&b.1)),
         Column::new(gettext("Thread"), 110, thread)
-            .sort_by(|a, b| a.sample().thread.cmp(&b.sample().thread)),
-        Column::new(gettext("CPU"), 44, cpu).sort_by(|a, b| a.sample().cpu.cmp(&b.sample().cpu)),
-        Column::new(gettext("Samples"), 76, weight).sort_by_number(|row| row.sample().weight),
-        Column::new(gettext("Function"), 100, leaf).expand(),
+            .sort_by(|a, b| a.sample().thread.cmp(&b.sample().thread))
+            .optional(),
+        Column::new(gettext("CPU"), 44, cpu)
+            .sort_by(|a, b| a.sample().cpu.cmp(&b.sample().cpu))
+            .optional(),
+        Column::new(gettext("Samples"), 76, weight)
+            .sort_by_number(|row| row.sample().weight)
+            .optional(),
+        Column::new(gettext("Function"), 200, leaf).expand(),
     ]
 }
 

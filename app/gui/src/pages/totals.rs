@@ -70,13 +70,16 @@ struct Totals {
 impl Totals {
     fn new(session: &Rc<Session>) -> Rc<Self> {
         let columns = vec![
-            Column::share(gettext("Total"), |row: &Row| row.total).width(110),
-            Column::share(gettext("Self"), |row: &Row| row.own).width(110),
-            Column::new(gettext("Samples"), 90, |row: &Row| Cell::number(&row.amount).dim()),
-            Column::new(gettext("Name"), 260, |row: &Row| row.name.clone())
-                .sort_by(|a, b| a.name.text.cmp(&b.name.text)),
-            Column::new(gettext("Details"), 120, |row: &Row| Cell::text(&row.detail).dim())
+            Column::share(gettext("Total"), |row: &Row| row.total).width(88),
+            Column::share(gettext("Self"), |row: &Row| row.own).width(88),
+            Column::new(gettext("Samples"), 90, |row: &Row| Cell::number(&row.amount).dim())
+                .optional(),
+            Column::new(gettext("Name"), 200, |row: &Row| row.name.clone())
+                .sort_by(|a, b| a.name.text.cmp(&b.name.text))
                 .expand(),
+            Column::new(gettext("Details"), 280, |row: &Row| Cell::text(&row.detail).dim())
+                .expand()
+                .optional(),
         ];
         let table = Table::new(&gettext("Totals"), columns);
         table.keep_selection_by(|a, b| {

@@ -9,7 +9,7 @@ use gtk::{Orientation, glib};
 
 /// Two panes stand side by side down to this width.
 const NARROWEST_PAIR: i32 = 700;
-/// What the first of two panes gets of the height, when they are stacked for lack of width.
+/// The most that the first of two panes gets of the height, when they are stacked for lack of width.
 const STACKED_SHARE: f64 = 0.55;
 
 mod imp {
@@ -129,8 +129,8 @@ pub fn split(
         .hexpand(true)
         .vexpand(true)
         .build();
+    let stacked_share = Cell::new(share.min(STACKED_SHARE));
     let share = Cell::new(share);
-    let stacked_share = Cell::new(STACKED_SHARE);
     // The share that the user dragged the handle to, since the last layout.
     let dragged = Rc::new(Cell::new(None));
     let noted = dragged.clone();

@@ -12,7 +12,7 @@ const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
 const SELECTED: u32 = 1 << 23;
 const SENSITIVE: u32 = 1 << 24;
 /// A table has some 200 rows of widgets, of which about this many fit on the screen.
-const MAX_CHILDREN: usize = 16;
+const MAX_CHILDREN: usize = 18;
 
 /// A bus name and an object path.
 type Address = (String, OwnedObjectPath);

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use smolder_tests::*;
 
-/// The smallest screen that the app supports.
 const WIDTH: u32 = 1024;
 const HEIGHT: u32 = 600;
 
@@ -63,13 +62,15 @@ impl<'a> Desktop<'a> {
         wait_until(title, || self.active_title() == title);
     }
 
-    pub fn window_fits(&self) -> bool {
+    /// The active window's width and height.
+    pub fn window_size(&self) -> (i32, i32) {
         let mut command =
             self.command("xdotool", &["getactivewindow", "getwindowgeometry", "--shell"]);
-        let geometry =
-            wait_for("a window", || Some(command.run().stdout).filter(|it| !it.is_empty()));
-        let size = |key| geometry.lines().find_map(|line| line.strip_prefix(key)?.parse().ok());
-        size("WIDTH=").unwrap_or(u32::MAX) <= WIDTH && size("HEIGHT=").unwrap_or(u32::MAX) <= HEIGHT
+        wait_for("a window", || {
+            let geometry = command.run().stdout;
+            let size = |key| geometry.lines().find_map(|line| line.strip_prefix(key)?.parse().ok());
+            size("WIDTH=").zip(size("HEIGHT="))
+        })
     }
 
     /// Answers the file chooser called `title`. It pastes, since typing races with completion.

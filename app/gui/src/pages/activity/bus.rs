@@ -67,7 +67,7 @@ impl BusPage {
         let beside =
             widgets::split(Orientation::Vertical, &details.0, trees[0].table.widget(), 0.4);
         let tabs = [
-            widgets::split(Orientation::Horizontal, messages.widget(), &beside, 0.63),
+            widgets::split(Orientation::Horizontal, messages.widget(), &beside, 0.69),
             widgets::split(
                 Orientation::Horizontal,
                 methods.widget(),
@@ -191,7 +191,7 @@ impl Page for BusPage {
 fn method_columns(analysis: &CurrentAnalysis) -> Vec<Column<MethodSummary>> {
     let make = Columns(analysis.clone());
     let mut all = vec![
-        make.text(gettext("Method"), 100, |it, row: &MethodSummary| {
+        make.text(gettext("Method"), 140, |it, row: &MethodSummary| {
             &it.profile().strings[row.member]
         })
         .expand(),
@@ -201,17 +201,19 @@ fn method_columns(analysis: &CurrentAnalysis) -> Vec<Column<MethodSummary>> {
     all.extend(
         columns::durations(gettext("Total"), |row: &MethodSummary| row.latencies)
             .into_iter()
-            .take(3),
+            .take(3)
+            .map(Column::optional),
     );
     if analysis.get().profile().tables.bus_messages.iter().any(|message| message.slack > 0) {
         // Translators: calls whose latency is known only between two bounds, and so is left out.
-        all.push(columns::count(gettext("Untimed"), |row: &MethodSummary| row.bounded));
+        all.push(columns::count(gettext("Untimed"), |row: &MethodSummary| row.bounded).optional());
     }
     all.push(
         make.text(gettext("Interface"), 90, |it, row: &MethodSummary| {
             &it.profile().strings[row.interface]
         })
-        .expand(),
+        .expand()
+        .optional(),
     );
     all
 }

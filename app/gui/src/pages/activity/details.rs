@@ -4,14 +4,15 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
-use gtk::prelude::*;
+use adw::prelude::*;
 use smolder_analysis::{Topic, View};
 use smolder_model::{LossKind, Snapshot};
 
 use super::facts::{self, Fact};
 use crate::i18n::{N_, gettext};
 use crate::pages::page::{Page, PageKind};
-use crate::{text, widgets};
+use crate::text;
+use crate::widgets::Template;
 
 pub const KIND: PageKind = PageKind {
     name: "details",
@@ -23,8 +24,8 @@ pub const KIND: PageKind = PageKind {
     build: |_| Rc::new(Details::new()),
 };
 
-const RECORDING: &str = N_("Recording");
-const MACHINE: &str = N_("Machine");
+/// What the recorder calls the section of details about the machine.
+const MACHINE: &str = "Machine";
 
 const LOSSES: [(LossKind, &str); 6] = [
     (LossKind::Samples, N_("Lost samples")),
@@ -59,50 +60,39 @@ const KNOWN_KEYS: [&str; 19] = [
 ];
 
 struct Details {
-    root: gtk::ScrolledWindow,
-    clamp: adw::Clamp,
+    template: Template,
     shown: RefCell<Weak<Snapshot>>,
 }
 
 impl Details {
     fn new() -> Self {
-        let clamp = adw::Clamp::builder().maximum_size(760).build();
-        let root = gtk::ScrolledWindow::builder()
-            .child(&clamp)
-            .hscrollbar_policy(gtk::PolicyType::Never)
-            .build();
-        Self { root, clamp, shown: RefCell::default() }
+        Self { template: Template::new(include_str!("details.ui")), shown: RefCell::default() }
     }
 
     fn show(&self, profile: &Snapshot) {
-        let cards = widgets::column(6, &[]);
-        cards.add_css_class("details");
-        let add = |title: String, content: &gtk::Widget| {
-            content.add_css_class("card");
-            cards.append(&widgets::label(&title, &["heading"]));
-            cards.append(content);
-        };
-        if !profile.warnings.is_empty() {
-            let warnings = facts::paragraph(&profile.warning_texts().join("\n\n"));
-            warnings.add_css_class("facts");
-            add(gettext("Warnings"), warnings.upcast_ref());
-        }
         let names = gtk::SizeGroup::new(gtk::SizeGroupMode::Horizontal);
-        for (title, facts) in [(RECORDING, recording(profile)), (MACHINE, section(profile, true))] {
+        for (id, facts) in [("recording", recording(profile)), ("machine", section(profile, true))]
+        {
             let grid = facts::grid(&facts);
-            if let Some(name) = grid.first_child() {
-                std::iter::successors(Some(name), |name| name.next_sibling()?.next_sibling())
-                    .for_each(|name| names.add_widget(&name));
-                add(gettext(title), grid.upcast_ref());
-            }
+            std::iter::successors(grid.first_child(), |name| name.next_sibling()?.next_sibling())
+                .for_each(|name| names.add_widget(&name));
+            self.fill(id, &grid, grid.first_child().is_some());
         }
-        self.clamp.set_child(Some(&cards));
+        let warnings: Vec<_> = profile.warnings.iter().map(text::warning).collect();
+        let paragraph = facts::paragraph(&warnings.join("\n\n"));
+        paragraph.add_css_class("facts");
+        self.fill("warnings", &paragraph, !warnings.is_empty());
+    }
+
+    fn fill(&self, card: &str, content: &impl IsA<gtk::Widget>, is_shown: bool) {
+        self.template.get::<adw::Bin>(card).set_child(Some(content));
+        self.template.get::<gtk::Widget>(&format!("{card}_group")).set_visible(is_shown);
     }
 }
 
 impl Page for Details {
     fn widget(&self) -> gtk::Widget {
-        self.root.clone().upcast()
+        self.template.get("scroller")
     }
 
     fn refresh(self: Rc<Self>, view: View) {

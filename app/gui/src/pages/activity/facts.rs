@@ -9,10 +9,10 @@ pub type Fact = (String, String);
 /// Leaves out the facts whose values are empty.
 pub fn grid(facts: &[Fact]) -> gtk::Grid {
     let grid =
-        gtk::Grid::builder().row_spacing(3).column_spacing(12).css_classes(["facts"]).build();
+        gtk::Grid::builder().row_spacing(5).column_spacing(18).css_classes(["facts"]).build();
     for (row, (name, value)) in (0..).zip(facts.iter().filter(|(_, value)| !value.is_empty())) {
         let name = gtk::Label::builder().label(text::printable(name)).css_classes(["dim-label"]);
-        grid.attach(&name.xalign(1.0).yalign(0.0).build(), 0, row, 1, 1);
+        grid.attach(&name.xalign(0.0).yalign(0.0).build(), 0, row, 1, 1);
         grid.attach(&paragraph(value), 1, row, 1, 1);
     }
     grid

@@ -133,8 +133,9 @@ fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
             let Log { domain, pid, time, .. } = *log(it, index);
             let domain = Some(&it.profile().strings[domain]).filter(|domain| !domain.is_empty());
             domain.unwrap_or_else(|| it.activity().name_of_pid(pid, time))
-        }),
-        make.text(gettext("Message"), 160, |it, index| {
+        })
+        .optional(),
+        make.text(gettext("Message"), 240, |it, index| {
             &it.profile().strings[log(it, index).message]
         })
         .expand(),

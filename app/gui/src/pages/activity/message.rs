@@ -42,7 +42,7 @@ pub fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
         .width(if has_bounds { 132 } else { 78 }),
         Column::new(gettext("Type"), 74, kind)
             .sort_by(move |a, b| kind_order(a).cmp(&kind_order(b))),
-        make.text(gettext("Member"), 100, |it, index| {
+        make.text(gettext("Member"), 124, |it, index| {
             &it.profile().strings[delivery(it, index).subject().member]
         })
         .expand(),
@@ -50,12 +50,14 @@ pub fn columns(analysis: &CurrentAnalysis) -> Vec<Column<u32>> {
             let Delivery { message, sender, .. } = delivery(it, index);
             it.activity().peer_name(sender, message.time)
         })
-        .expand(),
+        .expand()
+        .optional(),
         make.text(gettext("Destination"), 90, |it, index| {
             let Delivery { message, destination, .. } = delivery(it, index);
             it.activity().peer_name(destination, message.time)
         })
-        .expand(),
+        .expand()
+        .optional(),
     ]
 }
 

@@ -182,10 +182,13 @@ impl Page for Callgraph {
         let direction = self.session.direction();
         let renames = self.session.renames();
         let earlier = self.outline_to_keep(&view);
+        let highlighted = self.session.highlighted();
+        if highlighted.is_none() {
+            self.picked.take();
+        }
         let selected = self.tree.table.selected().filter(|_| earlier.is_some());
         let picked = selected.map_or_else(|| self.picked.borrow().clone(), |row| row.labels());
         let picked: Vec<Label> = picked.into_iter().map(|label| renames.label(label)).collect();
-        let highlighted = self.session.highlighted();
         let keeps_place = earlier.is_some();
         let work = move || {
             let mut outline = Outline::new(view.tree(direction));

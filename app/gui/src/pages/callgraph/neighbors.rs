@@ -12,6 +12,7 @@ use smolder_session::jobs::Latest;
 use super::functions::{self, Row};
 use crate::i18n::gettext;
 use crate::pages::code;
+use crate::widgets::Template;
 use crate::widgets::table::{Column, Table};
 use crate::{text, widgets};
 
@@ -33,10 +34,8 @@ impl Neighbors {
         table.set_placeholder(&gettext("None"));
         let session = session.clone();
         table.set_menu(move |row| code::menu(&session, Label::Function(row.function)));
-        let title = widgets::label("", &["heading"]);
-        title.set_hexpand(true);
-        title.set_max_width_chars(1);
-        title.set_margin_start(4);
+        let template = Template::new(include_str!("neighbors.ui"));
+        template.fill("root", table.widget());
 
         Rc::new_cyclic(|this: &std::rc::Weak<Self>| {
             let this = this.clone();
@@ -46,10 +45,15 @@ impl Neighbors {
                     this.shows_callees.set(index == 1);
                     this.count();
                 });
-            let toolbar = widgets::toolbar(&[&title, &switcher]);
-            let root = widgets::column(0, &[&toolbar, table.widget()]);
-            let (subject, shows_callees, counting) = Default::default();
-            Self { root, table, title, subject, shows_callees, counting }
+            template.fill("toolbar", &switcher);
+            Self {
+                root: template.get("root"),
+                table,
+                title: template.get("title"),
+                subject: RefCell::default(),
+                shows_callees: Slot::default(),
+                counting: Latest::default(),
+            }
         })
     }
 

@@ -63,7 +63,7 @@ impl Flames for ChangeFlames {
         let noise = colors::rgb(if dark { 0x48484d } else { 0xdeddda });
         colors::mix(
             noise,
-            if strength > 0.0 { colors::RED } else { colors::BLUE },
+            if strength > 0.0 { colors::ORANGE } else { colors::BLUE },
             strength.abs() as f32 * 0.8,
         )
     }
@@ -125,7 +125,7 @@ pub fn table() -> Rc<Table<Row>> {
         cost_column(gettext("Total Before"), |row| row.total().before),
         cost_column(gettext("Total After"), |row| row.total().after),
         change_column(gettext("Total Change"), Row::total),
-        Column::new(gettext("Function"), 100, name).sort_by(|a, b| a.name().cmp(b.name())).expand(),
+        Column::new(gettext("Function"), 200, name).sort_by(|a, b| a.name().cmp(b.name())).expand(),
     ];
     Table::new(&gettext("Changes"), columns)
 }
@@ -135,7 +135,7 @@ fn cost_column(title: String, cost: fn(&Row) -> f64) -> Column<Row> {
         0.0 => Cell::default(),
         cost => Cell::number(row.comparison.text(cost)),
     };
-    Column::new(title, 90, cell).sort_by_number(cost)
+    Column::new(title, 90, cell).sort_by_number(cost).optional()
 }
 
 fn change_column(title: String, change: fn(&Row) -> Change) -> Column<Row> {
@@ -146,7 +146,11 @@ fn change_column(title: String, change: fn(&Row) -> Change) -> Column<Row> {
             Change { significant: false, .. } => Cell::number(gettext("within noise")).dim(),
             _ => Cell {
                 bar: Some(comparison.relative(change).abs()),
-                bar_color: Some(if change.difference() > 0.0 { colors::RED } else { colors::BLUE }),
+                bar_color: Some(if change.difference() > 0.0 {
+                    colors::ORANGE
+                } else {
+                    colors::BLUE
+                }),
                 ..Cell::number(comparison.relative_text(change))
             },
         }

@@ -23,6 +23,7 @@ use crate::files::{self, file_name};
 use crate::i18n::{N_, gettext, gettext_f};
 use crate::pages::page::{Page, PageKind};
 use crate::timings::note_shown;
+use crate::widgets::Template;
 use crate::widgets::flamegraph::Flamegraph;
 use crate::widgets::progress::{self, BusyIndicator};
 use crate::widgets::table::Table;
@@ -84,37 +85,23 @@ impl Compare {
             page.compare();
         });
         let direction = DirectionSwitch::new(session);
-        let shares = gtk::CheckButton::with_label(&gettext("Shares"));
-        shares.set_tooltip_text(Some(&gettext("For runs that did different amounts of work")));
-        let export = button(page, &gettext("_Export Graph…"), &["flat"], Self::export);
-        let toolbar =
-            widgets::toolbar(&[&switcher, &widgets::spacer(), &direction.0, &shares, &export]);
-
-        let order = widgets::label("", &["heading"]);
-        let headline = widgets::label("", &["numeric"]);
-        let summary = widgets::column(2, &[&order, &headline]);
-        summary.set_hexpand(true);
-        summary.set_margin_start(6);
-        let swap = button(page, &gettext("S_wap"), &["flat"], |page| {
+        let busy = BusyIndicator::new();
+        let template = Template::new(include_str!("compare.ui"));
+        template.fill("views", &switcher);
+        template.fill("direction", &direction.0);
+        template.fill("busy", &busy.root);
+        on_click(&template.get("export"), page, Self::export);
+        on_click(&template.get("change"), page, Self::choose);
+        on_click(&template.get("swap"), page, |page| {
             page.is_swapped.set(!page.is_swapped.get());
             page.compare();
         });
-        let change = button(page, &gettext("C_hoose Another…"), &["flat"], Self::choose);
-        let busy = BusyIndicator::new();
-        let weak = page.clone();
-        busy.cancel.connect_clicked(move |_| {
-            if let Some(page) = weak.upgrade() {
-                page.stop();
-                page.show_start();
-            }
+        on_click(&busy.cancel, page, |page| {
+            page.stop();
+            page.show_start();
         });
-        let controls = widgets::column(
-            0,
-            &[&widgets::toolbar(&[&summary, &busy.root, &swap, &change]), &toolbar],
-        );
-        let body = adw::Bin::builder().vexpand(true).build();
         Self {
-            root: widgets::column(0, &[&controls, &body]),
+            root: template.get("root"),
             session: session.clone(),
             other: RefCell::default(),
             comparison: RefCell::default(),
@@ -124,12 +111,12 @@ impl Compare {
             busy,
             is_swapped: Cell::default(),
             shows_table: Cell::default(),
-            controls,
-            order,
-            headline,
-            shares,
+            controls: template.get("controls"),
+            order: template.get("order"),
+            headline: template.get("headline"),
+            shares: template.get("shares"),
             direction,
-            body,
+            body: template.get("body"),
             graph: Flamegraph::new(&gettext("Differential flamegraph")),
             table: changes::table(),
         }
@@ -313,12 +300,15 @@ fn button(
     run: fn(Rc<Compare>),
 ) -> gtk::Button {
     let button = widgets::button(label, classes);
+    on_click(&button, page, run);
+    button
+}
+
+fn on_click(button: &gtk::Button, page: &Weak<Compare>, run: fn(Rc<Compare>)) {
     let page = page.clone();
-    button.set_valign(gtk::Align::Center);
     button.connect_clicked(move |_| {
         if let Some(page) = page.upgrade() {
             run(page);
         }
     });
-    button
 }

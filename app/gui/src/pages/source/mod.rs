@@ -21,6 +21,7 @@ use crate::dialogs::{self, Choose};
 use crate::i18n::{N_, gettext};
 use crate::pages::page::{Page, PageKind};
 use crate::timings::note_shown;
+use crate::widgets::Template;
 use crate::widgets::table::Table;
 use crate::{preferences, text, widgets};
 use listing::Listing;
@@ -94,30 +95,24 @@ impl Source {
         let search = Search::new();
         let functions = functions::table(session);
         let table = listing::table();
-        let warning = gtk::Label::builder().xalign(0.0).hexpand(true).wrap(true);
-        let warning = warning.wrap_mode(gtk::pango::WrapMode::WordChar).build();
-        let locate = widgets::button(&gettext("_Locate File…"), &[]);
-        locate.set_valign(gtk::Align::Center);
-        let warning_bar = widgets::row(0, &[&warning, &locate]);
-        warning_bar.add_css_class("notice-bar");
-        warning_bar.set_visible(false);
-
         search.entry.set_hexpand(true);
-        let list = widgets::column(
-            0,
-            &[&widgets::toolbar(&[&search.entry, &search.outcome]), functions.widget()],
-        );
-        let code =
-            widgets::column(0, &[&widgets::toolbar(&[&switcher]), &warning_bar, table.widget()]);
+        let template = Template::new(include_str!("source.ui"));
+        template.fill("search", &search.entry);
+        template.fill("search", &search.outcome);
+        template.fill("list", functions.widget());
+        template.fill("modes", &switcher);
+        template.fill("code", table.widget());
+        let list: gtk::Box = template.get("list");
+        let code: gtk::Box = template.get("code");
         Self {
             root: OrEmpty::new(&widgets::split(gtk::Orientation::Horizontal, &list, &code, 0.36)),
             session: session.clone(),
             search,
             functions,
             table,
-            warning,
-            warning_bar,
-            locate,
+            warning: template.get("warning"),
+            warning_bar: template.get("warning_bar"),
+            locate: template.get("locate"),
             function: Cell::default(),
             shows_instructions: Cell::default(),
             missing: RefCell::default(),
@@ -173,7 +168,8 @@ impl Source {
         self.table.set_rows(listing.rows);
         let listed = Some((self.function.get(), shows_instructions, self.session.query()));
         if self.listed.replace(listed.clone()) != listed || was_empty {
-            self.table.select(|row| row.total == hottest);
+            self.table.mark(|row| row.total == hottest);
+            self.table.center_selection();
         } else {
             // Only the figures are new, so the user keeps their place.
             self.table.mark(|row| row.total == hottest);
