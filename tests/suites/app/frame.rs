@@ -51,13 +51,18 @@ fn every_page_fits_a_narrow_window_and_names_its_controls() {
     let [width, height] = [NARROW.0, NARROW.1].map(|length| length.to_string());
     app.xdotool(&["getactivewindow", "windowsize", &width, &height]);
     let mut visited = Vec::new();
+    let toggle = app.see("Sidebar");
+    let wait_for_sidebar = |app: &App, is_open| {
+        wait_until("the sidebar to move", || app.accessibility.is_pressed(&toggle) == is_open);
+    };
+    wait_for_sidebar(&app, false);
     for (index, row) in rows.iter().enumerate() {
-        app.see_no("Pages");
         if index > 0 {
             app.keys(&["F9"]);
-            app.see("Pages");
+            wait_for_sidebar(&app, true);
+            wait_until("the row", || app.accessibility.extents(row).is_some_and(|it| it.0 >= 0));
             app.keys(&["Down", "Return"]);
-            app.see_no("Pages");
+            wait_for_sidebar(&app, false);
         }
         assert!(app.accessibility.is_selected(row), "{}", row.name);
         check_page(&mut app, &row.name);

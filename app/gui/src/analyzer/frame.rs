@@ -44,6 +44,14 @@ impl Frame {
             .invert_boolean()
             .sync_create()
             .build();
+        let sidebar: gtk::Viewport = template.get("sidebar");
+        flap.connect_reveal_flap_notify(move |flap| {
+            let list = sidebar.child().and_downcast::<gtk::ListBox>();
+            let row = list.and_then(|list| list.selected_row());
+            if let Some(row) = row.filter(|_| flap.is_folded() && flap.reveals_flap()) {
+                row.grab_focus();
+            }
+        });
 
         let content: gtk::Box = template.get("content");
         flap.set_content(gtk::Widget::NONE);

@@ -9,6 +9,7 @@ const ACCESSIBLE: &str = "org.a11y.atspi.Accessible";
 const ACTION: &str = "org.a11y.atspi.Action";
 const COMPONENT: &str = "org.a11y.atspi.Component";
 const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
+const PRESSED: u32 = 1 << 20;
 const SELECTED: u32 = 1 << 23;
 const SENSITIVE: u32 = 1 << 24;
 /// A table has some 200 rows of widgets, of which about this many fit on the screen.
@@ -67,6 +68,10 @@ impl Accessibility {
 
     pub fn is_selected(&self, widget: &Widget) -> bool {
         self.has_state(widget, SELECTED)
+    }
+
+    pub fn is_pressed(&self, widget: &Widget) -> bool {
+        self.has_state(widget, PRESSED)
     }
 
     /// Whether the widget is an enabled button or switch.

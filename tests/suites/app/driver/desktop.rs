@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use smolder_tests::*;
 
-const WIDTH: u32 = 1024;
-const HEIGHT: u32 = 600;
+const WIDTH: i32 = 1024;
+const HEIGHT: i32 = 600;
 
 pub struct Desktop<'a> {
     scratch: &'a Scratch,
@@ -60,6 +60,11 @@ impl<'a> Desktop<'a> {
     #[track_caller]
     pub fn wait_for_window(&self, title: &str) {
         wait_until(title, || self.active_title() == title);
+    }
+
+    pub fn window_fits(&self) -> bool {
+        let (width, height) = self.window_size();
+        width <= WIDTH && height <= HEIGHT
     }
 
     /// The active window's width and height.

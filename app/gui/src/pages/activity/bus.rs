@@ -13,7 +13,7 @@ use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{self, Columns};
 use super::facts::Pane;
-use super::listing::{Listing, hint};
+use super::listing::Listing;
 use super::message;
 use crate::i18n::{N_, gettext};
 use crate::pages::callgraph::{Outline, Tree};
@@ -81,9 +81,9 @@ impl BusPage {
                 (gettext("Methods"), tabs[1].upcast_ref()),
             ];
             let listing = Listing::new(session, page, &gettext("Search messages"), &tabs);
-            listing.controls.append(&hint(&gettext(
+            listing.add_hint(&gettext(
                 "Selecting a call filters every page to its service and its time",
-            )));
+            ));
             let (pick, building) = Default::default();
             Self { listing, messages, methods, details, trees, pick, building }
         });

@@ -74,6 +74,15 @@ impl Listing {
         Self { root, search, session, controls, tab, loaded, loading }
     }
 
+    /// Says what selecting a row does, while there is room for all of it.
+    pub fn add_hint(&self, text: &str) {
+        let label = hint(text);
+        label.set_ellipsize(gtk::pango::EllipsizeMode::None);
+        let shown = label.clone();
+        let set_narrow = move |is_narrow: bool| shown.set_child_visible(!is_narrow);
+        self.controls.append(&widgets::Adaptive::new(&label, 0, set_narrow));
+    }
+
     pub fn tab(&self) -> usize {
         self.tab.get()
     }
@@ -116,9 +125,10 @@ pub fn dropdown(name: &str, choices: &[String], chosen: impl Fn(usize) + 'static
     widgets::named(dropdown, name)
 }
 
-/// Says what selecting a row does, if there is room for all of it.
-pub fn hint(text: &str) -> widgets::Adaptive {
-    let label = gtk::Label::builder().label(text).css_classes(["dim-label", "caption"]);
-    let label = label.xalign(0.0).hexpand(true).margin_start(6).build();
-    widgets::Adaptive::new(&label.clone(), 0, move |is_narrow| label.set_child_visible(!is_narrow))
+/// Says what selecting a row does, and gives way when there is no room.
+pub fn hint(text: &str) -> gtk::Label {
+    let label = widgets::label(text, &["dim-label", "caption"]);
+    label.set_hexpand(true);
+    label.set_margin_start(6);
+    label
 }

@@ -10,7 +10,7 @@ use smolder_session::{CurrentAnalysis, Session};
 
 use super::columns::{Columns, alarming};
 use super::facts::{Fact, Pane};
-use super::listing::{Listing, dropdown, hint};
+use super::listing::{Listing, dropdown};
 use crate::i18n::{N_, gettext};
 use crate::pages::page::{EXPLAINING, Page, PageKind};
 use crate::widgets::table::{Cell, Column, Table};
@@ -74,9 +74,7 @@ impl Logs {
                 page.listing.forget();
                 page.clone().refresh(page.listing.session.view());
             }));
-            listing
-                .controls
-                .append(&hint(&gettext("Double-click a message to see what ran just before it")));
+            listing.add_hint(&gettext("Double-click a message to see what ran just before it"));
             Self { listing, table, least: Severity::Debug.into() }
         })
     }
