@@ -67,7 +67,7 @@ impl Callgraph {
         let list = widgets::column(0, &[&toolbar, functions.widget()]);
         let right = widgets::split(Orientation::Vertical, &list, &neighbors.root, 0.58);
         let page = Rc::new(Self {
-            root: OrEmpty::new(&widgets::split(Orientation::Horizontal, &left, &right, 0.6)),
+            root: OrEmpty::new(&widgets::split(Orientation::Horizontal, &left, &right, 0.65)),
             session: session.clone(),
             tree,
             functions,
