@@ -148,7 +148,7 @@ def pan_timeline(app: App) -> list[float]:
 
 
 def explore_flamegraph(app: App) -> list[float]:
-    start = app.do("key alt+3")
+    start = app.do("key alt+2")
     app.settle()
     spots = [(220 + 50 * step, HEIGHT - 100 - 20 * (step % 8)) for step in range(20)]
     hover = "".join(f"mousemove {x} {y} sleep 0.05 " for x, y in spots)
@@ -171,7 +171,7 @@ def viewing(bench: Bench, file: Path) -> None:
                 panning.append(max(pan_timeline(app)))
                 exploring.append(max(explore_flamegraph(app)))
     heading(f"The app on {file.name}")
-    row("launch to visible callgraph", opening, "s")
+    row("launch to visible overview", opening, "s")
     row("memory by then", memory, "MB")
     for title, waits in zip(SELECTION_STAGES.values(), zip(*selecting)):
         row(title, waits, "ms")
@@ -208,4 +208,4 @@ def stopping(bench: Bench) -> None:
                 stopped = app.do("key ctrl+r")
                 waits.append(app.wait_for("recording-painted", stopped).ended - stopped)
     heading(f"The app after {BUSY_SECONDS} s of a busy system")
-    row("Stop to visible callgraph", waits, "s")
+    row("Stop to visible overview", waits, "s")

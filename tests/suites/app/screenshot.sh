@@ -6,7 +6,7 @@
 # An empty FILE gives the greeter. SIZE is the screen's size and APP the program.
 set -eu
 
-out=$1 scheme=$2 file=${3-} page=${4-callgraph}
+out=$1 scheme=$2 file=${3-} page=${4-overview}
 shift $(($# < 4 ? $# : 4))
 app=${APP:-$(dirname "$0")/../../../target/debug/smolder-gui}
 size=${SIZE:-1280x800}

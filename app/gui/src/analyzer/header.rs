@@ -11,7 +11,7 @@ use smolder_session::{Event, Session};
 
 use super::export;
 use super::options::{self, Options};
-use crate::i18n::gettext;
+use crate::i18n::{gettext, gettext_f};
 use crate::pages::PageKind;
 use crate::text;
 use crate::widgets::{self, Template};
@@ -138,6 +138,13 @@ impl Header {
 /// `1,204 samples · 1.20 s`, or just `8.09 MB`.
 fn amount(view: &View) -> String {
     let amount = text::amount(view, view.total());
+    if view.idle_time() > 0 {
+        let idle = text::duration(view.idle_time());
+        return gettext_f(
+            "{amount} · {idle} idle set aside",
+            &[("amount", &amount), ("idle", &idle)],
+        );
+    }
     match view.nanos_per_unit().filter(|_| view.unit() == Unit::Samples) {
         Some(period) => format!("{amount} · {}", text::duration((view.total() * period) as i64)),
         None => amount,

@@ -25,7 +25,7 @@ struct SplitChoice {
     field: fn(&mut Query) -> &mut Split,
 }
 
-const TOGGLES: [Toggle; 3] = [
+const TOGGLES: &[Toggle] = &[
     Toggle {
         action: "inlined",
         label: N_("Show _Inlined Functions"),
@@ -40,6 +40,11 @@ const TOGGLES: [Toggle; 3] = [
         action: "system",
         label: N_("Hide _System Libraries"),
         field: |query| &mut query.shape.hide_system,
+    },
+    Toggle {
+        action: "idle",
+        label: N_("Set I_dle Time Aside"),
+        field: |query| &mut query.shape.hide_idle,
     },
 ];
 const SPLIT_CHOICES: [SplitChoice; 2] = [
