@@ -164,8 +164,43 @@ structs! {
         /// The thread that woke it; 0 if an interrupt did.
         pub waker_pid: i32,
         pub waker_tid: i32,
-        /// The interrupt's code, leaf first, if the scheduler is being recorded.
+        /// The interrupt's code, leaf first. Version 0.1.0 gives it only with the scheduler.
         pub kernel_chain: &'a [u64],
+    }
+
+    /// More about the [`Wakeup`] that comes next: its waker is a kernel thread or is not being
+    /// recorded, or it came from a soft interrupt.
+    pub struct WakeupSource<'a> = 30 {
+        pub time: Nanos,
+        /// The woken thread.
+        pub tid: i32,
+        /// The waker, or the thread in which the soft interrupt ran.
+        pub waker_pid: i32,
+        pub waker_tid: i32,
+        pub kernel_thread: bool,
+        /// Of its process; empty if that is gone.
+        pub name: &'a [u8],
+        /// The interrupt that last woke a kernel thread, if one did.
+        pub kernel_chain: &'a [u64],
+    }
+
+    /// The stack of a thread that is waking another.
+    pub struct WakerStack<'a> = 31 {
+        pub woken_tid: i32,
+        /// Its event and period mean nothing.
+        pub sample: Sample<'a>,
+    }
+
+    /// Who had the CPU that a thread gets in the next [`Switch`].
+    pub struct Rival<'a> = 32 {
+        pub time: Nanos,
+        /// When the rival left the CPU.
+        pub until: Nanos,
+        pub tid: i32,
+        pub rival_pid: i32,
+        pub rival_tid: i32,
+        /// Of its process, if that is not being recorded.
+        pub name: &'a [u8],
     }
 
     /// A message or a change of owner on the system bus. It can be a little out of time order.
@@ -312,5 +347,5 @@ macro_rules! record {
 record! {
     Sample<'a>, Fork, Exec<'a>, Rename<'a>, Exit, Process<'a>, Mapping<'a>, FileRetired,
     KernelSymbol<'a>, Loss, Notice<'a>, Watermark, Pause, Switch, Wakeup<'a>, Bus<'a>, Power<'a>,
-    Period, Unmapped<'a>, End
+    Period, Unmapped<'a>, WakeupSource<'a>, WakerStack<'a>, Rival<'a>, End
 }

@@ -13,6 +13,7 @@ import flight_recorder
 import opening
 import recording
 import sources
+import waiting
 from measure import CHECKOUT, Bench
 
 import app
@@ -26,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "short-runs": recording.short_runs,
     "replay": recording.replay,
     "flight-recorder": flight_recorder.memory,
+    "critical-path": waiting.critical_path,
     "bus": sources.bus,
     "tracks": sources.tracks,
     "perf-data": opening.perf_data,

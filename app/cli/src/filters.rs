@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::{bail, ensure};
+use smolder_analysis::activity::ServedCall;
 use smolder_analysis::{
     Analysis, Code, Filter, Marks, Query, Selection, Shape, Split, Topic, Weight,
 };
@@ -29,7 +30,7 @@ pub struct Filters {
     /// Keep the time that one mark spans, by its id in the marks view
     #[arg(long, value_name = "ID", conflicts_with = "during_mark")]
     mark: Option<usize>,
-    /// Keep the process that served one D-Bus call while it did, by its id in the dbus view
+    /// Keep the process that served one D-Bus call while it did, or follow its critical path, by its id in the dbus view
     #[arg(long, value_name = "ID", conflicts_with_all = ["from", "to", "process", "cgroup"])]
     call: Option<u32>,
     /// Keep this process (may repeat)
@@ -65,7 +66,7 @@ pub struct Filters {
     /// What stands above the stacks
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "name")]
     group_by: GroupBy,
-    /// cpu, wall, off-cpu, blocked, runnable, allocated, allocations, peak, temporary, leaked, or an event
+    /// cpu, wall, critical, off-cpu, blocked, runnable, allocated, allocations, peak, temporary, leaked, or an event
     #[arg(long)]
     weight: Option<String>,
 }
@@ -110,7 +111,9 @@ impl Filters {
             Some(name) => Weight::named(profile, name)?,
             None => Weight::default_for(profile),
         };
-        Ok(Query { weight, selection: self.selection(analysis)?, shape: self.shape(profile)? })
+        let query =
+            Query { weight, selection: self.selection(analysis)?, shape: self.shape(profile)? };
+        Ok(if weight == Weight::Critical { for_critical_path(query) } else { query })
     }
 
     /// Says which of the filters a view of this topic cannot apply, and why.
@@ -170,8 +173,9 @@ impl Filters {
             selection.marks = Some(Marks::One(id));
         }
         if let Some(id) = self.call {
-            Selection { time: selection.time, processes: selection.processes, .. } =
-                served(analysis, id)?;
+            let call = served(analysis, id)?;
+            selection.processes = call.process.map(|process| vec![process]);
+            selection.call = Some(call);
         }
         Ok(selection)
     }
@@ -237,7 +241,15 @@ impl Filters {
     }
 }
 
-fn served(analysis: &Analysis, call: u32) -> anyhow::Result<Selection> {
+/// `--call` keeps the serving process, but its path leads through others.
+pub fn for_critical_path(mut query: Query) -> Query {
+    if query.selection.call.is_some() {
+        query.selection.processes = None;
+    }
+    Query { weight: Weight::Critical, ..query }
+}
+
+fn served(analysis: &Analysis, call: u32) -> anyhow::Result<ServedCall> {
     let exists = (call as usize) < analysis.profile().tables.bus_messages.len();
     let Some(served) = exists.then(|| analysis.activity().served_call(call)).flatten() else {
         bail!("no answered call has the id {call}; `--view dbus` lists them");
@@ -249,7 +261,7 @@ fn served(analysis: &Analysis, call: u32) -> anyhow::Result<Selection> {
         }
         Some(_) => {}
     }
-    Ok(served.selection())
+    Ok(served)
 }
 
 /// Says so if no function answers to the name.
@@ -296,9 +308,12 @@ pub fn arguments(profile: &Snapshot, query: &Query) -> Vec<String> {
         Marks::One(id) => ("--mark", id.to_string()),
     }));
     let processes = Vec::from_iter(profile.processes.iter().map(|it| (it.name, it.pid)));
-    options.extend(
-        task_words(profile, &processes, &selection.processes).map(|word| ("--process", word)),
-    );
+    match &selection.call {
+        Some(call) => options.push(("--call", call.call.to_string())),
+        None => options.extend(
+            task_words(profile, &processes, &selection.processes).map(|word| ("--process", word)),
+        ),
+    }
     let threads = Vec::from_iter(profile.threads.iter().map(|it| (it.name, it.tid)));
     options
         .extend(task_words(profile, &threads, &selection.threads).map(|word| ("--thread", word)));

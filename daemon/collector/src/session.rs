@@ -18,8 +18,8 @@ use smolder_protocol::{
 
 use crate::energy::{EnergyMeter, POWERCAP};
 use crate::occurrences::Occurrences;
+use crate::off_cpu::OffCpuTracker;
 use crate::perf::{BusTracer, Events, Lane, Raw, SPARSE_PERIOD};
-use crate::sleepers::Sleepers;
 use crate::tracker::Tracker;
 use crate::{Collector, Handle, Hook, MILLISECOND, Outlet, SECOND, procfs};
 
@@ -41,7 +41,7 @@ pub struct Session {
     /// Since the last tick.
     has_dropped_occurrences: bool,
     tracker: Tracker,
-    sleepers: Option<Sleepers>,
+    off_cpu: Option<OffCpuTracker>,
     energy: Option<EnergyMeter>,
     handle: Handle,
     bus_tracers: Vec<BusTracer>,
@@ -61,8 +61,8 @@ pub struct Session {
 impl Session {
     pub fn new(collector: Collector, socket: OwnedFd) -> Self {
         let Collector { options, events, header, handle, before_end } = collector;
-        let sleepers = (options.off_cpu || options.scheduler)
-            .then(|| Sleepers::new(&header, !options.kernel_only));
+        let off_cpu = (options.off_cpu || options.scheduler)
+            .then(|| OffCpuTracker::new(&header, !options.kernel_only));
         let tracker = Tracker::new(Outlet::new(socket), &options, events.sees_strangers());
         Self {
             target: options.target,
@@ -71,7 +71,7 @@ impl Session {
             occurrences: Occurrences::new(now()),
             has_dropped_occurrences: false,
             tracker,
-            sleepers,
+            off_cpu,
             energy: options.energy.then(|| EnergyMeter::find(POWERCAP.as_ref())),
             handle,
             bus_tracers: Vec::new(),
@@ -119,8 +119,8 @@ impl Session {
 
     fn start_sampling(&mut self, time: Nanos) {
         self.events.set_sampling(true);
-        if let Some(sleepers) = &mut self.sleepers {
-            sleepers.start(time, &mut self.tracker);
+        if let Some(off_cpu) = &mut self.off_cpu {
+            off_cpu.start(time, &mut self.tracker);
         }
     }
 
@@ -207,7 +207,7 @@ impl Session {
                 self.tracker.outlet.is_held() || self.tracker.outlet.sender().backlog() > 0;
         }
         Ok(rereading
-            || self.sleepers.as_ref().is_some_and(|sleepers| !self.paused && sleepers.is_busy()))
+            || self.off_cpu.as_ref().is_some_and(|off_cpu| !self.paused && off_cpu.is_busy()))
     }
 
     fn follow_processes(&mut self, horizon: Nanos) {
@@ -284,8 +284,8 @@ impl Session {
                  raise kernel.perf_event_max_sample_rate.",
             );
         }
-        if let Some(sleepers) = &mut self.sleepers {
-            sleepers.drain(&mut self.events, horizon, &mut self.tracker);
+        if let Some(off_cpu) = &mut self.off_cpu {
+            off_cpu.drain(&mut self.events, horizon, &mut self.tracker);
         }
     }
 
@@ -314,7 +314,7 @@ impl Session {
         if time >= self.next_sweep && !flushing {
             self.next_sweep = time + SECOND;
             self.tracker.sweep(time);
-            self.sleepers.iter_mut().for_each(|sleepers| sleepers.sweep(&self.tracker));
+            self.off_cpu.iter_mut().for_each(|off_cpu| off_cpu.sweep(time, &self.tracker));
             self.events.decoder().forget_choices();
             self.follow_hotplug();
         }

@@ -1,6 +1,7 @@
 //! End-to-end tests of what the collector records besides CPU time, and of the kernel's limits.
 
 mod cgroups;
+mod critical;
 mod events;
 mod limits;
 mod scheduler;

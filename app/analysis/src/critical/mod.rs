@@ -1,6 +1,7 @@
 //! The critical path: the chain of threads that a call, a mark, a thread or a command waited for.
 
 mod bus;
+mod owner;
 mod sentence;
 mod stacks;
 mod subject;

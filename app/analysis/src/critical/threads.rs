@@ -5,6 +5,9 @@ use smolder_model::{Nanos, Snapshot, ThreadId};
 
 use crate::{Analysis, Waits};
 
+/// Some kernels report a thread's exit just after it has woken the one that joins it.
+const LAST_STEPS: Nanos = 1_000_000;
+
 pub(super) struct Threads<'a> {
     profile: &'a Snapshot,
     waits: &'a Waits,
@@ -43,6 +46,12 @@ impl<'a> Threads<'a> {
             let thread = &self.profile.threads[id];
             self.waits.knows(thread.tid) && thread.start.is_none_or(|start| start <= time)
         })
+    }
+
+    /// Whether a thread was ending at `time`.
+    pub fn is_ending(&self, tid: i32, time: Nanos) -> bool {
+        let end = self.before(tid, time).and_then(|(_, id)| self.profile.threads[id].end);
+        end.is_some_and(|end| end <= time.saturating_add(LAST_STEPS))
     }
 
     /// The last moment up to `time` at which a thread was not blocked.

@@ -9,6 +9,7 @@ use std::ops::Range;
 use smolder_model::*;
 
 use super::bus::Traffic;
+use super::owner::Owner;
 use super::{PathCall, Stretch, Threads};
 use crate::{Analysis, Error, Reason, Waits};
 
@@ -27,6 +28,8 @@ enum DetourKind {
     Carrying,
     /// Switches were lost during a wait, so its waker answers only for the time since.
     AfterLoss,
+    /// The owner paused for a moment, and its waker answers only for that.
+    Pause,
 }
 
 pub(super) struct Walk<'a> {
@@ -43,6 +46,8 @@ pub(super) struct Walk<'a> {
     start: Nanos,
     /// Innermost last. Their starts never decrease.
     detours: Vec<Detour>,
+    /// A call has none, since its messages say where its path begins.
+    owner: Option<Owner>,
     moved_at: Option<Nanos>,
     /// The thread is on the path because it sent a message.
     is_sender: bool,
@@ -65,6 +70,7 @@ impl<'a> Walk<'a> {
             time: 0,
             start: 0,
             detours: Vec::new(),
+            owner: None,
             moved_at: None,
             is_sender: false,
             next_sleep: None,
@@ -75,6 +81,7 @@ impl<'a> Walk<'a> {
     /// Later spans must come first.
     pub fn follow_thread(&mut self, tid: i32, span: Range<Nanos>) {
         self.begin(span);
+        self.owner = Some(Owner::new(tid));
         self.move_to(tid, StackId::EMPTY);
         self.moved_at = None;
         self.run();
@@ -121,7 +128,8 @@ impl<'a> Walk<'a> {
             match self.detours.pop_if(|detour| detour.start >= time) {
                 Some(detour) => {
                     self.move_to(detour.resume, StackId::EMPTY);
-                    self.is_sender = detour.kind != DetourKind::AfterLoss;
+                    self.is_sender =
+                        matches!(detour.kind, DetourKind::Call(_) | DetourKind::Carrying);
                 }
                 None => self.step(),
             }
@@ -145,9 +153,46 @@ impl<'a> Walk<'a> {
             return;
         }
         let is_at_wakeup = self.time == wait.woken();
-        if !(is_at_wakeup && self.follow_waker(&wait)) {
+        let owner = self.owner.filter(|owner| owner.tid == self.tid);
+        if is_at_wakeup && self.follow_waker(&wait) {
+            if let Some(owner) = owner.filter(|owner| owner.tid != self.tid) {
+                self.leave_owner(owner, &wait);
+            }
+        } else if !self.return_to_owner(&wait) {
             self.add_sleep(&wait, is_at_wakeup);
         }
+    }
+
+    /// The path has just moved to whoever ended the owner's `wait`.
+    fn leave_owner(&mut self, owner: Owner, wait: &Wait) {
+        if wait.kind == WaitKind::Forked || self.threads.is_ending(self.tid, self.time) {
+            self.owner = Some(Owner::new(self.tid));
+            return;
+        }
+        let waiting_since = Some(owner.first_attempt(self.waits, wait));
+        self.owner = Some(Owner { waiting_since, ..owner });
+        if self.detours.is_empty() && owner.only_paused(self.waits, wait) {
+            self.detour(wait.time, owner.tid, DetourKind::Pause);
+        }
+    }
+
+    /// A sleep that was over before the owner began to wait does not take time in which the owner
+    /// was at work. False if `wait` is no such sleep.
+    fn return_to_owner(&mut self, wait: &Wait) -> bool {
+        let Some(Owner { tid, waiting_since: Some(since) }) = self.owner else { return false };
+        let Some((_, owner)) = self.threads.before(tid, self.time) else { return false };
+        if wait.woken() > since || wait.kind == WaitKind::Forked || !self.detours.is_empty() {
+            return false;
+        }
+        let reason = self.waits.reason(wait);
+        let active = self.threads.last_active(owner, self.time);
+        let is_born = self.profile.threads[owner].start.is_none_or(|start| start < active);
+        if matches!(reason, Reason::Disk | Reason::PageFault) || active <= wait.time || !is_born {
+            return false;
+        }
+        self.add(active, reason, wait.stack, wait.waker, wait.kind == WaitKind::Merged);
+        self.move_to(tid, StackId::EMPTY);
+        true
     }
 
     /// Moves to whoever ended `wait`, or accounts for it otherwise. False if it did neither.
@@ -254,6 +299,9 @@ impl<'a> Walk<'a> {
     }
 
     fn move_to(&mut self, tid: i32, stack: StackId) {
+        if let Some(owner) = self.owner.as_mut().filter(|owner| owner.tid == tid) {
+            owner.waiting_since = None;
+        }
         self.tid = tid;
         self.last_stack = stack;
         self.moved_at = Some(self.time);

@@ -4,7 +4,7 @@ use smolder_model::Nanos;
 
 use super::{Finding, FindingKind, Page};
 use crate::activity::{Cause, DEFAULT_FRAME_BUDGET, MethodSummary, WakeupSummary};
-use crate::{Marks, N_, Query, Selection, Sentence, Share, View, is_overhead, text};
+use crate::{Marks, N_, Query, Selection, Sentence, Share, View, Weight, is_overhead, text};
 
 /// A caller that waits this long for a reply misses a frame.
 const SLOW_CALL: Nanos = DEFAULT_FRAME_BUDGET;
@@ -72,8 +72,24 @@ fn slow_method(view: &View, method: &MethodSummary) -> Finding {
         .with("slowest", text::duration(method.latencies.max))
         .with("median", text::duration(method.latencies.median))
         .with("count", text::count(method.latencies.count as f64));
-    let served = activity.served_call(method.slowest).filter(|call| call.process.is_some());
-    let finding = Finding::new(FindingKind::SlowMethod, statement);
+    let call = activity.delivery(method.slowest);
+    let parties = if method.latencies.count == 1 {
+        N_("`{caller}` made it to `{service}`.")
+    } else {
+        N_("`{caller}` made the slowest to `{service}`.")
+    };
+    let parties = Sentence::new(parties)
+        .with("caller", activity.peer_name(call.sender, call.message.time))
+        .with("service", activity.peer_name(call.destination, call.message.time));
+    let finding = Finding::new(FindingKind::SlowMethod, statement).and(parties);
+
+    let selection =
+        Selection { call: activity.served_call(method.slowest), ..Selection::default() };
+    if let Ok(path) = view.analysis().critical_path(&selection) {
+        let query = Query { selection, weight: Weight::Critical, ..view.query().clone() };
+        return finding.and(path.sentence.clone()).see(Page::CriticalPath, query);
+    }
+    let served = selection.call.filter(|call| call.process.is_some());
     see_samples(finding, view, served.map(|call| call.selection()), Page::Bus)
 }
 

@@ -4,17 +4,53 @@ use rustc_hash::FxHashSet;
 use smolder_model::*;
 
 use super::{Finding, FindingKind, Page};
-use crate::{N_, Query, Sentence, View, Weight, lost, text};
+use crate::{N_, Query, Reason, Selection, Sentence, Subject, View, Weight, lost, text};
 
 /// In less time than this, starting up can be most of it.
 const SHORTEST_SPAN: Nanos = NANOS_PER_SECOND / 5;
 const BUSY_SHARE: f64 = 0.5;
 
 pub(super) fn mostly_waiting(view: &View) -> Option<Finding> {
-    let (profile, query) = (view.profile(), view.query());
+    let query = view.query();
     if query.weight != Weight::Cpu || query.selects_stacks() {
         return None;
     }
+    what_it_waited_for(view).or_else(|| little_cpu_time(view))
+}
+
+/// The critical path's own sentence, if most of the path is not running.
+fn what_it_waited_for(view: &View) -> Option<Finding> {
+    let profile = view.profile();
+    let mut selection = view.query().selection.clone();
+    if selection.call.is_some() || selection.marks.is_some() {
+        selection.processes = None;
+    } else if selection.threads.is_none() && selection != Selection::default() {
+        // This is not about the command as a whole, but about a process or a time.
+        let pid = match selection.processes.take() {
+            Some(_) => root_pid(&family(view)?)?,
+            None => match view.analysis().subject(&selection)? {
+                Subject::Command(process) => profile.processes[process].pid,
+                _ => root_pid(&family(view)?)?,
+            },
+        };
+        let threads = profile.threads.ids().filter(|&id| profile.threads[id].tid == pid);
+        selection.threads = Some(threads.collect());
+    }
+    let path = view.analysis().critical_path(&selection).ok()?;
+    let runs = path.stretches.iter().filter(|stretch| stretch.reason == Reason::Running);
+    let running: f64 = runs.map(|stretch| stretch.length() as f64).sum();
+    if path.length() < SHORTEST_SPAN || running >= path.length() as f64 * BUSY_SHARE {
+        return None;
+    }
+    let query = Query { selection, weight: Weight::Critical, ..view.query().clone() };
+    Some(
+        Finding::new(FindingKind::MostlyWaiting, path.sentence.clone())
+            .see(Page::CriticalPath, query),
+    )
+}
+
+fn little_cpu_time(view: &View) -> Option<Finding> {
+    let (profile, query) = (view.profile(), view.query());
     let family = family(view)?;
     let start = family.iter().map(|it| it.start.unwrap_or(profile.start)).min()?.max(profile.start);
     let end = family.iter().map(|it| it.end.unwrap_or(profile.end)).max()?.min(profile.end);
@@ -38,6 +74,11 @@ pub(super) fn mostly_waiting(view: &View) -> Option<Finding> {
     } else {
         finding.and(Sentence::new(N_("Record with --off-cpu to see what it waited for.")))
     })
+}
+
+fn root_pid(family: &[&Process]) -> Option<i32> {
+    let pids: FxHashSet<i32> = family.iter().map(|process| process.pid).collect();
+    family.iter().find(|process| !pids.contains(&process.parent_pid)).map(|process| process.pid)
 }
 
 /// The selected processes, if they are one program and its descendants. A whole system that is

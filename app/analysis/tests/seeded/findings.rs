@@ -82,7 +82,7 @@ fn mostly_waiting() {
     let linked = check(
         FindingKind::MostlyWaiting,
         recorded,
-        "10.0 ms of CPU time was sampled in 2.01 s",
+        "`app` took 2.01 s: it spent an estimated 2.00 s in `nap`",
         busy(),
     );
     assert_eq!(selves(&linked.unwrap())[0].0, "nap");

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use smolder_analysis::{Analysis, Cancel, Code, Query, Share, Topic, View, text};
+use smolder_analysis::{Analysis, Cancel, Code, Query, Share, Topic, View, Weight, text};
 use smolder_export::Bounded;
 use smolder_export::listing::PathMapping;
 use smolder_model::{Snapshot, Unit};
@@ -106,6 +106,8 @@ enum Kind {
     Scheduler,
     /// Which processes wake the machine, and what wakes them
     Wakeups,
+    /// The chain of threads that --call, --mark, --thread or the command waited for
+    CriticalPath,
     /// The journal and programs' logs
     Logs,
 }
@@ -119,7 +121,7 @@ impl Kind {
             | Threads | Cgroups | Samples => Topic::Costs,
             Marks | MarkSummary | Dbus | DbusSummary | Logs => Topic::ProcessEvents,
             Counters => Topic::Counters,
-            Locks | Scheduler | Wakeups => Topic::Scheduler,
+            Locks | Scheduler | Wakeups | CriticalPath => Topic::Scheduler,
         }
     }
 }
@@ -181,8 +183,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(budget) = args.activity.frame_budget {
         analysis.activity().set_frame_budget(budget);
     }
-    let query = args.filters.query(&analysis)?;
+    let mut query = args.filters.query(&analysis)?;
+    if args.view == Kind::CriticalPath && query.weight == Weight::Critical {
+        query.weight = Weight::default_for(analysis.profile());
+    }
     args.filters.say_unapplied(args.view.topic(), analysis.profile(), &query);
+    if args.view == Kind::CriticalPath {
+        query = filters::for_critical_path(query);
+    }
     args.say_unused_options();
     let write = match args.view {
         Kind::Summary => summary::write,
@@ -205,6 +213,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Kind::Locks => activity::locks::write,
         Kind::Scheduler => activity::scheduler::write,
         Kind::Wakeups => activity::scheduler::write_wakeups,
+        Kind::CriticalPath => activity::critical_path::write,
         Kind::Logs => activity::logs::write,
     };
     let mut out = Bounded::new(analysis.profile(), terminal::stdout());

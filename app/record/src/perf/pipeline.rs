@@ -94,7 +94,9 @@ impl Pipeline {
         let mut timed: Vec<Record> = recycle(std::mem::take(&mut self.timed));
         let outcome = batch.try_for_each(|record| {
             let record = record?;
-            if let Record::Sample(sample) = &record {
+            if let Record::Sample(sample)
+            | Record::WakerStack(protocol::WakerStack { sample, .. }) = &record
+            {
                 jobs.push(self.job(sample.clone(), state));
             }
             timed.extend(self.processes.apply(record, state));
@@ -110,6 +112,9 @@ impl Pipeline {
             match record {
                 Record::Sample(sample) => {
                     self.store(&sample, unwound.next().unwrap_or_default(), state)
+                }
+                Record::WakerStack(waker) => {
+                    state.waiting.note_waker_stack(&waker, unwound.next().unwrap_or_default())
                 }
                 other => self.note(other, state),
             }

@@ -21,23 +21,34 @@ const DISPATCHERS: &[&str] = &["__handle_irq_event_percpu", "handle_irq_event"];
 const ENTRIES: &[&str] =
     &["asm_", "handle_softirqs", "__do_softirq", "el0_interrupt", "el1_interrupt"];
 
-/// Enough to reach the handler, and little of what it interrupted.
-const DEPTH: usize = 24;
+/// A thread that sends to its own machine runs the soft interrupt that delivers it.
+const SENDING: &[&str] =
+    &["__dev_queue_xmit", "dev_queue_xmit", "ip_finish_output", "ip6_finish_output"];
+
+/// Enough to reach the handler and what started it, and little of what it interrupted.
+const DEPTH: usize = 40;
 const MAX_REMEMBERED: usize = 4096;
 
+#[derive(Clone, Copy)]
+pub(crate) struct Cause {
+    pub name: StringId,
+    /// It delivered what the interrupted thread was sending.
+    pub is_senders_work: bool,
+}
+
 #[derive(Default)]
-pub(crate) struct Causes(FxHashMap<Box<[u64]>, StringId>);
+pub(crate) struct Causes(FxHashMap<Box<[u64]>, Cause>);
 
 impl Causes {
-    pub fn name(
+    pub fn find(
         &mut self,
         chain: &[u64],
         builder: &mut Builder,
         assembler: &mut Assembler,
-    ) -> StringId {
+    ) -> Cause {
         let kernel = &chain[..chain.len().min(DEPTH)];
-        if let Some(&name) = self.0.get(kernel) {
-            return name;
+        if let Some(&cause) = self.0.get(kernel) {
+            return cause;
         }
         let user = UserState {
             architecture: Architecture::Other,
@@ -49,12 +60,24 @@ impl Causes {
             .unwind(builder, RawStack { time: 0, space: &AddressSpace::default(), kernel, user });
         let profile = builder.definitions();
         let frames = profile.walk(stack).flat_map(|location| profile.frames(location));
-        let cause = classify(frames.map(|frame| profile.function_name(frame.function)));
+        let functions = Vec::from_iter(frames.map(|frame| profile.function_name(frame.function)));
+        let name = classify(functions.iter().copied());
+        let is_senders_work = name == "network" && is_sending(&functions);
         if self.0.len() == MAX_REMEMBERED {
             self.0.clear();
         }
-        *self.0.entry(kernel.into()).or_insert(builder.string(&cause))
+        *self
+            .0
+            .entry(kernel.into())
+            .or_insert(Cause { name: builder.string(&name), is_senders_work })
     }
+}
+
+/// Whether the backlog of loopback packets is handled within a send, with no interrupt between.
+fn is_sending(functions: &[&str]) -> bool {
+    let own = functions.iter().take_while(|it| !it.starts_with("asm_") && !it.contains("irq_exit"));
+    let mut callers = own.skip_while(|function| !function.starts_with("process_backlog"));
+    callers.any(|function| SENDING.iter().any(|prefix| function.starts_with(prefix)))
 }
 
 /// `functions` starts with the innermost.

@@ -1,56 +1,41 @@
 //! Follows each thread from running to blocked to runnable and back, as the stream tells it.
 //!
-//! Finished waits go to the [`Ledger`], and finished runs to the [`Schedule`]. What is still going
-//! on is settled up to the present now and then, and whenever the profile is about to be read.
+//! A finished wait is stored as samples and as a row with its waker, and a finished run goes to the
+//! [`Schedule`]. What is still going on is settled up to the present now and then, and whenever the
+//! profile is about to be read.
 
-mod ledger;
+mod actors;
+mod rows;
+mod samples;
+mod task;
 #[cfg(test)]
 mod tests;
 
 use rustc_hash::FxHashMap;
 use smolder_model::{
-    Builder, Loss, LossKind, NANOS_PER_SECOND, Nanos, Renumbering, Run, StackId, ThreadId,
-    UNKNOWN_CPU, Waker, Wakeup,
+    Actor, Builder, Loss, LossKind, NANOS_PER_SECOND, Nanos, Renumbering, StackId, ThreadId,
+    UNKNOWN_CPU, WaitGap, WaitKind, Waker, Wakeup,
 };
 use smolder_protocol::{self as protocol, EventKind, Header, Record, SwitchKind};
 use smolder_unwind::Assembler;
 
-use crate::scheduler::{Causes, Schedule};
-use ledger::{Ledger, Wait};
+use crate::scheduler::Schedule;
+use actors::{Actors, Ending};
+use rows::WaitRowWriter;
+use samples::WaitSampleWriter;
+use task::{Phase, Task, Writers};
 
 /// Open waits are settled at about this rate, so that a thousand idle threads cost little.
 const SETTLED_PER_SECOND: Nanos = 200;
-
-#[derive(Clone, Copy)]
-enum Phase {
-    Running {
-        delay: Nanos,
-    },
-    /// `runnable` is when it could have gone on, if it could.
-    Waiting {
-        runnable: Option<Nanos>,
-        began: Nanos,
-    },
-}
-
-struct Task {
-    thread: ThreadId,
-    phase: Phase,
-    /// Time before this has been accounted for.
-    since: Nanos,
-    cpu: u16,
-    kernel_thread: bool,
-    /// Of the present wait, or of the one that is about to begin.
-    stack: Option<StackId>,
-    /// The last wakeup since it got the CPU. It can come just before the thread has left it.
-    wakeup: Option<(Nanos, Waker)>,
-}
+/// How long before the last watermark a reported loss can have begun.
+const LOSS_DELAY: Nanos = NANOS_PER_SECOND / 10;
 
 #[derive(Default)]
 pub(crate) struct Waiting {
-    ledger: Option<Ledger>,
-    schedule: Option<Schedule>,
-    causes: Causes,
+    writers: Writers,
+    actors: Actors,
+    /// The thread that created each one that has not run yet, by the new tid.
+    creators: FxHashMap<i32, (Nanos, ThreadId)>,
     tasks: FxHashMap<i32, Task>,
     /// When sampling started or resumed.
     watched_since: Nanos,
@@ -64,8 +49,11 @@ impl Waiting {
         let has_stacks = header.events.iter().any(|event| event.kind == EventKind::Waiting);
         let start = header.start as Nanos;
         Self {
-            ledger: has_stacks.then(|| Ledger::new(builder)),
-            schedule: header.scheduler.then(Schedule::default),
+            writers: Writers {
+                samples: has_stacks.then(|| WaitSampleWriter::new(builder)),
+                rows: WaitRowWriter::default(),
+                schedule: header.scheduler.then(Schedule::default),
+            },
             watched_since: start,
             last_settled: start,
             last_flushed: start,
@@ -76,7 +64,7 @@ impl Waiting {
     /// Takes the stream's records other than samples, in order.
     #[inline]
     pub fn note(&mut self, record: &Record, builder: &mut Builder, assembler: &mut Assembler) {
-        if self.ledger.is_none() && self.schedule.is_none() {
+        if !self.is_active() {
             return;
         }
         match record {
@@ -86,11 +74,25 @@ impl Waiting {
                 self.switch(switch, thread, builder);
             }
             Record::Wakeup(wakeup) => self.wake(wakeup, builder, assembler),
+            Record::WakeupSource(source) => self.actors.note_source(source),
+            Record::Rival(rival) => self.note_rival(rival, builder, assembler),
+            Record::Fork(fork) if self.tasks.contains_key(&fork.parent_tid) => {
+                let time = fork.time as Nanos;
+                let creator =
+                    assembler.tasks.thread(builder, time, fork.parent_pid, fork.parent_tid);
+                self.creators.insert(fork.tid, (time, creator));
+            }
+            Record::Loss(loss) if loss.kind == protocol::LossKind::Switches => {
+                // The kernel tells of a loss only once it has room again.
+                let since = self.last_tick.saturating_sub(LOSS_DELAY).max(self.watched_since);
+                self.add_gap(since, loss.time as Nanos, builder);
+            }
             Record::Exit(exit) => {
                 let time = exit.time as Nanos;
+                self.actors.note_exit(exit.tid, time);
                 if let Some(mut task) = self.tasks.remove(&exit.tid) {
                     task.thread = assembler.tasks.thread(builder, time, exit.pid, exit.tid);
-                    task.account(time, &mut self.ledger, &mut self.schedule, builder);
+                    task.account(time, WaitKind::Unfinished, &mut self.writers, builder);
                 }
             }
             Record::Watermark(mark) if mark.flush == 0 => self.tick(mark.time as Nanos, builder),
@@ -99,11 +101,54 @@ impl Waiting {
                 self.settle(*time as Nanos, builder);
             }
             Record::Pause(pause) => {
+                if !pause.paused {
+                    self.add_gap(self.watched_since, pause.time as Nanos, builder);
+                }
+                self.creators.clear();
                 self.watched_since = pause.time as Nanos;
                 self.settle(self.watched_since, builder);
                 self.tasks.clear();
             }
             _ => {}
+        }
+    }
+
+    fn is_active(&self) -> bool {
+        self.writers.samples.is_some() || self.writers.schedule.is_some()
+    }
+
+    fn add_gap(&self, time: Nanos, end: Nanos, builder: &mut Builder) {
+        if self.writers.samples.is_some() && time < end {
+            builder.add(WaitGap { time, duration: end - time });
+        }
+    }
+
+    fn note_rival(
+        &mut self,
+        rival: &protocol::Rival,
+        builder: &mut Builder,
+        assembler: &mut Assembler,
+    ) {
+        let until = rival.until as Nanos;
+        let is_recorded = rival.name.is_empty() && self.tasks.contains_key(&rival.rival_tid);
+        let Some(task) = self.tasks.get_mut(&rival.tid) else { return };
+        if matches!(task.phase, Phase::Waiting { runnable: Some(since), .. } if since < until) {
+            task.ending.rival = if is_recorded {
+                Actor::Thread(assembler.tasks.thread(
+                    builder,
+                    until,
+                    rival.rival_pid,
+                    rival.rival_tid,
+                ))
+            } else {
+                Actor::Outside(actors::name(builder, rival.rival_pid, rival.name))
+            };
+        }
+    }
+
+    pub fn note_waker_stack(&mut self, waker: &protocol::WakerStack, stack: StackId) {
+        if let Some(task) = self.tasks.get_mut(&waker.woken_tid) {
+            task.ending.waker_stack = Some((waker.sample.tid, stack));
         }
     }
 
@@ -124,7 +169,7 @@ impl Waiting {
     /// A thread that never leaves its CPU shows only in samples.
     #[inline]
     pub fn note_running(&mut self, sample: &protocol::Sample, thread: ThreadId, builder: &Builder) {
-        if self.schedule.is_some() {
+        if self.is_active() {
             self.task(sample.time as Nanos, sample.tid, thread, sample.cpu, builder);
         }
     }
@@ -153,24 +198,26 @@ impl Waiting {
             kernel_thread: false,
             stack: None,
             wakeup: None,
+            ending: Ending::default(),
         });
         task.thread = thread;
         Some(task)
     }
 
     fn switch(&mut self, switch: &protocol::Switch, thread: ThreadId, builder: &mut Builder) {
-        let (time, is_known) = (switch.time as Nanos, self.tasks.contains_key(&switch.tid));
+        let time = switch.time as Nanos;
+        let is_known = self.tasks.contains_key(&switch.tid);
         if self.task(time, switch.tid, thread, switch.cpu, builder).is_none() {
             return;
         }
         let Some(task) = self.tasks.get_mut(&switch.tid) else { return };
         task.kernel_thread = switch.kernel_thread;
         let cpu = switch.cpu.try_into().unwrap_or(UNKNOWN_CPU);
-        let (ledger, schedule) = (&mut self.ledger, &mut self.schedule);
+        let writers = &mut self.writers;
         task.phase = match (switch.kind, task.phase) {
             (SwitchKind::In | SwitchKind::InFromIdle, phase) => {
                 let woken = task.wakeup.take();
-                if let (Some((time, waker)), Some(schedule)) = (woken, schedule.as_mut()) {
+                if let (Some((time, waker)), Some(schedule)) = (woken, writers.schedule.as_mut()) {
                     let from_idle = switch.kind == SwitchKind::InFromIdle;
                     schedule.add_wakeup(
                         builder,
@@ -179,29 +226,42 @@ impl Waiting {
                 }
                 let runnable = match phase {
                     Phase::Waiting { runnable, began } => {
+                        let was_preempted = runnable.is_some() && woken.is_none();
+                        let kind =
+                            if was_preempted { WaitKind::Preempted } else { WaitKind::Slept };
                         let runnable = runnable.or(woken.map(|_| began));
                         task.phase = Phase::Waiting { runnable, began };
-                        task.account(time, ledger, schedule, builder);
+                        task.account(time, kind, writers, builder);
                         runnable
                     }
                     // A new thread has been runnable since its fork.
                     Phase::Running { .. } => {
+                        if let Some((forked, creator)) = self.creators.remove(&switch.tid)
+                            && !switch.kernel_thread
+                        {
+                            writers.add_first_wait(thread, forked..time, creator, builder);
+                        }
                         let forked = builder.definitions().threads[thread].start;
                         forked.filter(|&forked| {
                             !is_known && (self.watched_since..time).contains(&forked)
                         })
                     }
                 };
-                (task.cpu, task.stack) = (cpu, None);
+                task.cpu = cpu;
+                task.stack = None;
+                task.ending = Ending::default();
                 Phase::Running { delay: runnable.map_or(0, |runnable| time - runnable) }
             }
             (SwitchKind::Blocked | SwitchKind::Preempted, phase) => {
                 // If it seemed to be waiting, it was not, or its return was lost.
                 if matches!(phase, Phase::Running { .. }) {
-                    task.account(time, ledger, schedule, builder);
+                    task.account(time, WaitKind::Unfinished, writers, builder);
                 }
                 let runnable = (switch.kind == SwitchKind::Preempted).then_some(time);
-                task.wakeup.take_if(|_| runnable.is_some());
+                if runnable.is_some() {
+                    task.wakeup = None;
+                    task.ending = Ending::default();
+                }
                 task.cpu = cpu;
                 Phase::Waiting { runnable, began: time }
             }
@@ -220,6 +280,13 @@ impl Waiting {
         builder: &mut Builder,
         assembler: &mut Assembler,
     ) {
+        let actor = match self.tasks.get(&wakeup.tid) {
+            Some(task) if self.writers.samples.is_some() && !task.kernel_thread => {
+                let is_live = |tid| self.tasks.get(&tid).is_some_and(|task| !task.kernel_thread);
+                self.actors.waker(wakeup, is_live, builder, assembler)
+            }
+            _ => Actor::Unknown,
+        };
         let Some(task) = self.tasks.get_mut(&wakeup.tid) else { return };
         let time = wakeup.time as Nanos;
         match &mut task.phase {
@@ -228,17 +295,18 @@ impl Waiting {
             Phase::Waiting { runnable, .. } => *runnable = Some(time),
             Phase::Running { .. } => {}
         }
-        let waker = match (&self.schedule, wakeup.waker_tid) {
+        let waker = match (&self.writers.schedule, wakeup.waker_tid) {
             // Nothing will show it, and naming it would add other processes to the profile.
             (None, _) => Waker::Thread(task.thread),
-            (Some(_), 0) => {
-                Waker::Interrupt(self.causes.name(wakeup.kernel_chain, builder, assembler))
-            }
+            (Some(_), 0) => Waker::Interrupt(
+                self.actors.causes.find(wakeup.kernel_chain, builder, assembler).name,
+            ),
             (Some(_), tid) => {
                 Waker::Thread(assembler.tasks.thread(builder, time, wakeup.waker_pid, tid))
             }
         };
         task.wakeup = Some((time, waker));
+        task.ending.waker = actor;
     }
 
     fn tick(&mut self, time: Nanos, builder: &mut Builder) {
@@ -246,6 +314,7 @@ impl Waiting {
         let seconds = 1 + self.tasks.len() as Nanos / SETTLED_PER_SECOND;
         if time - self.last_settled >= seconds * NANOS_PER_SECOND {
             self.last_settled = time;
+            self.actors.forget_old_exits(time);
             // Short waits and runs are left whole.
             self.settle_older(time - NANOS_PER_SECOND / 2, time, builder);
         }
@@ -265,7 +334,7 @@ impl Waiting {
             let is_live =
                 builder.definitions().threads[task.thread].end.is_none_or(|end| end >= task.since);
             if is_live && task.since < than {
-                task.account(time, &mut self.ledger, &mut self.schedule, builder);
+                task.account(time, WaitKind::Unfinished, &mut self.writers, builder);
             }
             is_live
         });
@@ -273,8 +342,9 @@ impl Waiting {
 
     fn flush(&mut self, time: Nanos, builder: &mut Builder) {
         self.last_flushed = time;
-        let count = self.ledger.as_mut().map_or(0, |ledger| ledger.flush(builder))
-            + self.schedule.as_mut().map_or(0, |schedule| schedule.flush(builder));
+        self.writers.rows.flush(builder);
+        let count = self.writers.samples.as_mut().map_or(0, |samples| samples.flush(builder))
+            + self.writers.schedule.as_mut().map_or(0, |schedule| schedule.flush(builder));
         if count > 0 {
             builder.add(Loss { time, kind: LossKind::Thinned, count });
         }
@@ -287,10 +357,12 @@ impl Waiting {
     }
 
     pub fn renumber(&mut self, ids: &Renumbering) {
-        self.causes = Causes::default();
-        self.ledger.iter_mut().for_each(|ledger| ledger.renumber(ids));
+        self.actors.causes = Default::default();
+        self.creators.retain(|_, (_, creator)| ids.update(creator));
+        self.writers.samples.iter_mut().for_each(|samples| samples.renumber(ids));
         self.tasks.retain(|_, task| {
             task.stack = task.stack.and_then(|stack| ids.get(stack));
+            task.ending.renumber(ids);
             task.wakeup = match task.wakeup {
                 Some((time, Waker::Thread(waker))) => {
                     ids.get(waker).map(|waker| (time, Waker::Thread(waker)))
@@ -299,33 +371,5 @@ impl Waiting {
             };
             ids.update(&mut task.thread)
         });
-    }
-}
-
-impl Task {
-    /// Stores its present run or wait, up to `end`.
-    fn account(
-        &mut self,
-        end: Nanos,
-        ledger: &mut Option<Ledger>,
-        schedule: &mut Option<Schedule>,
-        builder: &mut Builder,
-    ) {
-        let Self { thread, cpu, stack, .. } = *self;
-        let start = std::mem::replace(&mut self.since, end).min(end);
-        match (&mut self.phase, ledger, schedule) {
-            (Phase::Running { delay }, _, Some(schedule)) => {
-                let delay = std::mem::take(delay);
-                schedule.add_run(
-                    builder,
-                    Run { time: start, duration: end - start, cpu, thread, delay },
-                );
-            }
-            (Phase::Waiting { runnable, .. }, Some(ledger), _) if !self.kernel_thread => {
-                let runnable = runnable.unwrap_or(end).clamp(start, end);
-                ledger.add(builder, Wait { thread, cpu, stack, start, runnable, end });
-            }
-            _ => {}
-        }
     }
 }

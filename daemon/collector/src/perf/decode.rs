@@ -5,7 +5,7 @@ use perf_event_open_sys::bindings::*;
 use rustc_hash::FxHashMap;
 use smolder_protocol::{
     Abi, Architecture, Exec, Exit, Fork, KernelSymbol, Nanos, Rename, Sample, Switch, SwitchKind,
-    Wakeup,
+    WakerStack, Wakeup,
 };
 
 use super::plan::{Role, Spec};
@@ -15,7 +15,8 @@ use crate::files::{FileKey, Mapped};
 pub const COMMON_FIELDS: u32 = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 
 /// The bits of a tracepoint's `common_flags` for hard and soft interrupts.
-pub const IN_INTERRUPT: u8 = 0x08 | 0x10;
+pub const IN_INTERRUPT: u8 = IN_HARD_INTERRUPT | 0x10;
+const IN_HARD_INTERRUPT: u8 = 0x08;
 
 #[derive(Debug, PartialEq)]
 pub enum Raw<'a> {
@@ -30,8 +31,10 @@ pub enum Raw<'a> {
     KernelSymbol(KernelSymbol<'a>),
     /// The kernel does not say whether it is a kernel thread.
     Switch(Switch),
-    /// The kernel does not give its `pid`.
-    Wakeup(Wakeup<'a>),
+    /// The kernel does not give its `pid`. From a soft interrupt, it comes with the pid and tid
+    /// in which that ran.
+    Wakeup(Wakeup<'a>, Option<(i32, i32)>),
+    WakerStack(WakerStack<'a>),
     Throttled,
 }
 
@@ -133,6 +136,13 @@ fn sample<'a>(mut sample: Sample<'a>, source: Source, mut body: &'a [u64]) -> Op
         sample.kernel_chain = context(chain, PERF_CONTEXT_KERNEL);
         sample.user_chain = context(chain, PERF_CONTEXT_USER);
     }
+    let mut payload: &[u8] = &[];
+    if has(PERF_SAMPLE_RAW) {
+        let [size, _] = cast::<_, [u32; 2]>(*body.first()?);
+        let words = body.split_off(..(size as usize + size_of::<u32>()).div_ceil(8))?;
+        payload = &cast_slice(words)[size_of::<u32>()..];
+    }
+    let tid_at = |offset: usize| Some(i32::from_ne_bytes(*payload.get(offset..)?.first_chunk()?));
     if has(PERF_SAMPLE_REGS_USER) {
         let abi = *body.split_off_first()?;
         if abi != PERF_SAMPLE_REGS_ABI_NONE as u64 {
@@ -154,13 +164,19 @@ fn sample<'a>(mut sample: Sample<'a>, source: Source, mut body: &'a [u64]) -> Op
         Role::Counted { event, .. } => Some(Raw::Occurrence(Sample { event, ..sample })),
         Role::WaitStack { event, .. } => Some(Raw::WaitStack(Sample { event, ..sample })),
         Role::Wakeup { flags_offset, tid_offset } => {
-            let payload: &[u8] = cast_slice(body).get(size_of::<u32>()..)?;
-            let tid = i32::from_ne_bytes(*payload.get(tid_offset..)?.first_chunk()?);
+            let tid = tid_at(tid_offset)?;
             let Sample { time, kernel_chain, .. } = sample;
-            let in_interrupt = payload.get(flags_offset)? & IN_INTERRUPT != 0;
-            let (waker_pid, waker_tid) =
-                if in_interrupt || sample.tid < 0 { (0, 0) } else { (sample.pid, sample.tid) };
-            Some(Raw::Wakeup(Wakeup { time, pid: 0, tid, waker_pid, waker_tid, kernel_chain }))
+            let context = payload.get(flags_offset)? & IN_INTERRUPT;
+            let current = Some((sample.pid, sample.tid)).filter(|_| sample.tid > 0);
+            let (waker_pid, waker_tid) = current.filter(|_| context == 0).unwrap_or_default();
+            let host = current.filter(|_| context != 0 && context & IN_HARD_INTERRUPT == 0);
+            Some(Raw::Wakeup(
+                Wakeup { time, pid: 0, tid, waker_pid, waker_tid, kernel_chain },
+                host,
+            ))
+        }
+        Role::WakerStack { tid_offset } => {
+            Some(Raw::WakerStack(WakerStack { woken_tid: tid_at(tid_offset)?, sample }))
         }
         Role::Processes | Role::Switches => None,
     }

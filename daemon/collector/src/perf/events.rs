@@ -239,6 +239,12 @@ impl Events {
         });
     }
 
+    pub fn set_waker_stacks(&self, on_cpu: u32, enabled: bool) {
+        self.set_enabled(enabled, |cpu, role| {
+            cpu == on_cpu && matches!(role, Role::WakerStack { .. })
+        });
+    }
+
     /// Visits the records from before `horizon`, one CPU after another.
     #[inline]
     pub fn drain(

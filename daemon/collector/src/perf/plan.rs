@@ -48,6 +48,10 @@ pub enum Role {
         flags_offset: usize,
         tid_offset: usize,
     },
+    /// A recorded thread wakes another. It is turned off when they are too many.
+    WakerStack {
+        tid_offset: usize,
+    },
     /// The dense one takes every switch, and is turned off when they are too many.
     WaitStack {
         event: u16,
@@ -62,7 +66,7 @@ impl Role {
             Self::Sample { .. } | Self::Counted { dense: false, .. } => Lane::Samples,
             Self::Counted { dense: true, event } => Lane::Occurrences(event),
             Self::Switches | Self::Wakeup { .. } => Lane::Switches,
-            Self::WaitStack { .. } => Lane::WaitStacks,
+            Self::WaitStack { .. } | Self::WakerStack { .. } => Lane::WaitStacks,
         }
     }
 }
@@ -230,9 +234,9 @@ impl Plan {
     fn add_switches(&mut self, options: &Options, access: Access) {
         let mut attr = dummy();
         attr.set_context_switch(1);
-        // Only a record of the whole CPU says whether it had been idle.
+        // Only a record of the whole CPU says whether it had been idle, and who else had it.
         self.add(Role::Switches, attr).everywhere =
-            options.scheduler && !matches!(options.target, Target::Cgroup(_));
+            access.system && !matches!(options.target, Target::Cgroup(_));
         if !access.system || self.add_wakeups(options).is_none() {
             self.notices.push(
                 "Wakeups cannot be seen, so the wait for a CPU after one counts as blocked. They \
@@ -256,15 +260,17 @@ impl Plan {
             let filter = filter.and_then(|filter| CString::new(filter).ok());
             self.specs.push(Spec { role, attr, everywhere: true, filter });
         };
-        if !options.scheduler {
-            add(attr, None);
-            return Some(());
-        }
+        let by_thread = format!("!(common_flags & {IN_INTERRUPT})");
         // A chain says which interrupt it was. Threads, which wake far more often, need none.
-        add(attr, Some(format!("!(common_flags & {IN_INTERRUPT})")));
-        attr.sample_type |= u64::from(PERF_SAMPLE_CALLCHAIN);
-        attr.set_exclude_callchain_user(1);
-        add(attr, Some(format!("common_flags & {IN_INTERRUPT}")));
+        add(attr, Some(by_thread.clone()));
+        let mut with_chain = attr;
+        with_chain.sample_type |= u64::from(PERF_SAMPLE_CALLCHAIN);
+        with_chain.set_exclude_callchain_user(1);
+        add(with_chain, Some(format!("common_flags & {IN_INTERRUPT}")));
+        if options.off_cpu && !options.kernel_only {
+            let attr = self.with_stacks(options, attr);
+            self.add(Role::WakerStack { tid_offset }, attr).filter = CString::new(by_thread).ok();
+        }
         Some(())
     }
 }

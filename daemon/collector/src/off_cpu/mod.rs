@@ -4,12 +4,16 @@
 //! more, so each CPU has an allowance of them. A thread that then stays asleep without one, or that
 //! was asleep from the start, has its stack read from `/proc`.
 
+mod wakers;
+
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use rustc_hash::FxHashMap;
 use smolder_protocol::{
-    Abi, Architecture, EventKind, Header, LossKind, Nanos, Sample, Switch, SwitchKind, Wakeup,
+    Abi, Architecture, EventKind, Header, LossKind, Nanos, Sample, Switch, SwitchKind, WakerStack,
+    Wakeup,
 };
 
 use crate::perf::{Events, Lane, Raw};
@@ -17,12 +21,16 @@ use crate::procfs::{self, Stat};
 use crate::tracker::Tracker;
 use crate::workers::Promise;
 use crate::{MILLISECOND, SECOND};
+use wakers::Wakers;
 
 /// Stacks a second on one CPU, and on all together. A quiet CPU saves up a second's worth.
 const CPU_ALLOWANCE: u64 = 2000;
 const TOTAL_ALLOWANCE: u64 = 32_000;
+/// The stack of a waker counts for this many, in an allowance of its own.
+const WAKER_STACK_COST: u64 = 4;
 /// A sleep this long is worth a look at `/proc`.
 const LONG_SLEEP: Nanos = 8 * MILLISECOND;
+const MAX_BACKLOG: usize = 16 << 20;
 const MAX_READINGS: usize = 512;
 
 #[derive(Default)]
@@ -47,16 +55,41 @@ struct Allowance {
     exhausted: bool,
 }
 
-pub struct Sleepers {
+impl Allowance {
+    fn pay(&mut self, time: Nanos, cost: Nanos) {
+        self.paid_until = self.paid_until.max(time) + cost;
+    }
+
+    /// Whether stacks may be taken from now on, if that changes.
+    fn change(&mut self, time: Nanos) -> Option<bool> {
+        self.paid_until = self.paid_until.min(time + SECOND + 50 * MILLISECOND);
+        let limit = if self.exhausted { SECOND - 100 * MILLISECOND } else { SECOND };
+        let was_exhausted = std::mem::replace(&mut self.exhausted, self.paid_until > time + limit);
+        (self.exhausted != was_exhausted).then_some(was_exhausted)
+    }
+}
+
+/// A wakeup of this round.
+struct HeldWakeup {
+    wakeup: Wakeup<'static>,
+    /// Its place in `chains`.
+    chain: Range<usize>,
+    /// The pid and tid in which its soft interrupt ran.
+    host: Option<(i32, i32)>,
+}
+
+pub struct OffCpuTracker {
     /// The event of waiting stacks, if they are wanted.
     event: Option<u16>,
     stack_size: usize,
     cost_of_stack: Nanos,
     threads: FxHashMap<i32, Thread>,
     allowances: FxHashMap<u32, Allowance>,
+    waker_allowances: FxHashMap<u32, Allowance>,
     readings: Vec<Reading>,
-    /// This round's wakeups, each with the length of its chain in `chains`.
-    wakeups: Vec<(Wakeup<'static>, usize)>,
+    /// `None` unless waits are recorded.
+    wakers: Option<Wakers>,
+    wakeups: Vec<HeldWakeup>,
     chains: Vec<u64>,
     /// The client wants to know who the wakers are.
     names_wakers: bool,
@@ -64,20 +97,21 @@ pub struct Sleepers {
     next_look: Nanos,
 }
 
-impl Sleepers {
+impl OffCpuTracker {
     pub fn new(header: &Header, wants_user_stacks: bool) -> Self {
         let event = header.events.iter().position(|event| event.kind == EventKind::Waiting);
         let allowance = CPU_ALLOWANCE.min(TOTAL_ALLOWANCE / header.cpus.len() as u64).max(1);
-        let (threads, allowances, readings, wakeups, chains) = Default::default();
         Self {
             event: event.filter(|_| wants_user_stacks).map(|index| index as u16),
             stack_size: header.stack_size as usize,
             cost_of_stack: SECOND / allowance,
-            threads,
-            allowances,
-            readings,
-            wakeups,
-            chains,
+            threads: FxHashMap::default(),
+            allowances: FxHashMap::default(),
+            waker_allowances: FxHashMap::default(),
+            wakers: event.map(|_| Wakers::default()),
+            readings: Vec::new(),
+            wakeups: Vec::new(),
+            chains: Vec::new(),
             names_wakers: header.scheduler,
             next_look: 0,
         }
@@ -87,6 +121,7 @@ impl Sleepers {
     pub fn start(&mut self, time: Nanos, tracker: &mut Tracker) {
         self.threads.clear();
         self.allowances.clear();
+        self.waker_allowances.clear();
         for (pid, tid) in tracker.threads() {
             if Stat::read(pid, tid).is_some_and(|stat| !stat.running && !stat.exiting) {
                 self.threads.insert(tid, Thread { pid, last_block: time, ..Thread::default() });
@@ -104,18 +139,24 @@ impl Sleepers {
         let floor = tracker.outlet.floor();
         // Stacks that find no room count as thinned, which the client sees for itself.
         events.drain(Lane::WaitStacks, horizon, |decoder, cpu, _, words| {
-            if let Some(Raw::WaitStack(sample)) = decoder.decode(words, cpu, floor) {
-                self.take_stack(&sample, tracker);
+            match decoder.decode(words, cpu, floor) {
+                Some(Raw::WaitStack(sample)) => self.take_stack(&sample, tracker),
+                Some(Raw::WakerStack(stack)) => self.take_waker_stack(&stack, tracker),
+                _ => {}
             }
         });
         let drained = events.drain(Lane::Switches, horizon, |decoder, cpu, _, words| match decoder
             .decode(words, cpu, floor)
         {
             Some(Raw::Switch(switch)) => self.take_switch(&switch, tracker),
-            Some(Raw::Wakeup(wakeup)) => {
+            Some(Raw::Wakeup(wakeup, host)) => {
+                let chain = self.chains.len()..self.chains.len() + wakeup.kernel_chain.len();
                 self.chains.extend_from_slice(wakeup.kernel_chain);
-                let length = wakeup.kernel_chain.len();
-                self.wakeups.push((Wakeup { kernel_chain: &[], ..wakeup }, length));
+                self.wakeups.push(HeldWakeup {
+                    wakeup: Wakeup { kernel_chain: &[], ..wakeup },
+                    chain,
+                    host,
+                });
             }
             _ => {}
         });
@@ -131,8 +172,7 @@ impl Sleepers {
     }
 
     fn take_stack(&mut self, sample: &Sample, tracker: &mut Tracker) {
-        let allowance = self.allowances.entry(sample.cpu).or_default();
-        allowance.paid_until = allowance.paid_until.max(sample.time) + self.cost_of_stack;
+        self.allowances.entry(sample.cpu).or_default().pay(sample.time, self.cost_of_stack);
         if sample.tid > 0 && !tracker.prepare_sample(sample.pid, sample.time) {
             let thread = self.threads.entry(sample.tid).or_default();
             thread.last_stack = thread.last_stack.max(sample.time);
@@ -140,8 +180,28 @@ impl Sleepers {
         }
     }
 
+    fn take_waker_stack(&mut self, stack: &WakerStack, tracker: &mut Tracker) {
+        let Sample { time, pid, tid, cpu, user_chain, .. } = stack.sample;
+        self.waker_allowances
+            .entry(cpu)
+            .or_default()
+            .pay(time, WAKER_STACK_COST * self.cost_of_stack);
+        // The woken thread's own event fires too, with no user chain, and whoever the waker is.
+        let is_own = tid > 0 && !user_chain.is_empty() && tracker.includes(pid, time);
+        // A client that is behind does better without.
+        if is_own
+            && tracker.outlet.waiting_bytes() < MAX_BACKLOG
+            && !tracker.prepare_sample(pid, time)
+        {
+            tracker.outlet.record(time, stack);
+        }
+    }
+
     #[inline]
     fn take_switch(&mut self, switch: &Switch, tracker: &mut Tracker) {
+        if let Some(wakers) = &mut self.wakers {
+            wakers.note_switch(switch);
+        }
         if switch.tid <= 0 || !tracker.includes(switch.pid, switch.time) {
             return;
         }
@@ -155,15 +215,25 @@ impl Sleepers {
             SwitchKind::Blocked => thread.last_block = thread.last_block.max(switch.time),
             _ => {}
         }
+        let is_recorded =
+            |pid, tid| self.threads.contains_key(&tid) && !tracker.is_kernel_thread(pid);
+        if let Some(wakers) = self.wakers.as_mut().filter(|_| !switch.kernel_thread)
+            && let Some(rival) = wakers.rival(switch, is_recorded)
+        {
+            tracker.outlet.sheddable(switch.time, &rival, LossKind::Switches);
+        }
         tracker.outlet.sheddable(switch.time, switch, LossKind::Switches);
     }
 
     /// The whole machine's wakeups come in. Those of threads that were seen to switch go out.
     fn send_wakeups(&mut self, tracker: &mut Tracker) {
         let own_tid = rustix::thread::gettid().as_raw_pid();
-        let mut chains = &self.chains[..];
-        for (wakeup, length) in self.wakeups.drain(..) {
-            let kernel_chain = chains.split_off(..length).unwrap_or_default();
+        self.wakeups.sort_by_key(|held| held.wakeup.time);
+        for HeldWakeup { wakeup, chain, host } in self.wakeups.drain(..) {
+            let wakeup = Wakeup { kernel_chain: &self.chains[chain], ..wakeup };
+            if let Some(wakers) = &mut self.wakers {
+                wakers.note_wakeup(&wakeup);
+            }
             let Some(thread) = self.threads.get(&wakeup.tid).filter(|thread| thread.pid > 0) else {
                 continue;
             };
@@ -174,7 +244,15 @@ impl Sleepers {
             if self.names_wakers && wakeup.waker_tid > 0 {
                 tracker.introduce(wakeup.waker_pid, wakeup.waker_tid);
             }
-            let wakeup = Wakeup { pid: thread.pid, kernel_chain, ..wakeup };
+            let (waker_pid, waker_tid) = host.unwrap_or((wakeup.waker_pid, wakeup.waker_tid));
+            let is_plain = host.is_none()
+                && (waker_tid == 0 || self.threads.contains_key(&waker_tid))
+                && !tracker.is_kernel_thread(waker_pid);
+            if let Some(wakers) = self.wakers.as_mut().filter(|_| !is_plain) {
+                let source = wakers.source(&Wakeup { waker_pid, waker_tid, ..wakeup });
+                tracker.outlet.sheddable(wakeup.time, &source, LossKind::Switches);
+            }
+            let wakeup = Wakeup { pid: thread.pid, ..wakeup };
             tracker.outlet.sheddable(wakeup.time, &wakeup, LossKind::Switches);
         }
         self.chains.clear();
@@ -182,11 +260,13 @@ impl Sleepers {
 
     fn ration(&mut self, events: &Events, time: Nanos) {
         for (&cpu, allowance) in &mut self.allowances {
-            allowance.paid_until = allowance.paid_until.min(time + SECOND + 50 * MILLISECOND);
-            let limit = if allowance.exhausted { SECOND - 100 * MILLISECOND } else { SECOND };
-            if (allowance.paid_until > time + limit) != allowance.exhausted {
-                allowance.exhausted = !allowance.exhausted;
-                events.set_dense_wait_stacks(cpu, !allowance.exhausted);
+            if let Some(enabled) = allowance.change(time) {
+                events.set_dense_wait_stacks(cpu, enabled);
+            }
+        }
+        for (&cpu, allowance) in &mut self.waker_allowances {
+            if let Some(enabled) = allowance.change(time) {
+                events.set_waker_stacks(cpu, enabled);
             }
         }
     }
@@ -245,7 +325,8 @@ impl Sleepers {
         !self.readings.is_empty() || self.is_thinning()
     }
 
-    pub fn sweep(&mut self, tracker: &Tracker) {
+    pub fn sweep(&mut self, time: Nanos, tracker: &Tracker) {
+        self.wakers.iter_mut().for_each(|wakers| wakers.sweep(time));
         self.threads.retain(|&tid, thread| tracker.has_thread(thread.pid, tid));
     }
 }

@@ -42,7 +42,7 @@ struct Merged {
     microseconds: [Nanos; 2],
 }
 
-pub(super) struct Ledger {
+pub(super) struct WaitSampleWriter {
     events: [EventId; 2],
     /// By thread and class.
     last_stacks: FxHashMap<(ThreadId, u32), StackId>,
@@ -50,20 +50,22 @@ pub(super) struct Ledger {
     thinned: u64,
 }
 
-impl Ledger {
+impl WaitSampleWriter {
     pub fn new(builder: &mut Builder) -> Self {
         let events = [("blocked", EventKind::Blocked), ("runnable", EventKind::Runnable)]
             .map(|(name, kind)| builder.add_event(name, kind, Unit::Microseconds, None));
         Self { events, last_stacks: FxHashMap::default(), merged: FxHashMap::default(), thinned: 0 }
     }
 
+    /// Returns the stack that it is charged to.
     #[inline]
-    pub fn add(&mut self, builder: &mut Builder, wait: Wait) {
+    pub fn add(&mut self, builder: &mut Builder, wait: Wait) -> Option<StackId> {
         let (thread, class, microseconds) = (wait.thread, wait.class(), wait.microseconds());
         let alone = Merged { time: wait.start, cpu: wait.cpu, microseconds };
         if let Some(stack) = wait.stack {
             self.last_stacks.insert((thread, class), stack);
-            return store(builder, self.events, thread, stack, &alone);
+            store(builder, self.events, thread, stack, &alone);
+            return Some(stack);
         }
         let others = (1..=LAST_SHORT_CLASS).filter(|_| (1..=LAST_SHORT_CLASS).contains(&class));
         let stack = [class]
@@ -75,6 +77,7 @@ impl Ledger {
         let merged = self.merged.entry((thread, stack.copied()));
         let merged = merged.or_insert(Merged { microseconds: [0; 2], ..alone });
         merged.microseconds = [0, 1].map(|part| merged.microseconds[part] + microseconds[part]);
+        stack.copied()
     }
 
     /// Stores the merged waits, and says how many there were.
