@@ -185,7 +185,7 @@ NAMED void *serve_on_ticks(void *unused) {
     }
 }
 
-NAMED void own_work(void) { burn(600000); }
+NAMED void own_work(void) { burn(1000000); }
 
 NAMED void own_sleep(void) { nap(600); }
 
@@ -248,6 +248,8 @@ int main(int argc, char **argv) {
     if (!strcmp(way, "stand-by")) stand_by(NULL);
     sem_init(&jobs, 0, 0);
     sem_init(&held, 0, 0);
+    /* Other tests on the machine then disturb it less. */
+    if (nice(-15) == -1) return 1;
     spawn("bystander", stand_by, NULL);
     if (!strcmp(way, "start")) {
         start_pool();

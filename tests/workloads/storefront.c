@@ -1,7 +1,7 @@
 /* Two D-Bus services, of which one calls the other, and their client.
  *
  *   storefront store          Save writes synchronously for 640 ms
- *   storefront index          takes 640 ms in load_index to start, and Find then answers at once
+ *   storefront index          takes a second in load_index to start, and Find then answers at once
  *   storefront front          Lookup waits for Store.Save, Search for Index.Find, and Later for a
  *                             timer, while other calls are served; Chat answers at once
  *   storefront call METHOD    calls Front once
@@ -34,7 +34,7 @@ NAMED void write_records(void) {
     close(file);
 }
 
-NAMED int load_index(void) { return usleep(SLOW_MS * 1000) + 1; }
+NAMED int load_index(void) { return usleep(1000000) + 1; }
 
 static void on_answer(GObject *source, GAsyncResult *result, void *call) {
     g_dbus_method_invocation_return_value(call, NULL);
@@ -57,7 +57,7 @@ static void on_call(GDBusConnection *connection, const char *sender, const char 
     } else if (g_str_equal(method, "Search")) {
         pass_on(call, "org.example.Index", "Find");
     } else if (g_str_equal(method, "Later")) {
-        g_timeout_add(SLOW_MS, on_timer, call);
+        g_timeout_add(1500, on_timer, call);
     } else {
         if (g_str_equal(method, "Save")) write_records();
         g_dbus_method_invocation_return_value(call, NULL);

@@ -79,16 +79,17 @@ impl Analysis {
     }
 
     /// Answers a query. The first one for a weight or a shape is slow on a large profile.
+    /// The weight `critical` is empty where [`critical_path`](Self::critical_path) fails.
     pub fn view(&self, query: &Query, cancel: &Cancel) -> Result<View, Error> {
         let (profile, weight) = (self.profile(), query.weight);
         let is_critical = weight == Weight::Critical;
-        let path = is_critical.then(|| self.critical_path(&query.selection)).transpose()?;
+        let path = is_critical.then(|| self.critical_path(&query.selection).ok()).flatten();
         let hides_idle = query.shape.hide_idle && weight.has_idle_time(profile);
         let subject = path.as_ref().map(|path| path.subject.clone());
         let series_key = SeriesKey { weight, subject, hides_idle };
         let series = self.0.series.get(&series_key, || {
             Ok(match &path {
-                Some(path) => Series::of_path(profile, path),
+                Some(path) => Series::of_path(profile, &path.samples(0..path.stretches.len())),
                 None if hides_idle => {
                     Series::new(profile, weight).without_idle(profile, self.idleness())
                 }
@@ -107,6 +108,19 @@ impl Analysis {
         );
         let paths = self.0.paths.get(&key, || Paths::new(profile, &series, &key.1))?;
         View::new(self.clone(), query.clone(), series, paths, cancel)
+    }
+
+    /// The stacks of the stretches of `path` that have these indices.
+    pub fn view_of_stretches(
+        &self,
+        path: &CriticalPath,
+        stretches: &[usize],
+        shape: &Shape,
+    ) -> Result<View, Error> {
+        let series = Series::of_path(self.profile(), &path.samples(stretches.iter().copied()));
+        let paths = Paths::new(self.profile(), &series, shape)?;
+        let query = Query { weight: Weight::Critical, shape: shape.clone(), ..Query::default() };
+        View::new(self.clone(), query, Arc::new(series), Arc::new(paths), &Cancel::new())
     }
 
     pub fn waits(&self) -> &Waits {

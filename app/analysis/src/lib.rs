@@ -42,7 +42,7 @@ mod weight;
 pub use analysis::Analysis;
 pub use categories::{Categories, Category, CategoryId};
 pub use compare::{Basis, Change, ChangeBox, Comparison, FunctionChange};
-pub use critical::{CriticalPath, PathCall, Stretch, Subject};
+pub use critical::{CriticalPath, PathCall, PathCause, Stretch, Subject};
 pub use error::{Cancel, Error};
 pub use figures::lost;
 pub use findings::{Finding, FindingKind, Page, losses};

@@ -15,7 +15,7 @@ pub struct Query {
 
 impl Query {
     /// The selection that samples must fit. A thread that is the subject of a critical path does
-    /// not keep the other threads off it.
+    /// not keep the other threads off it, and nor does the process of a call or a mark.
     pub(crate) fn samples_selection(&self, profile: &Snapshot) -> Selection {
         let Selection { threads, marks, call, time, .. } = &self.selection;
         let is_about_threads = marks.is_none()
@@ -23,6 +23,9 @@ impl Query {
             && (threads.is_some() || launched_command(profile).is_none());
         if self.weight == Weight::Critical && is_about_threads {
             return Selection { time: time.clone(), ..Selection::default() };
+        }
+        if self.weight == Weight::Critical && (marks.is_some() || call.is_some()) {
+            return Selection { processes: None, ..self.selection.clone() };
         }
         self.selection.clone()
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smolder_model::*;
 
 use crate::states::Idleness;
-use crate::{CriticalPath, Scope, Weight, heap};
+use crate::{Scope, Weight, heap};
 
 const NANOS_PER_MICRO: f64 = 1000.0;
 
@@ -109,13 +109,13 @@ impl Series {
         wait_length(micros)
     }
 
-    pub fn of_path(profile: &Snapshot, path: &CriticalPath) -> Self {
+    pub fn of_path(profile: &Snapshot, samples: &[Sample]) -> Self {
         let counting = Counting { are_waits: true, ..Counting::new(Noise::Exact) };
         let part = |samples: &[Sample]| {
             let block = Block::new(samples.iter().copied().collect(), profile);
             Part::new(None, &Arc::new(block), counting)
         };
-        Self { parts: path.samples.chunks(BLOCK_SAMPLES).map(part).collect(), idle: Vec::new() }
+        Self { parts: samples.chunks(BLOCK_SAMPLES).map(part).collect(), idle: Vec::new() }
     }
 }
 

@@ -113,7 +113,11 @@ impl Filters {
         };
         let query =
             Query { weight, selection: self.selection(analysis)?, shape: self.shape(profile)? };
-        Ok(if weight == Weight::Critical { for_critical_path(query) } else { query })
+        if weight == Weight::Critical {
+            // A view without a path would be empty, and not say why.
+            analysis.critical_path(&query.selection)?;
+        }
+        Ok(query)
     }
 
     /// Says which of the filters a view of this topic cannot apply, and why.
@@ -239,14 +243,6 @@ impl Filters {
             inlined: !self.no_inline,
         })
     }
-}
-
-/// `--call` keeps the serving process, but its path leads through others.
-pub fn for_critical_path(mut query: Query) -> Query {
-    if query.selection.call.is_some() {
-        query.selection.processes = None;
-    }
-    Query { weight: Weight::Critical, ..query }
 }
 
 fn served(analysis: &Analysis, call: u32) -> anyhow::Result<ServedCall> {

@@ -43,7 +43,6 @@ fn recording() -> Snapshot {
 fn the_golden_file_of_waits_opens_whole() {
     let mut bytes = Vec::new();
     smolder_store::write(&recording(), &mut bytes).unwrap();
-    std::fs::write("tests/golden/waits.smolder", &bytes).unwrap(); // ONCE
     assert_eq!(smolder_store::read(&bytes).unwrap(), recording());
     assert_eq!(smolder_store::read(include_bytes!("golden/waits.smolder")).unwrap(), recording());
 }

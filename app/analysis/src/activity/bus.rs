@@ -100,8 +100,8 @@ pub struct ServedCall {
 impl ServedCall {
     /// What the serving process did meanwhile, or all processes if it is not known.
     pub fn selection(&self) -> Selection {
-        let (time, processes) = (Some(vec![self.span.clone()]), self.process.map(|id| vec![id]));
-        Selection { time, processes, ..Selection::default() }
+        let processes = self.process.map(|id| vec![id]);
+        Selection { call: Some(self.clone()), processes, ..Selection::default() }
     }
 }
 

@@ -3,6 +3,8 @@
 //! A bus serves everyone, and GDBus's worker every thread of its process, so whoever last woke one
 //! of them need not be the one whose message it passed on. The messages say who that was.
 
+use std::ops::Range;
+
 use smolder_model::*;
 
 use super::Threads;
@@ -40,8 +42,12 @@ impl<'a> Traffic<'a> {
         let profile = &**analysis.profile();
         let is_broker =
             |&id: &ThreadId| BROKERS.contains(&&profile.strings[profile.process_of(id).name]);
-        let brokers =
-            profile.threads.ids().filter(is_broker).map(|id| profile.threads[id].tid).collect();
+        let mut brokers = Vec::from_iter(
+            profile.threads.ids().filter(is_broker).map(|id| profile.threads[id].tid),
+        );
+        // A service that dbus-daemon starts bears its name until its exec.
+        brokers
+            .retain(|&tid| threads.before(tid, Nanos::MAX).is_some_and(|(_, id)| is_broker(&id)));
         Self { profile, activity: analysis.activity(), waits: analysis.waits(), threads, brokers }
     }
 
@@ -53,6 +59,10 @@ impl<'a> Traffic<'a> {
         &self.profile.strings[thread_name(self.profile, thread)] == WORKER
     }
 
+    pub fn is_broker(&self, tid: i32) -> bool {
+        self.brokers.contains(&tid)
+    }
+
     pub fn is_from_bus(&self, message: u32) -> bool {
         &self.profile.strings[self.delivery(message).message.sender] == "org.freedesktop.DBus"
     }
@@ -61,10 +71,9 @@ impl<'a> Traffic<'a> {
     pub fn delivered(&self, wait: &Wait) -> Option<u32> {
         let woken = wait.woken();
         let broker_woken = match wait.waker {
-            Actor::Thread(id) if self.brokers.contains(&self.profile.threads[id].tid) => self
-                .waits
-                .before(self.profile.threads[id].tid, woken)
-                .map_or(woken, |it| it.woken()),
+            Actor::Thread(id) if self.is_broker(self.profile.threads[id].tid) => {
+                self.last_sleep(id, woken).map_or(woken, |it| it.woken())
+            }
             Actor::Outside(name) if BROKERS.contains(&&self.profile.strings[name]) => woken,
             _ => return None,
         };
@@ -88,26 +97,41 @@ impl<'a> Traffic<'a> {
     pub fn passed_on(&self, wait: &Wait) -> Option<u32> {
         match wait.waker {
             Actor::Thread(id) if self.is_worker(id) => {
-                self.delivered(&self.waits.before(self.profile.threads[id].tid, wait.woken())?)
+                self.delivered(&self.last_sleep(id, wait.woken())?)
             }
             _ => self.delivered(wait),
         }
     }
 
-    /// Whether a service got this message for the sake of `call`: it is that call, or it answers
-    /// one that the service made right after it got such a message.
-    pub fn is_part_of(&self, mut message: u32, call: u32) -> bool {
-        let service = self.delivery(call).destination.pid;
-        while message > call {
-            let delivery = self.delivery(message);
-            let Some((asked, _)) = delivery.partner.filter(|_| !delivery.is_call()) else { break };
-            let mut earlier = (0..asked).rev().take(SEARCH);
-            match earlier.find(|&index| self.delivery(index).destination.pid == service) {
-                Some(cause) => message = cause,
-                None => break,
-            }
-        }
-        message == call
+    fn last_sleep(&self, thread: ThreadId, time: Nanos) -> Option<Wait> {
+        let tid = self.profile.threads[thread].tid;
+        let before = |wait: &Wait| self.waits.before(tid, wait.time);
+        let waits = std::iter::successors(self.waits.before(tid, time), before);
+        waits.take(SEARCH).find(|wait| wait.kind != WaitKind::Preempted)
+    }
+
+    /// Whether a message answers a call that a service made for the sake of `call`. Of the calls
+    /// that it was serving from before its own until after the answer, that is the shortest.
+    pub fn is_reply_for(&self, message: u32, call: u32) -> bool {
+        let reply = self.delivery(message);
+        let served = self.delivery(call);
+        let Some((asked, _)) = reply.partner.filter(|_| !reply.is_call()) else { return false };
+        let length_around = |outer: Delivery| {
+            let (end, _) =
+                outer.partner.filter(|_| outer.destination.pid == reply.destination.pid)?;
+            let span = outer.span().filter(|_| end > message)?;
+            Some(span.end.saturating_sub(span.start))
+        };
+        let Some(length) = length_around(served).filter(|_| asked > call) else { return false };
+        let others = (0..asked).rev().take(SEARCH).map(|index| self.delivery(index));
+        others.filter_map(length_around).all(|other| other >= length)
+    }
+
+    /// The last message within `span` of which [`is_reply_for`](Self::is_reply_for) holds.
+    pub fn last_reply_for(&self, call: u32, span: Range<Nanos>) -> Option<u32> {
+        let messages = &self.profile.tables.bus_messages;
+        let index_at = |time: Nanos| messages.partition_point(|it| it.time < time) as u32;
+        (index_at(span.start)..index_at(span.end)).rfind(|&index| self.is_reply_for(index, call))
     }
 
     /// `None` if the sender's waits were not recorded.
@@ -135,8 +159,10 @@ impl<'a> Traffic<'a> {
         self.brokers.iter().filter_map(woke).max_by_key(|origin| origin.time).or_else(|| {
             let threads = self.threads.of_process(pid, time);
             let fit = |&id: &ThreadId| (self.is_worker(id), self.threads.last_active(id, time));
-            let tid = self.profile.threads[threads.max_by_key(fit)?].tid;
-            Some(Origin { tid, time, broker: None })
+            let sender = threads.max_by_key(fit)?;
+            // A busy broker reads a message some time after its sender has gone back to sleep.
+            let time = self.threads.last_active(sender, time);
+            Some(Origin { tid: self.profile.threads[sender].tid, time, broker: None })
         })
     }
 

@@ -1,6 +1,7 @@
 //! The critical path: the chain of threads that a call, a mark, a thread or a command waited for.
 
 mod bus;
+mod causes;
 mod owner;
 mod sentence;
 mod stacks;
@@ -10,10 +11,11 @@ mod walk;
 
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
 use smolder_model::{Actor, Nanos, Sample, StackId, ThreadId};
 
 use crate::{Analysis, Error, Reason, Sentence, State};
+pub use causes::PathCause;
+use stacks::Part;
 pub use subject::Subject;
 pub(crate) use subject::launched_command;
 use threads::Threads;
@@ -29,8 +31,8 @@ pub struct CriticalPath {
     pub calls: Vec<PathCall>,
     /// How long the subject took, and the largest cause.
     pub sentence: Sentence,
-    /// The weight `critical`. Each lasts for its weight, as a wait does.
-    pub(crate) samples: Vec<Sample>,
+    /// In order of time.
+    parts: Vec<Part>,
 }
 
 /// A time in which the path stays with one thread, for one reason.
@@ -76,25 +78,86 @@ impl CriticalPath {
         for (tid, span) in subject.spans(analysis, &threads).into_iter().rev() {
             walk.follow_thread(tid, span);
         }
-        let (mut stretches, calls) = walk.finish();
+        let (mut stretches, mut calls) = walk.finish();
+        if let Some(times) = subject.selected_times() {
+            stretches = cut_to(&stretches, times);
+            calls.retain(|call| overlapping(times, &call.span).next().is_some());
+        }
         if stretches.is_empty() {
             return Err(Error::SubjectNotRecorded);
         }
         let parts = stacks::divide(analysis.profile(), &mut stretches);
         let sentence = sentence::explain(analysis, subject, &stretches, &calls, &parts);
-        let samples = stacks::samples(&parts);
-        Ok(Self { subject: subject.clone(), stretches, calls, sentence, samples })
+        Ok(Self { subject: subject.clone(), stretches, calls, sentence, parts })
     }
 
     pub fn length(&self) -> Nanos {
         length(&self.stretches)
     }
 
-    /// In the order in which the path first reaches them.
-    pub fn threads(&self) -> Vec<ThreadId> {
-        let mut seen = FxHashSet::default();
-        self.stretches.iter().map(|it| it.thread).filter(|&thread| seen.insert(thread)).collect()
+    /// From the start of its first stretch to the end of its last.
+    pub fn span(&self) -> Range<Nanos> {
+        self.stretches[0].span.start..self.stretches[self.stretches.len() - 1].span.end
     }
+
+    /// The indices of each run of stretches that stays with one thread.
+    pub fn steps(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+        let stays = |a: &Stretch, b: &Stretch| a.thread == b.thread && a.span.end == b.span.start;
+        self.stretches.chunk_by(stays).scan(0, |end, step| {
+            *end += step.len();
+            Some(*end - step.len()..*end)
+        })
+    }
+
+    /// The weight `critical` of the stretches with these indices. Each sample lasts for its weight,
+    /// as a wait does.
+    pub(crate) fn samples(&self, stretches: impl IntoIterator<Item = usize>) -> Vec<Sample> {
+        stacks::samples(self.span().start, self.parts_of(stretches))
+    }
+
+    fn parts_of(&self, stretches: impl IntoIterator<Item = usize>) -> impl Iterator<Item = &Part> {
+        stretches.into_iter().flat_map(|index| {
+            let later = &self.parts[self.parts.partition_point(|part| part.stretch < index)..];
+            later.iter().take_while(move |part| part.stretch == index)
+        })
+    }
+}
+
+impl Analysis {
+    /// The call that was waiting for this one, if there is one.
+    pub fn enclosing_call(&self, call: u32) -> Option<u32> {
+        /// How many earlier messages are looked at, and how many calls among them are walked.
+        const SEARCH: usize = 10_000;
+        const WALKS: usize = 4;
+        let inner = self.activity().delivery(call);
+        let end = inner.span()?.end;
+        let encloses = |&index: &u32| {
+            let outer = self.activity().delivery(index);
+            outer.destination.pid == inner.sender.pid
+                && outer.span().is_some_and(|it| it.end >= end)
+        };
+        let mut candidates = (0..call).rev().take(SEARCH).filter(encloses).take(WALKS);
+        candidates.find(|&outer| {
+            let path = CriticalPath::new(self, &Subject::Call(outer));
+            path.is_ok_and(|path| path.calls.iter().any(|nested| nested.call == call))
+        })
+    }
+}
+
+/// The parts of `span` that lie in `times`, which are sorted and apart.
+fn overlapping(times: &[Range<Nanos>], span: &Range<Nanos>) -> impl Iterator<Item = Range<Nanos>> {
+    let later = &times[times.partition_point(|time| time.end <= span.start)..];
+    let within = later.iter().take_while(|time| time.start < span.end);
+    within.map(|time| time.start.max(span.start)..time.end.min(span.end))
+}
+
+fn cut_to(stretches: &[Stretch], times: &[Range<Nanos>]) -> Vec<Stretch> {
+    let mut kept = Vec::new();
+    for stretch in stretches {
+        let spans = overlapping(times, &stretch.span).filter(|span| !span.is_empty());
+        kept.extend(spans.map(|span| Stretch { span, ..stretch.clone() }));
+    }
+    kept
 }
 
 fn length<'a>(stretches: impl IntoIterator<Item = &'a Stretch>) -> Nanos {

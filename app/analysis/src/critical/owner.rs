@@ -3,7 +3,7 @@
 //! A request to a thread that is already awake leaves no wakeup. Going from waker to waker would
 //! then follow that thread's own affairs for good, and miss all that the requester did before.
 
-use smolder_model::{Actor, Nanos, Wait, WaitKind};
+use smolder_model::{Actor, Nanos, Snapshot, Wait, WaitKind};
 
 use crate::Waits;
 
@@ -27,10 +27,11 @@ impl Owner {
     }
 
     /// Whether `wait` was a mere pause in long work, such as for a lock that was held for a moment.
-    pub fn only_paused(&self, waits: &Waits, wait: &Wait) -> bool {
+    pub fn only_paused(&self, profile: &Snapshot, waits: &Waits, wait: &Wait) -> bool {
         let since = wait.time.saturating_sub(wait.blocked().saturating_mul(BRIEF));
         let mut recent = self.earlier(waits, wait).take_while(|earlier| earlier.end() > since);
-        recent.all(|earlier| earlier.kind == WaitKind::Preempted)
+        let born = profile.threads[wait.thread].start.unwrap_or(profile.start);
+        since >= born && recent.all(|earlier| earlier.kind == WaitKind::Preempted)
     }
 
     /// When `wait` began, counting the times that it timed out, only to wait in the same place again.

@@ -1,10 +1,8 @@
 //! Says in one sentence where most of a path's time went.
 
-use std::hash::Hash;
-
-use rustc_hash::FxHashMap;
 use smolder_model::*;
 
+use super::causes::{largest, total};
 use super::stacks::Part;
 use super::{PathCall, Stretch, Subject, length};
 use crate::labels::thread_name;
@@ -28,7 +26,9 @@ pub(super) fn explain(
         && in_function[0].function.is_some_and(|id| !profile.functions[id].unnamed);
     let cause = if is_one_place { in_function } else { cause };
     let example = largest(&cause, |part| (part.thread, part.stack))[0];
-    let other = stretch(largest(&cause, |part| stretch(part).other)[0]).other;
+    let of_one_other = largest(&cause, |part| stretch(part).other);
+    let is_one_other = total(&of_one_other) >= total(&cause) / 4 * 3;
+    let other = if is_one_other { stretch(of_one_other[0]).other } else { Actor::Unknown };
     let reason = stretch(example).reason;
 
     let names = Names { analysis, calls };
@@ -48,6 +48,8 @@ pub(super) fn explain(
     };
     let took = if has_several {
         N_("`{subject}` took {length} in all")
+    } else if subject.is_cut_to(length(stretches), profile) {
+        N_("`{subject}`, over {length}")
     } else {
         N_("`{subject}` took {length}")
     };
@@ -112,19 +114,6 @@ fn phrase(reason: Reason, other: Actor) -> &'static str {
     }
 }
 
-/// The parts that share the key with the most time. Never empty unless `parts` is.
-fn largest<'a, K: Eq + Hash>(parts: &[&'a Part], key: impl Fn(&Part) -> K) -> Vec<&'a Part> {
-    let mut groups: FxHashMap<K, Vec<&Part>> = FxHashMap::default();
-    for part in parts {
-        groups.entry(key(part)).or_default().push(part);
-    }
-    groups.into_values().max_by_key(|group| (total(group), group[0].span.start)).unwrap_or_default()
-}
-
-fn total(parts: &[&Part]) -> Nanos {
-    parts.iter().map(|part| part.length()).fold(0, Nanos::saturating_add)
-}
-
 /// Whose work the subject is.
 struct Owner {
     name: String,
@@ -162,7 +151,7 @@ impl Names<'_> {
                 (name.into(), Some(of_thread(last)))
             }
             Subject::Thread(thread, _) => (of_thread(*thread).name, Some(of_thread(*thread))),
-            Subject::Command(process) => {
+            Subject::Command(process, _) => {
                 let Process { name, pid, .. } = profile.processes[*process];
                 let name = String::from(&profile.strings[name]);
                 (name.clone(), Some(Owner { name, pid, tid: Some(pid) }))

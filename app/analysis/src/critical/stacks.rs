@@ -9,6 +9,7 @@ use super::Stretch;
 use crate::{Reason, own_function};
 
 /// Some of a stretch's time, under one stack.
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Part {
     pub stretch: usize,
     pub span: Range<Nanos>,
@@ -88,8 +89,7 @@ fn cpu_samples(profile: &Snapshot, stretches: &[Stretch]) -> Vec<Sample> {
 
 /// The ends are rounded to microseconds, not the lengths, so that short parts add up. They are
 /// counted from the path's start, so that none reaches out of the subject.
-pub(super) fn samples(parts: &[Part]) -> Vec<Sample> {
-    let origin = parts.first().map_or(0, |part| part.span.start);
+pub(super) fn samples<'a>(origin: Nanos, parts: impl Iterator<Item = &'a Part>) -> Vec<Sample> {
     let micros = |time: Nanos| time.saturating_sub(origin) / 1000;
     let sample = |part: &Part| Sample {
         time: origin + micros(part.span.start) * 1000,
@@ -98,5 +98,5 @@ pub(super) fn samples(parts: &[Part]) -> Vec<Sample> {
         cpu: UNKNOWN_CPU,
         weight: (micros(part.span.end) - micros(part.span.start)) as f64,
     };
-    parts.iter().map(sample).filter(|sample| sample.weight > 0.0).collect()
+    parts.map(sample).filter(|sample| sample.weight > 0.0).collect()
 }

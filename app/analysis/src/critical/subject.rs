@@ -14,8 +14,8 @@ pub enum Subject {
     Marks(Marks),
     /// Over these times, which are sorted and apart.
     Thread(ThreadId, Vec<Range<Nanos>>),
-    /// From its start to its exit.
-    Command(ProcessId),
+    /// From its start to its exit, of which only these times are kept.
+    Command(ProcessId, Vec<Range<Nanos>>),
 }
 
 impl Analysis {
@@ -29,12 +29,12 @@ impl Analysis {
         if let Some(marks) = selection.marks {
             return Some(Subject::Marks(marks));
         }
+        let scope = self.scope(selection);
         if selection.threads.is_none()
             && let Some(command) = launched_command(profile)
         {
-            return Some(Subject::Command(command));
+            return Some(Subject::Command(command, scope.ranges().into()));
         }
-        let scope = self.scope(selection);
         let is_alive = |&id: &ThreadId| {
             let life = life(profile, id);
             scope.has_thread(id) && scope.overlaps(life.start, life.end.saturating_sub(life.start))
@@ -59,6 +59,28 @@ impl Analysis {
 }
 
 impl Subject {
+    /// The times that are kept of the path, if not all of it is.
+    pub(super) fn selected_times(&self) -> Option<&[Range<Nanos>]> {
+        match self {
+            Self::Thread(_, spans) | Self::Command(_, spans) => Some(spans),
+            Self::Call(_) | Self::Marks(_) => None,
+        }
+    }
+
+    /// Whether `length` is that of a mere part of the subject's life.
+    pub(super) fn is_cut_to(&self, length: Nanos, profile: &Snapshot) -> bool {
+        match self {
+            Self::Call(_) | Self::Marks(_) => false,
+            Self::Command(_, spans) => {
+                !spans.iter().any(|span| span.start <= profile.start && profile.end <= span.end)
+            }
+            Self::Thread(thread, _) => {
+                let row = &profile.threads[*thread];
+                row.start.zip(row.end).is_none_or(|(start, end)| length < end.saturating_sub(start))
+            }
+        }
+    }
+
     /// Each time to explain, with the thread at its end. They are sorted and apart. A call's path
     /// starts from its reply instead.
     pub(super) fn spans(&self, analysis: &Analysis, threads: &Threads) -> Vec<(i32, Range<Nanos>)> {
@@ -66,9 +88,19 @@ impl Subject {
         match self {
             Self::Call(_) => Vec::new(),
             Self::Thread(thread, spans) => {
-                spans.iter().map(|span| (profile.threads[*thread].tid, span.clone())).collect()
+                let mut walked: Vec<(i32, Range<Nanos>)> = Vec::new();
+                for span in spans {
+                    // Only the end of a wait says what it was for.
+                    let wait = analysis.waits().at(*thread, span.end.saturating_sub(1));
+                    let end = wait.map_or(span.end, |wait| wait.end().max(span.end));
+                    match walked.last_mut().filter(|(_, last)| last.end > span.start) {
+                        Some((_, last)) => last.end = last.end.max(end),
+                        None => walked.push((profile.threads[*thread].tid, span.start..end)),
+                    }
+                }
+                walked
             }
-            Self::Command(id) => {
+            Self::Command(id, _) => {
                 let command = &profile.processes[*id];
                 let images = profile.processes.iter().filter(|image| image.pid == command.pid);
                 let mut end = command.end;
@@ -78,15 +110,7 @@ impl Subject {
                     }
                 }
                 let span = within(profile, command.start, end);
-                let last = threads.of_process(command.pid, span.end).max_by_key(|&id| {
-                    (life(profile, id).end.min(span.end), profile.threads[id].tid == command.pid)
-                });
-                // Other threads end a moment after the one that called `exit`.
-                let main_end =
-                    threads.before(command.pid, span.end).map(|(_, id)| life(profile, id).end);
-                let outlived = main_end.is_some_and(|end| span.end.saturating_sub(end) > EXIT_TIME);
-                let tid =
-                    last.filter(|_| outlived).map_or(command.pid, |id| profile.threads[id].tid);
+                let tid = last_thread(analysis, threads, command.pid, span.end);
                 vec![(tid, span)]
             }
             Self::Marks(marks) => {
@@ -107,8 +131,23 @@ impl Subject {
     }
 }
 
-/// The longest that a process takes to end its other threads.
+/// The longest that a thread takes to end, once it has a CPU.
 const EXIT_TIME: Nanos = 20_000_000;
+
+/// The main thread, unless another went on working after it. `exit` ends the others a moment later.
+fn last_thread(analysis: &Analysis, threads: &Threads, pid: i32, end: Nanos) -> i32 {
+    let profile = &**analysis.profile();
+    let end_of = |id: ThreadId| life(profile, id).end.min(end);
+    let main_end = threads.before(pid, end).map_or(end, |(_, id)| end_of(id));
+    let has_outlived = |&id: &ThreadId| {
+        let later = analysis.waits().of_thread(id).filter(|wait| wait.end() > main_end);
+        let delays = later.map(|wait| wait.delay.min(wait.end().saturating_sub(main_end)));
+        let delay = delays.fold(0, Nanos::saturating_add);
+        end_of(id).saturating_sub(main_end).saturating_sub(delay) > EXIT_TIME
+    };
+    let last = threads.of_process(pid, end).max_by_key(|&id| end_of(id));
+    last.filter(has_outlived).map_or(pid, |id| profile.threads[id].tid)
+}
 
 /// A mark has only a pid. Its thread is one that ran at both its ends, and the first one if in doubt.
 fn marking_thread(

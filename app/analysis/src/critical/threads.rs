@@ -5,9 +5,6 @@ use smolder_model::{Nanos, Snapshot, ThreadId};
 
 use crate::{Analysis, Waits};
 
-/// Some kernels report a thread's exit just after it has woken the one that joins it.
-const LAST_STEPS: Nanos = 1_000_000;
-
 pub(super) struct Threads<'a> {
     profile: &'a Snapshot,
     waits: &'a Waits,
@@ -48,10 +45,14 @@ impl<'a> Threads<'a> {
         })
     }
 
-    /// Whether a thread was ending at `time`.
-    pub fn is_ending(&self, tid: i32, time: Nanos) -> bool {
+    pub fn pid(&self, tid: i32, time: Nanos) -> Option<i32> {
+        self.before(tid, time).map(|(_, id)| self.profile.process_of(id).pid)
+    }
+
+    /// A thread wakes its parent after its exit has been reported.
+    pub fn has_ended(&self, tid: i32, time: Nanos) -> bool {
         let end = self.before(tid, time).and_then(|(_, id)| self.profile.threads[id].end);
-        end.is_some_and(|end| end <= time.saturating_add(LAST_STEPS))
+        end.is_some_and(|end| end <= time)
     }
 
     /// The last moment up to `time` at which a thread was not blocked.

@@ -83,13 +83,14 @@ fn slow_method(view: &View, method: &MethodSummary) -> Finding {
         .with("service", activity.peer_name(call.destination, call.message.time));
     let finding = Finding::new(FindingKind::SlowMethod, statement).and(parties);
 
-    let selection =
-        Selection { call: activity.served_call(method.slowest), ..Selection::default() };
-    if let Ok(path) = view.analysis().critical_path(&selection) {
+    let served = activity.served_call(method.slowest);
+    if let Some(selection) = served.as_ref().map(|call| call.selection())
+        && let Ok(path) = view.analysis().critical_path(&selection)
+    {
         let query = Query { selection, weight: Weight::Critical, ..view.query().clone() };
         return finding.and(path.sentence.clone()).see(Page::CriticalPath, query);
     }
-    let served = selection.call.filter(|call| call.process.is_some());
+    let served = served.filter(|call| call.process.is_some());
     see_samples(finding, view, served.map(|call| call.selection()), Page::Bus)
 }
 

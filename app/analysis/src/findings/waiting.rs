@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use smolder_model::*;
 
 use super::{Finding, FindingKind, Page};
-use crate::{N_, Query, Reason, Selection, Sentence, Subject, View, Weight, lost, text};
+use crate::{N_, Query, Reason, Sentence, View, Weight, lost, text};
 
 /// In less time than this, starting up can be most of it.
 const SHORTEST_SPAN: Nanos = NANOS_PER_SECOND / 5;
@@ -22,17 +22,11 @@ pub(super) fn mostly_waiting(view: &View) -> Option<Finding> {
 fn what_it_waited_for(view: &View) -> Option<Finding> {
     let profile = view.profile();
     let mut selection = view.query().selection.clone();
-    if selection.call.is_some() || selection.marks.is_some() {
-        selection.processes = None;
-    } else if selection.threads.is_none() && selection != Selection::default() {
-        // This is not about the command as a whole, but about a process or a time.
-        let pid = match selection.processes.take() {
-            Some(_) => root_pid(&family(view)?)?,
-            None => match view.analysis().subject(&selection)? {
-                Subject::Command(process) => profile.processes[process].pid,
-                _ => root_pid(&family(view)?)?,
-            },
-        };
+    let has_subject =
+        selection.call.is_some() || selection.marks.is_some() || selection.threads.is_some();
+    if !has_subject && selection.processes.take().is_some() {
+        // This is about the selected program, and not about the command as a whole.
+        let pid = root_pid(&family(view)?)?;
         let threads = profile.threads.ids().filter(|&id| profile.threads[id].tid == pid);
         selection.threads = Some(threads.collect());
     }

@@ -82,7 +82,7 @@ fn mostly_waiting() {
     let linked = check(
         FindingKind::MostlyWaiting,
         recorded,
-        "`app` took 2.01 s: it spent an estimated 2.00 s in `nap`",
+        "`app`, over 2.01 s: it spent an estimated 2.00 s in `nap`",
         busy(),
     );
     assert_eq!(selves(&linked.unwrap())[0].0, "nap");

@@ -189,7 +189,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     args.filters.say_unapplied(args.view.topic(), analysis.profile(), &query);
     if args.view == Kind::CriticalPath {
-        query = filters::for_critical_path(query);
+        query.weight = Weight::Critical;
     }
     args.say_unused_options();
     let write = match args.view {

@@ -86,6 +86,11 @@ fn of_selection(profile: &Snapshot, selection: &Selection) -> Vec<Chip> {
         };
         chips.push(chip(label, |query| query.selection.threads = None));
     }
+    if let Some(call) = &selection.call {
+        let member = &profile.strings[profile.tables.bus_messages[call.call as usize].member];
+        let label = gettext_f("Call: {name}", &[("name", &member)]);
+        chips.push(chip(label, |query| query.selection.call = None));
+    }
     if let Some(marks) = selection.marks {
         let label = match marks {
             Marks::One(index) => gettext_f(

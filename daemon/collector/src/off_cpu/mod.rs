@@ -38,6 +38,7 @@ struct Thread {
     pid: i32,
     last_in: Nanos,
     last_block: Nanos,
+    last_preemption: Nanos,
     last_stack: Nanos,
 }
 
@@ -208,17 +209,19 @@ impl OffCpuTracker {
         let switch = &Switch { kernel_thread: tracker.is_kernel_thread(switch.pid), ..*switch };
         let thread = self.threads.entry(switch.tid).or_default();
         thread.pid = switch.pid;
+        let preempted = Some(thread.last_preemption).filter(|&time| time > thread.last_in);
         match switch.kind {
             SwitchKind::In | SwitchKind::InFromIdle => {
                 thread.last_in = thread.last_in.max(switch.time)
             }
             SwitchKind::Blocked => thread.last_block = thread.last_block.max(switch.time),
+            SwitchKind::Preempted => thread.last_preemption = switch.time,
             _ => {}
         }
         let is_recorded =
             |pid, tid| self.threads.contains_key(&tid) && !tracker.is_kernel_thread(pid);
         if let Some(wakers) = self.wakers.as_mut().filter(|_| !switch.kernel_thread)
-            && let Some(rival) = wakers.rival(switch, is_recorded)
+            && let Some(rival) = wakers.rival(switch, preempted, is_recorded)
         {
             tracker.outlet.sheddable(switch.time, &rival, LossKind::Switches);
         }

@@ -1,5 +1,7 @@
 //! Tells the client who is behind a wakeup or a wait for a CPU, where ids alone would not.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 use smolder_protocol::{Nanos, Rival, Switch, SwitchKind, Wakeup, WakeupSource};
 
@@ -8,6 +10,7 @@ use crate::{MILLISECOND, SECOND};
 
 /// A run that is shorter than this kept nobody waiting for long.
 const NOTABLE_RUN: Nanos = MILLISECOND / 5;
+const KEPT_RUNS: usize = 16;
 /// How many kernel threads in a row are passed through.
 const MAX_KERNEL_HOPS: usize = 3;
 
@@ -27,8 +30,16 @@ struct LastWakeup {
 #[derive(Default)]
 struct Cpu {
     running_since: Nanos,
-    /// The last notable run since it was idle: its pid, tid and end.
-    holder: Option<(i32, i32, Nanos)>,
+    /// The last notable ones since it was idle, latest first.
+    runs: VecDeque<Run>,
+}
+
+#[derive(Clone, Copy)]
+struct Run {
+    pid: i32,
+    tid: i32,
+    start: Nanos,
+    end: Nanos,
 }
 
 #[derive(Default)]
@@ -78,37 +89,43 @@ impl Wakers {
     /// Takes every switch that is seen, each CPU's in order of time.
     #[inline]
     pub fn note_switch(&mut self, switch: &Switch) {
+        let Switch { pid, tid, time, .. } = *switch;
         let cpu = self.cpus.entry(switch.cpu).or_default();
         match switch.kind {
-            SwitchKind::InFromIdle => *cpu = Cpu { running_since: switch.time, holder: None },
-            SwitchKind::In => cpu.running_since = switch.time,
-            _ if switch.tid > 0 && switch.time >= cpu.running_since + NOTABLE_RUN => {
-                cpu.holder = Some((switch.pid, switch.tid, switch.time));
+            SwitchKind::InFromIdle => {
+                cpu.running_since = time;
+                cpu.runs.clear();
+            }
+            SwitchKind::In => cpu.running_since = time,
+            _ if tid > 0 && time >= cpu.running_since + NOTABLE_RUN => {
+                cpu.runs.truncate(KEPT_RUNS - 1);
+                cpu.runs.push_front(Run { pid, tid, start: cpu.running_since, end: time });
             }
             _ => {}
         }
     }
 
-    /// Who has just had the CPU that a thread gets. `is_recorded` tells that by a pid and a tid.
+    /// Who had the CPU that a thread gets: for longest since `preempted`, or else last.
+    /// `is_recorded` tells that by a pid and a tid.
     #[inline]
     pub fn rival(
         &mut self,
         switch: &Switch,
+        preempted: Option<Nanos>,
         is_recorded: impl Fn(i32, i32) -> bool,
     ) -> Option<Rival<'_>> {
-        let (rival_pid, rival_tid, until) = self.cpus.get(&switch.cpu)?.holder?;
-        if switch.kind != SwitchKind::In
-            || rival_tid == switch.tid
-            || switch.time > until + MILLISECOND
-        {
-            return None;
-        }
-        let name = if is_recorded(rival_pid, rival_tid) {
-            &[][..]
-        } else {
-            &self.identity(rival_pid).name
+        let runs = &self.cpus.get(&switch.cpu).filter(|_| switch.kind == SwitchKind::In)?.runs;
+        let last = runs.front().filter(|last| switch.time <= last.end + MILLISECOND)?;
+        let since = preempted.unwrap_or(last.start);
+        let rivals = runs.iter().filter(|run| run.end > since && run.tid != switch.tid);
+        let time_of = |rival: &&Run| -> Nanos {
+            let own = rivals.clone().filter(|run| run.tid == rival.tid);
+            own.map(|run| run.end - run.start.max(since)).sum()
         };
-        Some(Rival { time: switch.time, until, tid: switch.tid, rival_pid, rival_tid, name })
+        let Run { pid, tid, end, .. } = *rivals.clone().max_by_key(time_of)?;
+        let name = if is_recorded(pid, tid) { &[][..] } else { &self.identity(pid).name };
+        let Switch { time, tid: waiter, .. } = *switch;
+        Some(Rival { time, until: end, tid: waiter, rival_pid: pid, rival_tid: tid, name })
     }
 
     pub fn sweep(&mut self, time: Nanos) {

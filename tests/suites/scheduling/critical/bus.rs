@@ -50,14 +50,14 @@ impl Shop {
         self.scratch.smolder(&["record", "-o", "out", "--off-cpu", "--session-bus"])
     }
 
-    /// Records the bus, the services, the bystander, and a client that calls each of `methods`.
+    /// Records the bus, the services, the bystander, and clients that call all `methods` at once.
     fn record_everyone(&self, methods: &str) {
         let mut running = ["front", "store"]
             .map(|name| self.start(self.scratch.command(self.scratch.join(name)).arg(name)));
         running.iter_mut().for_each(|service| service.wait_for_output("serving"));
         let chatter = self.start(self.scratch.command("./chatter").arg("chat"));
         let script = format!(
-            "until [ -e go ]; do sleep 0.05; done; for it in {methods}; do ./client call $it; done"
+            "until [ -e go ]; do sleep 0.05; done; for it in {methods}; do ./client call $it & done; wait"
         );
         let client = self.start(self.scratch.command("sh").args(["-ec", &script]));
         let mut recorder = self.recorder();
@@ -83,9 +83,9 @@ impl Shop {
 }
 
 #[test]
-fn each_call_leads_to_its_own_cause() {
+fn each_of_several_calls_at_once_leads_to_its_own_cause() {
     let Some(shop) = Shop::open() else { return };
-    shop.record_everyone("Lookup Search Later");
+    shop.record_everyone("Later Search Lookup");
 
     let lookup = shop.path_of("Lookup");
     lookup.assert_blames(|stack| stack.has("write_records"));
@@ -94,7 +94,8 @@ fn each_call_leads_to_its_own_cause() {
     assert!(lookup.text.contains("  org.example.Shop.Save"), "the nested call");
     let file_system = shop.scratch.command("stat").args(["-f", "-c", "%T", "."]).succeed().stdout;
     if file_system.trim() != "tmpfs" {
-        let is_blocked = |stretch: &serde_json::Value| stretch["state"] == "blocked";
+        let is_blocked =
+            |it: &serde_json::Value| it["state"] == "blocked" && it["function"] == "write_records";
         assert!(lookup.seconds(|it| it["reason"] == "disk") > 0.9 * lookup.seconds(is_blocked));
     }
 
@@ -104,7 +105,7 @@ fn each_call_leads_to_its_own_cause() {
 
     let later = shop.path_of("Later");
     later.assert_blames(|stack| stack.frames[0] == "front");
-    later.assert_says(&["`org.example.Front` spent", "timer"]);
+    later.assert_says(&["`org.example.Front` spent", "in `poll`"]);
 
     let summary = shop.scratch.smolder(&["report", "out"]).succeed().stdout;
     assert!(summary.contains("`client` made it to `org.example.Front`"), "{summary}");

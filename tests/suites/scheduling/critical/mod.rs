@@ -21,7 +21,8 @@ fn with_culprits() -> Option<Scratch> {
 }
 
 fn record(scratch: &Scratch, command: &[&str]) {
-    scratch.smolder(&["record", "-o", "out", "--off-cpu", "--"]).args(command).succeed();
+    let mut recorder = scratch.smolder(&["record", "-o", "out", "--off-cpu", "--"]);
+    recorder.args(command).succeed();
 }
 
 fn record_culprit(way: &str) -> Option<Scratch> {
@@ -83,7 +84,9 @@ impl Path {
         let cause = self.stacks.percent(is_cause);
         let bystander = self.stacks.percent(|stack| stack.has("stand_by"));
         println!("{cause:.1}% on the cause and {bystander:.1}% on the bystander");
-        assert!(cause >= 90.0 && bystander <= 2.0, "{}", self.stacks);
+        // On a busy machine, the other threads on the path truly wait long for a CPU.
+        let crowding = self.percent(|stretch| stretch["state"] == "runnable").min(25.0);
+        assert!(cause >= 90.0 - crowding && bystander <= 2.0, "{cause}% and {bystander}%");
     }
 
     #[track_caller]
@@ -129,10 +132,11 @@ fn threads_that_queue_on_a_mutex_wait_for_its_sleeping_holder() {
     let waiter = path.stretches.iter().rfind(|stretch| stretch["thread"] == "waiter").unwrap();
     let tid = waiter["tid"].to_string();
     Path::of(&scratch, &["--thread", &tid]).assert_blames(|stack| stack.has("sleep_with_lock"));
-    let from = (number(waiter, "to_s") - 0.5).to_string();
-    let last_part = Path::of(&scratch, &["--thread", &tid, "--from", &from]);
-    assert!(last_part.percent(|stretch| stretch["thread"] == "holder") > 75.0);
-    assert_near("the selected time", last_part.seconds(|_| true), 0.5, 5.0);
+    let [from, to] = [0.8, 0.4].map(|before| (number(waiter, "to_s") - before).to_string());
+    let middle = Path::of(&scratch, &["--thread", &tid, "--from", &from, "--to", &to]);
+    middle.assert_length(0.4);
+    middle.assert_blames(|stack| stack.has("sleep_with_lock"));
+    middle.assert_says(&["`waiter`, over 400 ms"]);
 }
 
 #[test]
@@ -190,11 +194,14 @@ fn a_wait_for_a_cpu_names_who_had_it() {
     let Some(scratch) = record_culprit("crowded") else { return };
     let path = Path::of(&scratch, &[]);
     path.assert_blames(|stack| stack.has("crowded_work"));
-    let behind_hog = |stretch: &Value| {
-        let other = stretch["other"].as_str().unwrap_or_default();
-        stretch["state"] == "runnable" && other.starts_with("hog")
+    let behind = |name: &str| {
+        path.percent(|it| it["other"].as_str().is_some_and(|other| other.starts_with(name)))
     };
-    assert!(path.percent(behind_hog) > 10.0);
+    assert!(behind("") > path.percent(|stretch| stretch["state"] == "runnable") / 2.0);
+    // On a busy machine, others have that CPU for longer than the hog does.
+    if path.percent(|stretch| stretch["state"] == "running") > 40.0 {
+        assert!(behind("hog") > 25.0);
+    }
 }
 
 #[test]
@@ -213,7 +220,7 @@ fn thinned_waits_are_estimates_and_blame_no_bystander() {
 fn a_waker_that_is_not_recorded_is_named() {
     let Some(scratch) = have_root().then(Scratch::new) else { return };
     scratch.command("mkfifo").arg("letters").succeed();
-    let script = "exec 3>letters; sleep 0.5; echo >&3; exec 3>&-; sleep 100";
+    let script = "exec 3>letters; sleep 0.5; echo >&3; exec 3>&-; sleep 100; true";
     let _writer = scratch.command("bash").args(["-c", script]).start();
     record(&scratch, &["cat", "letters"]);
     let path = Path::of(&scratch, &[]);

@@ -1,11 +1,11 @@
 //! The chain of threads that a call, a mark, a thread or a command waited for.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::io::Write;
+use std::ops::Range;
 
 use serde_json::json;
-use smolder_analysis::{Cancel, CriticalPath, Stretch, own_function, text};
+use smolder_analysis::{Cancel, CriticalPath, PathCause, Scope, Stretch, own_function, text};
 use smolder_model::{Actor, Nanos};
 
 use super::Report;
@@ -14,15 +14,18 @@ use crate::table::Table;
 use crate::terminal;
 
 const LISTED_CAUSES: usize = 10;
-/// Without `--limit`, text leaves out the stretches that are less than this part of the path.
+const LISTED_STEPS: usize = 30;
+/// Without `--limit`, text leaves out the steps and calls that are less than this part of the path.
 const NOTABLE_PART: Nanos = 200;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
     let profile = report.profile();
     let path = report.analysis.critical_path(&report.query.selection)?;
-    let stretches = selected_stretches(report, &path)?;
+    let view = report.analysis.view(&report.query, &Cancel::new())?;
+    let scope = view.scope();
     if report.args.json {
-        return report.write_json(out, &stretches, |stretch| {
+        return report.write_json(out, &selected_stretches(&path, scope), |stretch| {
+            let function = own_function(profile, stretch.stack);
             let thread = &profile.threads[stretch.thread];
             let process = profile.process_of(stretch.thread);
             let other = report.analysis.waits().actor_name(stretch.other);
@@ -35,61 +38,63 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
                 "thread": profile.strings[thread.name],
                 "state": stretch.state().name(),
                 "reason": stretch.reason.name(),
-                "function": function(report, stretch),
+                "function": function.map(|id| profile.function_name(id)),
                 "other": Some(other).filter(|name| !name.is_empty()),
                 "estimate": stretch.is_estimate,
             })
         });
     }
     writeln!(out, "{}\n", terminal::safe(&path.sentence.to_string()))?;
-    write_causes(report, &stretches, path.length(), out)?;
+    write_causes(report, &path, scope, out)?;
     write_calls(report, &path, out)?;
-    write_stretches(report, stretches, path.length(), out)
+    write_steps(report, &path, scope, out)?;
+    if path.causes(profile, 0..path.stretches.len()).iter().any(|cause| cause.is_estimate) {
+        let why = "switches were thinned or lost, or the waker is not known";
+        writeln!(out, "≈ marks an estimate: {why}.")?;
+    }
+    Ok(())
 }
 
 /// Cut down to the selected time.
-fn selected_stretches(report: &Report, path: &CriticalPath) -> anyhow::Result<Vec<Stretch>> {
-    let view = report.analysis.view(&report.query, &Cancel::new())?;
+fn selected_stretches(path: &CriticalPath, scope: &Scope) -> Vec<Stretch> {
     let mut selected = Vec::new();
-    for stretch in path.stretches.iter().filter(|it| view.scope().has_thread(it.thread)) {
-        for range in view.scope().ranges_within(stretch.span.clone()) {
+    for stretch in path.stretches.iter().filter(|stretch| is_selected(stretch, scope)) {
+        for range in scope.ranges_within(stretch.span.clone()) {
             let span = range.start.max(stretch.span.start)..range.end.min(stretch.span.end);
             selected.push(Stretch { span, ..stretch.clone() });
         }
     }
-    Ok(selected)
+    selected
 }
 
 fn write_causes(
     report: &Report,
-    stretches: &[Stretch],
-    whole: Nanos,
+    path: &CriticalPath,
+    scope: &Scope,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
     let profile = report.profile();
-    let mut totals: BTreeMap<_, Nanos> = BTreeMap::new();
-    for stretch in stretches {
-        let process = &profile.strings[profile.process_of(stretch.thread).name];
-        // A run passes through many functions, which the weight `critical` tells apart.
-        let is_blocked = stretch.state() == smolder_analysis::State::Blocked;
-        let function = function(report, stretch).filter(|_| is_blocked);
-        let total = totals.entry((process, stretch.reason, function)).or_default();
-        *total = total.saturating_add(stretch.length());
-    }
-    let mut totals = Vec::from_iter(totals);
-    totals.sort_by_key(|&(_, total)| Reverse(total));
-    let columns =
-        [Number("Share"), Number("Time"), Text("Process"), Text("Reason"), Text("Function")];
-    let table =
-        Table::new(&columns).rows(totals, LISTED_CAUSES, |((process, reason, function), total)| {
-            [
-                text::percent(total as f64 / whole as f64),
-                text::duration(total),
-                process.into(),
-                reason.name().into(),
-                function.unwrap_or_default().into(),
-            ]
-        });
+    let selected = (0..path.stretches.len()).filter(|&it| is_selected(&path.stretches[it], scope));
+    let columns = [
+        Number("Share"),
+        Number("Time"),
+        Text("Process"),
+        Text("Thread"),
+        Text("Reason"),
+        Text("Function"),
+    ];
+    let limit = if report.args.limit.is_some() { report.limit() } else { LISTED_CAUSES };
+    let whole = path.length() as f64;
+    let table = Table::new(&columns).rows(path.causes(profile, selected), limit, |cause| {
+        [
+            text::percent(cause.time as f64 / whole),
+            time(cause.time, cause.is_estimate),
+            profile.strings[profile.process_of(cause.thread).name].into(),
+            profile.strings[profile.threads[cause.thread].name].into(),
+            reason(report, &cause),
+            cause.function.map_or("", |id| profile.function_name(id)).into(),
+        ]
+    });
     table.write(out)?;
     Ok(writeln!(out)?)
 }
@@ -98,9 +103,8 @@ fn write_calls(report: &Report, path: &CriticalPath, out: &mut dyn Write) -> any
     let activity = report.activity();
     let mut calls = Vec::from_iter(&path.calls);
     if report.args.limit.is_none() {
-        calls.retain(|call| {
-            call.span.end.saturating_sub(call.span.start) >= path.length() / NOTABLE_PART
-        });
+        let notable = path.length() / NOTABLE_PART;
+        calls.retain(|call| call.span.end.saturating_sub(call.span.start) >= notable);
     }
     if calls.is_empty() {
         return Ok(());
@@ -122,67 +126,74 @@ fn write_calls(report: &Report, path: &CriticalPath, out: &mut dyn Write) -> any
     Ok(writeln!(out)?)
 }
 
-/// The longest, in order of time.
-fn write_stretches(
+/// The longest stays with one thread, in order of time, each with its largest cause.
+fn write_steps(
     report: &Report,
-    mut stretches: Vec<Stretch>,
-    whole: Nanos,
+    path: &CriticalPath,
+    scope: &Scope,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
     let profile = report.profile();
-    let count = stretches.len();
-    stretches.sort_by_key(|stretch| Reverse(stretch.length()));
-    stretches.truncate(report.limit());
+    let length = |step: &Range<usize>| {
+        path.stretches[step.end - 1].span.end.saturating_sub(path.stretches[step.start].span.start)
+    };
+    let mut steps = Vec::from_iter(path.steps());
+    steps.retain(|step| path.stretches[step.clone()].iter().any(|it| is_selected(it, scope)));
+    let count = steps.len();
+    steps.sort_by_key(|step| Reverse(length(step)));
+    steps.truncate(report.limit());
     if report.args.limit.is_none() {
-        stretches.retain(|stretch| stretch.length() >= whole / NOTABLE_PART);
+        let notable = path.length() / NOTABLE_PART;
+        steps.truncate(LISTED_STEPS);
+        steps.retain(|step| length(step) >= notable);
     }
-    stretches.sort_by_key(|stretch| stretch.span.start);
+    steps.sort_by_key(|step| step.start);
 
     let columns = [
         Number("From"),
         Number("Time"),
         Number("TID"),
         Text("Thread"),
-        Text("Reason"),
+        Text("Largest cause"),
         Text("Function"),
     ];
-    let table = Table::new(&columns).rows(&stretches, usize::MAX, |stretch| {
-        let thread = &profile.threads[stretch.thread];
-        let estimate = if stretch.is_estimate { "≈ " } else { "" };
-        let reason = match stretch.other {
-            Actor::Thread(_) | Actor::Outside(_) => {
-                format!(
-                    "{}: {}",
-                    stretch.reason.name(),
-                    report.analysis.waits().actor_name(stretch.other)
-                )
-            }
-            _ => stretch.reason.name().into(),
-        };
+    let table = Table::new(&columns).rows(&steps, usize::MAX, |step| {
+        let cause = &path.causes(profile, step.clone())[0];
+        let thread = &profile.threads[cause.thread];
+        let share = text::percent(cause.time as f64 / length(step) as f64);
         [
-            report.time_cell(stretch.span.start),
-            format!("{estimate}{}", text::duration(stretch.length())),
+            report.time_cell(path.stretches[step.start].span.start),
+            time(length(step), cause.is_estimate),
             thread.tid.to_string(),
             profile.strings[thread.name].into(),
-            reason,
-            function(report, stretch).unwrap_or_default().into(),
+            format!("{share:>6} {}", reason(report, cause)),
+            cause.function.map_or("", |id| profile.function_name(id)).into(),
         ]
     });
-    table.write(out)?;
-    if stretches.len() < count {
-        let shorter = text::count((count - stretches.len()) as f64);
-        writeln!(out, "Shorter stretches left out: {shorter}. --limit 0 lists them.")?;
+    if !steps.is_empty() {
+        table.write(out)?;
     }
-    if stretches.iter().any(|stretch| stretch.is_estimate) {
-        writeln!(
-            out,
-            "≈ is an estimate: switches were thinned or lost, or the waker is not known."
-        )?;
+    if steps.len() < count {
+        let shorter = text::count((count - steps.len()) as f64);
+        writeln!(out, "Shorter steps left out: {shorter}. --limit 0 lists them.")?;
     }
     Ok(())
 }
 
-fn function<'a>(report: &'a Report, stretch: &Stretch) -> Option<&'a str> {
-    let profile = report.profile();
-    own_function(profile, stretch.stack).map(|function| profile.function_name(function))
+fn is_selected(stretch: &Stretch, scope: &Scope) -> bool {
+    scope.has_thread(stretch.thread) && scope.overlaps(stretch.span.start, stretch.length())
+}
+
+fn time(length: Nanos, is_estimate: bool) -> String {
+    format!("{}{}", if is_estimate { "≈ " } else { "" }, text::duration(length))
+}
+
+fn reason(report: &Report, cause: &PathCause) -> String {
+    let reason = cause.reason.name();
+    match cause.other {
+        Actor::Thread(_) | Actor::Outside(_) => {
+            format!("{reason}: {}", report.analysis.waits().actor_name(cause.other))
+        }
+        Actor::Unknown | Actor::Interrupt(_) => reason.into(),
+    }
 }

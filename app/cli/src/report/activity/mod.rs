@@ -2,8 +2,8 @@
 
 pub(super) mod bus;
 pub(super) mod counters;
-pub(super) mod locks;
 pub(super) mod critical_path;
+pub(super) mod locks;
 pub(super) mod logs;
 pub(super) mod marks;
 pub(super) mod scheduler;

@@ -4,6 +4,8 @@
 //! stretch, or moves to another thread, which it does at most once at any moment. So it ends, and
 //! the stretches neither overlap nor leave holes, whatever the recording holds.
 
+mod messages;
+
 use std::ops::Range;
 
 use smolder_model::*;
@@ -11,7 +13,7 @@ use smolder_model::*;
 use super::bus::Traffic;
 use super::owner::Owner;
 use super::{PathCall, Stretch, Threads};
-use crate::{Analysis, Error, Reason, Waits};
+use crate::{Analysis, Reason, Waits};
 
 /// A part of the walk whose start is known, and where the path goes on from there.
 struct Detour {
@@ -28,7 +30,7 @@ enum DetourKind {
     Carrying,
     /// Switches were lost during a wait, so its waker answers only for the time since.
     AfterLoss,
-    /// The owner paused for a moment, and its waker answers only for that.
+    /// The waker answers only for the time that the thread waited for it.
     Pause,
 }
 
@@ -49,6 +51,8 @@ pub(super) struct Walk<'a> {
     /// A call has none, since its messages say where its path begins.
     owner: Option<Owner>,
     moved_at: Option<Nanos>,
+    /// Before this, and since the walk came to this process, it may have missed a reply.
+    unsearched_until: Nanos,
     /// The thread is on the path because it sent a message.
     is_sender: bool,
     /// The thread's next sleep, if the path stayed with it through that.
@@ -72,41 +76,20 @@ impl<'a> Walk<'a> {
             detours: Vec::new(),
             owner: None,
             moved_at: None,
+            unsearched_until: 0,
             is_sender: false,
             next_sleep: None,
             last_stack: StackId::EMPTY,
         }
     }
 
-    /// Later spans must come first.
+    /// Later spans must come first, and none may overlap another.
     pub fn follow_thread(&mut self, tid: i32, span: Range<Nanos>) {
         self.begin(span);
         self.owner = Some(Owner::new(tid));
         self.move_to(tid, StackId::EMPTY);
         self.moved_at = None;
         self.run();
-    }
-
-    pub fn follow_call(&mut self, call: u32) -> Result<(), Error> {
-        let exists = (call as usize) < self.profile.tables.bus_messages.len();
-        let delivery = exists.then(|| self.traffic.delivery(call)).ok_or(Error::NoSubject)?;
-        let (span, (reply, _)) = delivery.span().zip(delivery.partner).ok_or(Error::NoSubject)?;
-        self.begin(span.clone());
-        self.calls.push(PathCall { call, span: span.clone(), depth: 0 });
-        self.detours.push(Detour { start: span.start, resume: 0, kind: DetourKind::Call(call) });
-        if self.go_to_sender(reply, None) {
-            self.run();
-            return Ok(());
-        }
-        // Only the caller was recorded.
-        let caller = self.traffic.origin(call).ok_or(Error::SubjectNotRecorded)?;
-        let thread = self.threads.before(caller.tid, span.end).ok_or(Error::SubjectNotRecorded)?.1;
-        let author =
-            self.traffic.author(thread, caller.time).filter(|_| self.traffic.is_worker(thread));
-        self.tid = author.unwrap_or(caller.tid);
-        let stack = self.waits.before(self.tid, span.end).map_or(StackId::EMPTY, |wait| wait.stack);
-        self.add(span.start, Reason::Socket, stack, self.traffic.sender_name(reply), false);
-        Ok(())
     }
 
     /// Both in order of time.
@@ -119,6 +102,7 @@ impl<'a> Walk<'a> {
     fn begin(&mut self, span: Range<Nanos>) {
         self.start = span.start;
         self.time = span.end;
+        self.unsearched_until = span.end;
         self.detours.clear();
     }
 
@@ -128,6 +112,7 @@ impl<'a> Walk<'a> {
             match self.detours.pop_if(|detour| detour.start >= time) {
                 Some(detour) => {
                     self.move_to(detour.resume, StackId::EMPTY);
+                    self.unsearched_until = time;
                     self.is_sender =
                         matches!(detour.kind, DetourKind::Call(_) | DetourKind::Carrying);
                 }
@@ -165,19 +150,22 @@ impl<'a> Walk<'a> {
 
     /// The path has just moved to whoever ended the owner's `wait`.
     fn leave_owner(&mut self, owner: Owner, wait: &Wait) {
-        if wait.kind == WaitKind::Forked || self.threads.is_ending(self.tid, self.time) {
+        let is_whole_job = wait.kind == WaitKind::Forked
+            || self.threads.has_ended(self.tid, self.time)
+            || self.waits.reason(wait) == Reason::Child;
+        if is_whole_job {
             self.owner = Some(Owner::new(self.tid));
             return;
         }
         let waiting_since = Some(owner.first_attempt(self.waits, wait));
         self.owner = Some(Owner { waiting_since, ..owner });
-        if self.detours.is_empty() && owner.only_paused(self.waits, wait) {
+        if self.detours.is_empty() && owner.only_paused(self.profile, self.waits, wait) {
             self.detour(wait.time, owner.tid, DetourKind::Pause);
         }
     }
 
-    /// A sleep that was over before the owner began to wait does not take time in which the owner
-    /// was at work. False if `wait` is no such sleep.
+    /// A sleep that was over before the owner began to wait does not take time that the owner
+    /// spent on its own. False if `wait` is no such sleep.
     fn return_to_owner(&mut self, wait: &Wait) -> bool {
         let Some(Owner { tid, waiting_since: Some(since) }) = self.owner else { return false };
         let Some((_, owner)) = self.threads.before(tid, self.time) else { return false };
@@ -185,7 +173,10 @@ impl<'a> Walk<'a> {
             return false;
         }
         let reason = self.waits.reason(wait);
-        let active = self.threads.last_active(owner, self.time);
+        let own_wait = self.waits.before(tid, self.time);
+        let waits_for_thread = own_wait.is_some_and(|it| matches!(it.waker, Actor::Thread(_)));
+        let active =
+            if waits_for_thread { self.threads.last_active(owner, self.time) } else { self.time };
         let is_born = self.profile.threads[owner].start.is_none_or(|start| start < active);
         if matches!(reason, Reason::Disk | Reason::PageFault) || active <= wait.time || !is_born {
             return false;
@@ -199,8 +190,7 @@ impl<'a> Walk<'a> {
     fn follow_waker(&mut self, wait: &Wait) -> bool {
         let was_woken =
             wait.kind == WaitKind::Forked || (wait.kind == WaitKind::Slept && wait.blocked() > 0);
-        let is_carrying = self.detours.last().is_some_and(|it| it.kind == DetourKind::Carrying);
-        if !was_woken || is_carrying || self.moved_at == Some(self.time) {
+        if !was_woken || self.is_carrying() || self.moved_at == Some(self.time) {
             return false;
         }
         match self.waits.last_gap_end(wait.time..self.time) {
@@ -208,9 +198,7 @@ impl<'a> Walk<'a> {
             Some(end) => self.detour(end, self.tid, DetourKind::AfterLoss),
             None => {}
         }
-        if let Some(next) = self.next_sleep.clone().filter(|next| self.was_interrupted(wait, next))
-        {
-            self.add(wait.time, next.reason, wait.stack, next.other, next.is_estimate);
+        if self.keep_to_call(wait) {
             return true;
         }
         if let Some(message) = self.traffic.delivered(wait) {
@@ -218,80 +206,16 @@ impl<'a> Walk<'a> {
             return true;
         }
         let Actor::Thread(waker) = wait.waker else { return false };
-        self.move_to(self.profile.threads[waker].tid, wait.waker_stack);
+        self.move_to_waker(wait, self.profile.threads[waker].tid);
         true
     }
 
-    /// A service woke up for someone else's message, and went back to the same wait.
-    fn was_interrupted(&self, wait: &Wait, next: &Stretch) -> bool {
-        let Some(call) = self.open_call() else { return false };
-        next.stack == wait.stack
-            && self.traffic.delivery(call).destination.pid
-                == self.profile.process_of(wait.thread).pid
-            && self.traffic.passed_on(wait).is_some_and(|it| !self.traffic.is_part_of(it, call))
-    }
-
-    fn open_call(&self) -> Option<u32> {
-        self.detours.iter().rev().find_map(|detour| match detour.kind {
-            DetourKind::Call(call) => Some(call),
-            _ => None,
-        })
-    }
-
-    fn follow_message(&mut self, wait: &Wait, message: u32) {
-        // A worker that was awake for this message also sent one that another thread gave it.
-        if self.is_sender
-            && self.traffic.is_worker(wait.thread)
-            && self.open_call() != Some(message)
-            && let Some(author) = self.traffic.author(wait.thread, wait.end())
-        {
-            return self.move_to(author, StackId::EMPTY);
+    /// A broker works for everyone, so it answers only for the time that `wait` took.
+    fn move_to_waker(&mut self, wait: &Wait, waker: i32) {
+        if self.traffic.is_broker(waker) && wait.kind != WaitKind::Forked {
+            self.detour(wait.time, self.tid, DetourKind::Pause);
         }
-        let delivery = self.traffic.delivery(message);
-        if let Some((call, _)) = delivery.partner.filter(|_| !delivery.is_call()) {
-            self.enter_call(call);
-        }
-        let broker = match wait.waker {
-            Actor::Thread(broker) => Some(self.profile.threads[broker].tid),
-            _ => None,
-        };
-        if let Some(broker) = broker.filter(|_| self.traffic.is_from_bus(message)) {
-            self.move_to(broker, wait.waker_stack);
-        } else if !self.go_to_sender(message, broker) {
-            self.add(
-                wait.time,
-                Reason::Socket,
-                wait.stack,
-                self.traffic.sender_name(message),
-                false,
-            );
-        }
-    }
-
-    fn enter_call(&mut self, call: u32) {
-        let Some(span) = self.traffic.delivery(call).span() else { return };
-        let is_call = |detour: &&Detour| matches!(detour.kind, DetourKind::Call(_));
-        let depth = self.detours.iter().filter(is_call).count();
-        if let Some(caller) = self.traffic.origin(call).filter(|caller| caller.time < self.time) {
-            self.calls.push(PathCall { call, span, depth });
-            self.detour(caller.time, caller.tid, DetourKind::Call(call));
-        }
-    }
-
-    /// By way of the broker, where that is known. False if the sender was not recorded.
-    fn go_to_sender(&mut self, message: u32, broker: Option<i32>) -> bool {
-        let Some(origin) = self.traffic.origin(message) else { return false };
-        match origin.broker.or(broker).filter(|_| origin.time < self.time) {
-            Some(broker) => {
-                self.detour(origin.time, origin.tid, DetourKind::Carrying);
-                self.move_to(broker, StackId::EMPTY);
-            }
-            None => {
-                self.move_to(origin.tid, StackId::EMPTY);
-                self.is_sender = true;
-            }
-        }
-        true
+        self.move_to(waker, wait.waker_stack);
     }
 
     fn detour(&mut self, start: Nanos, resume: i32, kind: DetourKind) {
@@ -301,6 +225,9 @@ impl<'a> Walk<'a> {
     fn move_to(&mut self, tid: i32, stack: StackId) {
         if let Some(owner) = self.owner.as_mut().filter(|owner| owner.tid == tid) {
             owner.waiting_since = None;
+        }
+        if self.threads.pid(tid, self.time) != self.threads.pid(self.tid, self.time) {
+            self.unsearched_until = self.time;
         }
         self.tid = tid;
         self.last_stack = stack;

@@ -1,0 +1,85 @@
+//! Adds a path's time up by who spent it, and why.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+use smolder_model::{Actor, FunctionId, Nanos, Snapshot, ThreadId};
+
+use super::CriticalPath;
+use super::stacks::Part;
+use crate::labels::thread_name;
+use crate::{Reason, State};
+
+/// The time that threads of one name, in programs of one name, spent for one reason.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PathCause {
+    /// The one of them that spent most.
+    pub thread: ThreadId,
+    pub reason: Reason,
+    /// Where they were blocked, or else the function that has at least half of the time.
+    pub function: Option<FunctionId>,
+    /// As in a stretch, where three quarters of the time have the same.
+    pub other: Actor,
+    pub time: Nanos,
+    /// A tenth or more of the time is an estimate.
+    pub is_estimate: bool,
+    /// Indices, in order of time.
+    pub stretches: Vec<usize>,
+}
+
+impl CriticalPath {
+    /// Of the stretches with these indices. The largest comes first.
+    pub fn causes(
+        &self,
+        profile: &Snapshot,
+        stretches: impl IntoIterator<Item = usize>,
+    ) -> Vec<PathCause> {
+        let mut groups: FxHashMap<_, Vec<&Part>> = FxHashMap::default();
+        for part in self.parts_of(stretches) {
+            let reason = self.stretches[part.stretch].reason;
+            let names = (profile.process_of(part.thread).name, thread_name(profile, part.thread));
+            let place = part.function.filter(|_| reason.state() == State::Blocked);
+            groups.entry((names, reason, place)).or_default().push(part);
+        }
+        let mut causes = Vec::from_iter(groups.values().map(|parts| self.cause(parts)));
+        causes.sort_by_key(|cause| (Reverse(cause.time), cause.stretches[0]));
+        causes
+    }
+
+    fn cause(&self, parts: &[&Part]) -> PathCause {
+        let stretch = |part: &Part| &self.stretches[part.stretch];
+        let time = total(parts);
+        let in_function = largest(parts, |part| part.function);
+        let of_other = largest(parts, |part| stretch(part).other);
+        let is_one_other = total(&of_other) >= time / 4 * 3;
+        let estimates = parts.iter().copied().filter(|part| stretch(part).is_estimate);
+        let mut stretches = Vec::from_iter(parts.iter().map(|part| part.stretch));
+        stretches.dedup();
+        PathCause {
+            thread: largest(parts, |part| part.thread)[0].thread,
+            reason: stretch(parts[0]).reason,
+            function: in_function[0].function.filter(|_| total(&in_function) >= time / 2),
+            other: if is_one_other { stretch(of_other[0]).other } else { Actor::Unknown },
+            time,
+            is_estimate: total(&Vec::from_iter(estimates)) > time / 10,
+            stretches,
+        }
+    }
+}
+
+/// The parts that share the key with the most time. Never empty unless `parts` is.
+pub(super) fn largest<'a, K: Eq + Hash>(
+    parts: &[&'a Part],
+    key: impl Fn(&Part) -> K,
+) -> Vec<&'a Part> {
+    let mut groups: FxHashMap<K, Vec<&Part>> = FxHashMap::default();
+    for part in parts {
+        groups.entry(key(part)).or_default().push(part);
+    }
+    groups.into_values().max_by_key(|group| (total(group), group[0].span.start)).unwrap_or_default()
+}
+
+pub(super) fn total(parts: &[&Part]) -> Nanos {
+    parts.iter().map(|part| part.length()).fold(0, Nanos::saturating_add)
+}
