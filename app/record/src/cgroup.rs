@@ -9,7 +9,7 @@ use smolder_model::{Warning, WarningKind};
 use smolder_protocol::Target;
 
 use crate::Error;
-use crate::state::Shared;
+use crate::owner::Owner;
 
 const UNIT_SUFFIXES: [&str; 6] = [".service", ".scope", ".slice", ".socket", ".mount", ".swap"];
 
@@ -27,7 +27,7 @@ pub(crate) fn by_path(path: &Path) -> Result<Target, Error> {
     )
 }
 
-pub(crate) fn of_process(pid: i32, shared: &Shared) -> Result<Target, Error> {
+pub(crate) fn of_process(pid: i32, owner: &Owner) -> Result<Target, Error> {
     let hierarchy = hierarchy()?;
     let directory = hierarchy.directory_of(pid).ok_or_else(|| {
         Error::Settings(format!(
@@ -35,7 +35,7 @@ pub(crate) fn of_process(pid: i32, shared: &Shared) -> Result<Target, Error> {
         ))
     })?;
     if directory == hierarchy.mount_point {
-        shared.warn(
+        owner.warn(
             Warning::new(
                 WarningKind::Substituted,
                 "Process {pid} is in the top cgroup, so every process is recorded.",

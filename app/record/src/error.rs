@@ -32,6 +32,9 @@ pub enum Error {
     #[error("{perf}\n  timer: {timer}")]
     NoSampler { perf: sampler::Error, timer: preload::Error },
 
+    #[error("The recording could not be copied: {0}.")]
+    Snapshot(io::Error),
+
     #[error("The recording has ended.")]
     Ended,
 

@@ -42,12 +42,18 @@ pub(crate) struct Launch {
     program: PathBuf,
     command: Command,
     inherited: Vec<Arc<OwnedFd>>,
+    /// Standard output carries the recording, so the command gets standard error in its place.
+    pub diverts_output: bool,
 }
 
 impl Launch {
     pub fn new(command: &Command) -> Result<Self, Error> {
-        let mut launch =
-            Self { program: PathBuf::new(), command: command.clone(), inherited: Vec::new() };
+        let mut launch = Self {
+            program: PathBuf::new(),
+            command: command.clone(),
+            inherited: Vec::new(),
+            diverts_output: false,
+        };
         launch.program = launch.find_program()?;
         Ok(launch)
     }
@@ -116,8 +122,13 @@ impl Launch {
         if let Some(directory) = &self.command.directory {
             command.current_dir(directory);
         }
-        let ((mut pid_reader, mut pid_writer), (mut go_reader, go)) = (io::pipe()?, io::pipe()?);
-        let (limit, inherited) = (raise_descriptor_limit(), self.inherited.clone());
+        if self.diverts_output {
+            command.stdout(io::stderr());
+        }
+        let (mut pid_reader, mut pid_writer) = io::pipe()?;
+        let (mut go_reader, go) = io::pipe()?;
+        let limit = raise_descriptor_limit();
+        let inherited = self.inherited.clone();
         let parents_end: RawFd = go.as_raw_fd();
         let wait_for_parent = move || {
             // SAFETY: only the child's copy is closed, and its owner is never used in the child.

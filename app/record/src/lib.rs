@@ -2,22 +2,27 @@
 //! of a recording or who shows it: no analysis, no importer or exporter, and no toolkit.
 //!
 //! [`Recording::start`] gets a sampler, starts the other sources and launches the command. Each
-//! source adds to one shared profile from its own thread, and a conductor thread writes that to
-//! the output as it grows. Everything here runs as the user.
+//! source reads on a thread of its own, and sends batches to the owner thread, which alone has the
+//! builder. Twice a second the recording loop has the owner seal a segment, and hands it to the
+//! output thread, which writes it and shows it to [`Live`]. Everything here runs as the user.
 
 mod cgroup;
 mod clock_offsets;
-mod conductor;
 mod cpu_time;
 pub mod doctor;
 mod error;
 mod inner_pids;
 mod launch;
+mod live;
 mod mapped_file;
 mod output;
+mod owner;
 mod perf;
 mod preload;
 mod recording;
+mod recording_loop;
+mod request;
+mod restarts;
 pub mod sampler;
 mod scheduler;
 mod settings;
@@ -25,17 +30,19 @@ mod setup;
 mod source;
 mod sources;
 mod state;
-mod store;
+mod status;
+mod totals;
 mod waiting;
 
 pub use cpu_time::Unsampled;
 pub use error::Error;
 pub use launch::Launched;
-pub use output::save;
-pub use recording::{Ending, Finished, PendingSnapshot, Phase, Recording, Status};
+pub use live::Live;
+pub use recording::{Finished, PendingSnapshot, Recording};
 pub use settings::{Command, Output, SamplerChoice, Settings, Target};
 pub use smolder_protocol::Unwind;
-pub use store::Totals;
+pub use status::{Ending, Phase, Status};
+pub use totals::Totals;
 
 /// Starts the diagnostic log, which is silent unless `SMOLDER_LOG` is set.
 pub fn start_log() {

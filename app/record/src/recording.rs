@@ -1,86 +1,39 @@
 //! The caller's handle on a recording.
 
 use std::fs::File;
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use smolder_model::{Nanos, Warning};
+use smolder_model::{Nanos, Snapshot};
 use smolder_symbols::DebugSearch;
 
-use crate::conductor::{Conductor, Message, nanos};
-use crate::cpu_time::{CpuTimeCheck, Unsampled};
+use crate::cpu_time::CpuTimeCheck;
+use crate::error::Error;
 use crate::launch::{Launched, raise_descriptor_limit};
-use crate::output::Reserved;
+use crate::live::Live;
+use crate::output::{OutputThread, Reserved};
+use crate::owner::Owner;
 use crate::perf::PerfSource;
+use crate::recording_loop::{RecordingLoop, Snapshots};
+use crate::request::{Request, SnapshotRequest};
 use crate::sampler::Stream;
+use crate::settings::{Output, Settings, nanos};
 use crate::setup::{self, Setup};
-use crate::state::{Shared, now};
-use crate::store::{Store, Totals};
-use crate::{Error, Output, Settings};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Phase {
-    Delayed,
-    #[default]
-    Recording,
-    Paused,
-    /// It has ended and is written: [`Recording::stop`] returns at once.
-    Over,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Status {
-    pub phase: Phase,
-    pub totals: Totals,
-    /// `embedded`, `daemon`, `helper`, `timer` or `none`.
-    pub sampler: &'static str,
-    /// The list only grows.
-    pub warnings: Vec<Warning>,
-    pub unsampled: Option<Unsampled>,
-    pub(crate) start: Nanos,
-    pub(crate) end: Option<Nanos>,
-}
-
-impl Status {
-    /// Since the end of any delay, pauses included.
-    pub fn elapsed(&self) -> Duration {
-        Duration::from_nanos((self.end.unwrap_or_else(now) - self.start).max(0) as u64)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Stopped,
-    Duration,
-    /// The command, or the process that was attached to, has ended.
-    TargetExited,
-    MemoryLimit,
-    /// Sentences that say what broke. The file holds what came before.
-    Failed(String),
-}
+use crate::state::State;
+use crate::status::{Ending, Phase, SharedStatus, Status};
+use crate::totals::KeptTotals;
 
 pub struct Finished {
-    /// A `.smolder` file, open at its start.
+    /// A `.smolder` file, open at its start. A pipe cannot be read back.
     pub file: File,
+    /// The whole recording, if [`Settings::live`] was set and it has not outgrown the memory limit.
+    pub snapshot: Option<Snapshot>,
     pub ending: Ending,
     pub status: Status,
     pub command: Option<Launched>,
-}
-
-/// Lets the caller read the status without waiting for the recording's own lock.
-pub(crate) struct StatusBoard(Mutex<Status>, Condvar);
-
-impl StatusBoard {
-    pub fn update(&self, change: impl FnOnce(&mut Status)) {
-        let mut status = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        change(&mut status);
-        if status.phase == Phase::Over {
-            self.1.notify_all();
-        }
-    }
 }
 
 /// A snapshot that is being written.
@@ -95,99 +48,100 @@ impl PendingSnapshot {
 
 /// Dropping it stops the recording in the background.
 pub struct Recording {
-    remote: Remote,
-    board: Arc<StatusBoard>,
-    conductor: JoinHandle<(File, Ending)>,
+    requests: Requests,
+    status: Arc<SharedStatus>,
+    live: Option<Live>,
+    thread: JoinHandle<(File, Ending)>,
     command: Option<Launched>,
 }
 
-struct Remote(Sender<Message>);
+struct Requests {
+    sender: Sender<Request>,
+    /// Tells the output that somebody now waits for the end.
+    is_awaited: Arc<AtomicBool>,
+}
 
-impl Remote {
-    fn send(&self, message: Message) {
+impl Requests {
+    fn send(&self, request: Request) {
         // Once the recording is over, there is nothing left to ask for.
-        let _ = self.0.send(message);
+        let _ = self.sender.send(request);
     }
 }
 
-impl Drop for Remote {
+impl Drop for Requests {
     fn drop(&mut self) {
-        self.send(Message::End(Ending::Stopped));
+        self.is_awaited.store(true, Ordering::Relaxed);
+        self.send(Request::End(Ending::Stopped));
     }
 }
 
 impl Recording {
-    /// Blocks while polkit prompts, until `cancel` is set. A failure leaves no file behind.
+    /// Blocks while polkit prompts or a named pipe has no reader, until `cancel` is set. A failure
+    /// leaves no file behind.
     pub fn start(settings: Settings, cancel: &AtomicBool) -> Result<Self, Error> {
-        Self::start_with(settings, |settings, shared| setup::prepare(settings, shared, cancel))
+        Self::start_with(settings, cancel, |settings, owner| {
+            setup::prepare(settings, owner, cancel)
+        })
     }
 
     /// Records a stream that the caller supplies, and no other source. This is for replays.
     pub fn of_stream(settings: Settings, stream: Stream) -> Result<Self, Error> {
-        Self::start_with(settings, |_, shared| {
-            let (sampler, start) = (stream.sampler.name(), stream.header.start as Nanos);
-            let source = Box::new(PerfSource::new(stream, shared)?);
+        Self::start_with(settings, &AtomicBool::new(false), |_, owner| {
+            let sampler = stream.sampler.into();
+            let start = stream.header.start as Nanos;
+            let source = Box::new(PerfSource::new(stream, owner)?);
             Ok(Setup { sources: vec![source], sampler, held: None, start, cpu_time: None })
         })
     }
 
     fn start_with(
         settings: Settings,
-        prepare: impl FnOnce(&Settings, &Shared) -> Result<Setup, Error>,
+        cancel: &AtomicBool,
+        prepare: impl FnOnce(&Settings, &Owner) -> Result<Setup, Error>,
     ) -> Result<Self, Error> {
         settings.validate()?;
         raise_descriptor_limit();
-        let reserved = Reserved::new(&settings.output)?;
-        let (sender, messages) = channel();
+        let reserved = Reserved::new(&settings.output, cancel)?;
+        let (sender, received) = channel();
+        let keep_last = settings.keep_last.map(nanos);
         let search = DebugSearch::with_directories(settings.debug_directories.clone());
-        let shared = Shared::new(search, sender.clone());
-        let Setup { mut sources, sampler, held, start, mut cpu_time } =
-            prepare(&settings, &shared)?;
-        tracing::info!(sampler, recorded = ?settings.target, "recording");
+        let owner = Owner::start(State::new(search, keep_last), sender.clone())?;
+        let mut setup = prepare(&settings, &owner)?;
+        tracing::info!(sampler = setup.sampler.name(), recorded = ?settings.target, "recording");
 
-        let start = start + settings.delay.map_or(0, nanos);
+        let start = setup.start + settings.delay.map_or(0, nanos);
         let phase = if settings.delay.is_some() { Phase::Delayed } else { Phase::Recording };
-        settings.describe(&mut shared.lock().builder);
-        crate::sources::describe_machine(&mut shared.lock().builder);
-        shared.lock().builder.set_sampler(smolder_model::Sampler::named(sampler));
-        for source in &mut sources {
-            if phase == Phase::Delayed {
-                source.set_paused(true);
-            }
-            source.start(held.as_ref().map(|held| held.pid));
+        describe(&settings, &setup, &owner);
+        let command = launch(&mut setup, phase, sender.clone())?;
+        let live = settings.live.then(|| Live::new(keep_last, settings.live_limit()));
+        let requests = Requests { sender, is_awaited: Arc::default() };
+        let output = reserved.claim().and_then(|destination| {
+            let is_awaited = Arc::clone(&requests.is_awaited);
+            Ok(OutputThread::start(destination, keep_last, live.clone(), is_awaited, &owner)?)
+        });
+        if let (Err(_), Some(command)) = (&output, &command) {
+            command.terminate();
         }
-        if let Some(check) = &mut cpu_time {
-            check.set_paused(phase == Phase::Delayed);
-        }
-        let last_look = cpu_time.as_ref().map(CpuTimeCheck::last_look);
-        let to_end = shared.clone();
-        let on_exit = move || {
-            if let Some(last_look) = last_look {
-                last_look();
-            }
-            to_end.end(Ending::TargetExited);
-        };
-        let command = held.map(|held| held.release(on_exit));
-        let command = command.transpose()?;
-        let store = reserved.claim(|file| Store::new(file, settings.keep_last.map(nanos), now()));
-        let store = store.inspect_err(|_| command.iter().for_each(Launched::terminate))?;
 
-        let warnings = shared.lock().builder.definitions().warnings.clone();
+        let Setup { sources, sampler, cpu_time, .. } = setup;
+        let warnings = owner.ask(|state| state.builder.definitions().warnings.clone());
         let status = Status { phase, sampler, start, warnings, ..Status::default() };
-        let board = Arc::new(StatusBoard(Mutex::new(status), Condvar::new()));
-        let conductor = Conductor {
+        let status = Arc::new(SharedStatus::new(status));
+        let recording_loop = RecordingLoop {
             settings,
-            shared,
+            owner,
             sources,
             cpu_time,
-            store,
-            board: board.clone(),
+            output: output?,
+            status: Arc::clone(&status),
             start,
             phase,
+            sealed: KeptTotals::new(keep_last),
+            snapshots: Snapshots::default(),
         };
-        let conductor =
-            thread::Builder::new().name("recording".into()).spawn(|| conductor.run(messages))?;
-        Ok(Self { remote: Remote(sender), board, conductor, command })
+        let thread = thread::Builder::new().name("recording".into());
+        let thread = thread.spawn(move || recording_loop.run(&received))?;
+        Ok(Self { requests, status, live, thread, command })
     }
 
     pub fn status(&self) -> Status {
@@ -196,34 +150,77 @@ impl Recording {
 
     /// The status as soon as the recording is over, or after `timeout`.
     pub fn wait(&self, timeout: Duration) -> Status {
-        let status = self.board.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self.board.1.wait_timeout_while(status, timeout, |s| s.phase != Phase::Over);
-        waited.unwrap_or_else(PoisonError::into_inner).0.clone()
+        self.status.wait(timeout)
+    }
+
+    /// `None` without [`Settings::live`].
+    pub fn live(&self) -> Option<Live> {
+        self.live.clone()
+    }
+
+    pub fn command(&self) -> Option<&Launched> {
+        self.command.as_ref()
     }
 
     pub fn pause(&self) {
-        self.remote.send(Message::SetPaused(true));
+        self.requests.send(Request::SetPaused(true));
     }
 
     /// This also cuts a delay short.
     pub fn resume(&self) {
-        self.remote.send(Message::SetPaused(false));
+        self.requests.send(Request::SetPaused(false));
     }
 
-    /// Writes what there is so far, while the recording goes on.
+    /// Writes what there is so far, while the recording goes on. A file gets its name only when it
+    /// is whole.
     pub fn snapshot(&self, output: Output) -> PendingSnapshot {
         let (reply, pending) = channel();
-        self.remote.send(Message::Snapshot(output, reply));
+        self.requests.send(Request::Snapshot(SnapshotRequest { output, reply }));
         PendingSnapshot(pending)
     }
 
     /// Blocks until the file is whole. It does not wait for a launched command.
     pub fn stop(self) -> Finished {
-        let Self { remote, board, conductor, command } = self;
-        drop(remote);
-        let (file, ending) =
-            conductor.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let status = board.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Finished { file, ending, status, command }
+        let Self { requests, status, live, thread, command } = self;
+        drop(requests);
+        let (file, ending) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let snapshot = live.filter(|live| !live.is_frozen()).map(|live| live.snapshot());
+        Finished { file, snapshot, ending, status: status.wait(Duration::ZERO), command }
     }
+}
+
+/// Notes the settings, the machine and the sampler in the recording.
+fn describe(settings: &Settings, setup: &Setup, owner: &Owner) {
+    let settings = settings.clone();
+    let sampler = setup.sampler.clone();
+    owner.ask(move |state| {
+        settings.describe(&mut state.builder);
+        crate::sources::describe_machine(&mut state.builder);
+        state.builder.set_sampler(sampler);
+    });
+}
+
+/// Starts the sources, and then lets the command run.
+fn launch(
+    setup: &mut Setup,
+    phase: Phase,
+    requests: Sender<Request>,
+) -> Result<Option<Launched>, Error> {
+    for source in &mut setup.sources {
+        if phase == Phase::Delayed {
+            source.set_paused(true);
+        }
+        source.start(setup.held.as_ref().map(|held| held.pid));
+    }
+    if let Some(check) = &mut setup.cpu_time {
+        check.set_paused(phase == Phase::Delayed);
+    }
+    let last_look = setup.cpu_time.as_ref().map(CpuTimeCheck::last_look);
+    let on_exit = move || {
+        if let Some(last_look) = last_look {
+            last_look();
+        }
+        let _ = requests.send(Request::End(Ending::TargetExited));
+    };
+    setup.held.take().map(|held| held.release(on_exit)).transpose()
 }

@@ -4,10 +4,23 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use smolder_model::Builder;
+use smolder_model::{Builder, Nanos};
 use smolder_protocol::{self as protocol, BusCapture, Options, Unwind};
 
 use crate::Error;
+
+/// Looking at a recording takes a few times its size again.
+const MEMORY_DIVISOR: u64 = 8;
+
+/// A span on the recording's clock, bounded so that adding a few cannot overflow.
+pub(crate) fn nanos(duration: Duration) -> Nanos {
+    duration.as_nanos().min(1 << 60) as Nanos
+}
+
+fn machine_memory() -> u64 {
+    let machine = rustix::system::sysinfo();
+    machine.totalram as u64 * u64::from(machine.mem_unit)
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Target {
@@ -42,6 +55,8 @@ pub enum Output {
         path: PathBuf,
         overwrite: bool,
     },
+    /// A launched command's own output then goes to standard error.
+    Stdout,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +77,8 @@ pub struct Settings {
     /// The recording ends when it does, whatever the target is.
     pub command: Option<Command>,
     pub output: Output,
+    /// Also keep the recording ready to be shown: see [`Live`](crate::Live).
+    pub live: bool,
 
     /// How long to wait before recording. A command runs meanwhile.
     pub delay: Option<Duration>,
@@ -69,7 +86,8 @@ pub struct Settings {
     pub duration: Option<Duration>,
     /// Keep only this much of the past.
     pub keep_last: Option<Duration>,
-    /// A recording to memory stops when it has this many bytes.
+    /// A recording to memory stops when it takes this many bytes. One to a file goes on, but
+    /// is no longer shown live.
     pub memory_limit: u64,
 
     pub sampler: SamplerChoice,
@@ -108,10 +126,11 @@ impl Default for Settings {
             target: Target::System,
             command: None,
             output: Output::Memory,
+            live: false,
             delay: None,
             duration: None,
             keep_last: None,
-            memory_limit: Self::DEFAULT_MEMORY_LIMIT,
+            memory_limit: machine_memory() / MEMORY_DIVISOR,
             sampler: SamplerChoice::Auto,
             rate: Options::DEFAULT_RATE,
             unwind: Unwind::Auto,
@@ -137,8 +156,11 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Some ten million samples, which take about ten times as much to view.
-    pub const DEFAULT_MEMORY_LIMIT: u64 = 256 << 20;
+    /// How large the live view may grow, where nothing else bounds it.
+    pub(crate) fn live_limit(&self) -> u64 {
+        let is_bounded = self.output == Output::Memory || self.keep_last.is_some();
+        if is_bounded { u64::MAX } else { self.memory_limit }
+    }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let has_command = self.command.as_ref().is_some_and(|c| !c.arguments.is_empty());

@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::launch::Launch;
 
-/// A source gets the recording's [`Shared`](crate::state::Shared) state when it is made, and works
+/// A source gets the recording's [`Owner`](crate::owner::Owner) when it is made, and works
 /// on a thread of its own. One that is unavailable warns and lets the recording go on. It may be
 /// dropped at any point, if the recording fails to start.
 pub(crate) trait Source: Send {
@@ -18,7 +18,7 @@ pub(crate) trait Source: Send {
     /// While paused, nothing is recorded. A delayed recording pauses before it starts.
     fn set_paused(&mut self, paused: bool);
 
-    /// Returns once all that has happened so far is in the profile.
+    /// Returns once all that has happened so far has been sent to the owner.
     fn flush(&mut self) {}
 
     /// Like `flush`, for the last time.

@@ -1,19 +1,19 @@
-//! What a recording's sources share.
+//! What all of a recording's sources add to. Only the [`Owner`](crate::owner::Owner) has it.
 
-use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use smolder_model::{Builder, Nanos, Segment, Warning};
+use smolder_model::{Builder, NANOS_PER_SECOND, Nanos, Segment};
 use smolder_protocol::Controller;
 use smolder_symbols::DebugSearch;
 use smolder_unwind::Assembler;
 
-use crate::Ending;
 use crate::clock_offsets::ClockOffsets;
-use crate::conductor::Message;
 use crate::cpu_time::SampledTime;
 use crate::inner_pids::InnerPids;
+use crate::restarts::Restarts;
+use crate::totals::Totals;
 use crate::waiting::Waiting;
+
+/// How long ended processes stay known, for the sources that lag behind perf.
+pub(crate) const GRACE: Nanos = 5 * NANOS_PER_SECOND;
 
 /// The present time on the recording's clock.
 pub(crate) fn now() -> Nanos {
@@ -29,42 +29,29 @@ pub(crate) struct State {
     pub collector: Option<Controller>,
     pub sampled_time: SampledTime,
     pub inner_pids: InnerPids,
-    /// Changes when the flight recorder renumbers the profile. Only ids of events and counters
-    /// stay valid then.
+    /// Changes when the builder restarts. Only ids of events and counters stay valid then.
     pub generation: u64,
     /// The assembler has heard of every fork, exec and exit that perf reported before this time.
     /// `Nanos::MAX` while no perf stream runs.
     pub watermark: Nanos,
     /// The same for the preload library's records, which may still name processes that have ended.
     pub preload_watermark: Nanos,
+    restarts: Restarts,
+    /// The threads that restarts have left behind.
+    forgotten_threads: usize,
+}
+
+/// A segment on its way to the output.
+pub(crate) struct Sealed {
+    pub segment: Segment,
+    pub totals: Totals,
 }
 
 impl State {
-    /// Lets the builder forget what is no longer in use, and the tasks that ended before `cutoff`.
-    pub fn restart(&mut self, cutoff: Nanos) -> [Segment; 2] {
-        let pinned = self.waiting.prepare_trim(&mut self.builder);
-        let segments = self.builder.restart(cutoff, &pinned);
-        if let Some(ids) = &segments[1].restart {
-            self.assembler.renumber(ids);
-            self.waiting.renumber(ids);
-        }
-        self.generation += 1;
-        segments
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct Shared {
-    state: Arc<Mutex<State>>,
-    conductor: Sender<Message>,
-}
-
-impl Shared {
-    pub fn new(search: DebugSearch, conductor: Sender<Message>) -> Self {
-        let (builder, assembler) = (Builder::new(), Assembler::new(search));
-        let state = State {
-            builder,
-            assembler,
+    pub fn new(search: DebugSearch, keep_last: Option<Nanos>) -> Self {
+        Self {
+            builder: Builder::new(),
+            assembler: Assembler::new(search),
             waiting: Waiting::default(),
             clock_offsets: ClockOffsets::default(),
             collector: None,
@@ -73,23 +60,54 @@ impl Shared {
             generation: 0,
             watermark: Nanos::MAX,
             preload_watermark: Nanos::MAX,
-        };
-        Self { state: Arc::new(Mutex::new(state)), conductor }
+            restarts: Restarts::new(keep_last, now()),
+            forgotten_threads: 0,
+        }
     }
 
-    /// Every source waits for this lock, so hold it for a batch of work and never across a wait.
-    pub fn lock(&self) -> MutexGuard<'_, State> {
-        // What the other sources recorded is still worth saving after one of them has panicked.
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The time up to which every sampler's records are in.
+    pub fn arrived(&self) -> Nanos {
+        self.watermark.min(self.preload_watermark)
     }
 
-    /// Adds a sentence for the user. The recording goes on.
-    pub fn warn(&self, warning: Warning) {
-        self.lock().builder.warn(warning);
+    /// No source will mention a task that ended before this time.
+    fn cutoff(&self) -> Nanos {
+        now().min(self.arrived()) - GRACE
     }
 
-    /// Ends the whole recording, unless it is ending already.
-    pub fn end(&self, ending: Ending) {
-        let _ = self.conductor.send(Message::End(ending));
+    pub fn forget_ended(&mut self) {
+        let cutoff = self.cutoff();
+        self.assembler.forget_ended(&mut self.builder, cutoff);
+    }
+
+    /// Since the recording began.
+    pub fn ended_threads(&self) -> usize {
+        let threads = self.builder.definitions().threads.iter();
+        self.forgotten_threads + threads.filter(|thread| thread.end.is_some()).count()
+    }
+
+    pub fn seal(&mut self) -> Sealed {
+        let totals = Totals::of_unsealed(&self.builder);
+        Sealed { segment: self.builder.seal(), totals }
+    }
+
+    /// Lets the builder forget what is no longer in use, if it is time to.
+    pub fn seal_or_restart(&mut self) -> Vec<Sealed> {
+        if !self.restarts.is_due(&self.builder, now()) {
+            return vec![self.seal()];
+        }
+        let pinned = self.waiting.prepare_trim(&mut self.builder);
+        let totals = Totals::of_unsealed(&self.builder);
+        let threads = self.builder.definitions().threads.len();
+        let [last, first] = self.builder.restart(self.cutoff(), &pinned);
+        if let Some(ids) = &first.restart {
+            self.assembler.renumber(ids);
+            self.waiting.renumber(ids);
+        }
+        self.generation += 1;
+        self.forgotten_threads += threads - self.builder.definitions().threads.len();
+        self.restarts.note(&self.builder, now());
+        tracing::debug!(carried_bytes = first.byte_size(), "the builder has restarted");
+        vec![Sealed { segment: last, totals }, Sealed { segment: first, totals: Totals::default() }]
     }
 }

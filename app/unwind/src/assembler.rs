@@ -15,7 +15,7 @@ use crate::jit::JitSites;
 use crate::kernel::KernelSites;
 use crate::memory::{CachedMemory, CachingMemory};
 use crate::modules::Modules;
-use crate::naming::unknown_location;
+use crate::naming::{NamingPoint, unknown_location};
 use crate::sites::{SiteCache, Sites};
 use crate::{AddressSpace, Module, ModuleInfo, ModuleSource, Tasks};
 
@@ -195,11 +195,23 @@ impl Assembler {
         self.sites.exchange_names(builder, false);
     }
 
-    /// Waits until every address so far has its names.
-    pub fn finish_naming(&mut self, builder: &mut Builder) {
-        self.sites.exchange_names(builder, true);
+    /// Sets about naming every address so far, and does not wait for it.
+    pub fn ask_for_names(&mut self, builder: &mut Builder) -> NamingPoint {
+        self.advance_naming(builder);
         self.jit_sites.name_late_entries(builder);
         self.jit_sites.advise(builder);
+        self.sites.namer.point()
+    }
+
+    /// Whether [`advance_naming`](Self::advance_naming) has stored all of those names.
+    pub fn has_names_up_to(&self, point: NamingPoint) -> bool {
+        self.sites.namer.has_answered(point)
+    }
+
+    /// Waits until every address so far has its names.
+    pub fn finish_naming(&mut self, builder: &mut Builder) {
+        self.ask_for_names(builder);
+        self.sites.exchange_names(builder, true);
     }
 
     /// Forgets the processes and threads that ended `before`, and closes the binaries that only
@@ -216,7 +228,7 @@ impl Assembler {
         return_free_memory();
     }
 
-    /// Follows the builder to its [`recent`](Builder::recent) copy.
+    /// Follows the builder over a [`restart`](Builder::restart).
     pub fn renumber(&mut self, ids: &Renumbering) {
         self.tasks.renumber(ids);
         self.sites.renumber(ids);

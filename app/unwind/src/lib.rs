@@ -29,6 +29,7 @@ pub use allocator::keep_little_free_memory;
 pub use assembler::{Assembler, RawStack};
 pub use mappings::{Mapping, Unmapping};
 pub use module::{Module, ModuleInfo, ModuleSource};
+pub use naming::NamingPoint;
 pub use smolder_symbols::unwind::{Ending, Registers, UserState};
 pub use smolder_symbols::{Architecture, FileOffset, FrameAddress, Obstacle, RuntimeAddress};
 pub use space::AddressSpace;

@@ -1,7 +1,8 @@
 //! Names addresses on other threads, since a large binary's DWARF can take seconds to read.
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, SendError, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -105,12 +106,20 @@ pub(crate) struct Answer {
     pub tables: TableUse,
 }
 
+type Numbered = (u64, Answer);
+
+/// Stands for all the names that had been asked for at some moment.
+#[derive(Clone, Copy)]
+pub struct NamingPoint(u64);
+
+/// Requests and their answers carry a number that counts up.
 pub(crate) struct Namer {
     /// A module always goes to the same thread. Threads start when they are first needed.
-    threads: Vec<Option<Sender<Request>>>,
-    answers: (Sender<Answer>, Receiver<Answer>),
+    threads: Vec<Option<Sender<(u64, Request)>>>,
+    answers: (Sender<Numbered>, Receiver<Numbered>),
     advisor: Arc<Mutex<Advisor>>,
-    unanswered: usize,
+    asked: u64,
+    unanswered: BTreeSet<u64>,
 }
 
 impl Default for Namer {
@@ -120,7 +129,8 @@ impl Default for Namer {
             threads: vec![None; count],
             answers: channel(),
             advisor: Arc::default(),
-            unanswered: 0,
+            asked: 0,
+            unanswered: BTreeSet::new(),
         }
     }
 }
@@ -132,24 +142,39 @@ impl Namer {
             let (sender, requests) = channel();
             let answers = self.answers.0.clone();
             let advisor = self.advisor.clone();
-            let serve = move || requests.iter().try_for_each(|r| answers.send(answer(r, &advisor)));
+            let serve = move || {
+                for (number, request) in requests {
+                    if answers.send((number, answer(request, &advisor))).is_err() {
+                        return;
+                    }
+                }
+            };
             // If it cannot start, sending fails and the caller's thread does the work.
-            drop(std::thread::Builder::new().name("naming".into()).spawn(move || serve().is_ok()));
+            drop(std::thread::Builder::new().name("naming".into()).spawn(serve));
             sender
         });
-        if let Err(refused) = thread.send(request) {
-            drop(self.answers.0.send(answer(refused.0, &self.advisor)));
+        self.asked += 1;
+        self.unanswered.insert(self.asked);
+        if let Err(SendError((number, request))) = thread.send((self.asked, request)) {
+            drop(self.answers.0.send((number, answer(request, &self.advisor))));
         }
-        self.unanswered += 1;
     }
 
     /// The next answer that is ready or, with `wait`, that is still owed.
     pub fn next_answer(&mut self, wait: bool) -> Option<Answer> {
         let answers = &self.answers.1;
-        let answer =
-            if wait && self.unanswered > 0 { answers.recv().ok() } else { answers.try_recv().ok() };
-        self.unanswered -= usize::from(answer.is_some());
-        answer
+        let is_owed = wait && !self.unanswered.is_empty();
+        let (number, answer) = if is_owed { answers.recv().ok() } else { answers.try_recv().ok() }?;
+        self.unanswered.remove(&number);
+        Some(answer)
+    }
+
+    pub fn point(&self) -> NamingPoint {
+        NamingPoint(self.asked)
+    }
+
+    pub fn has_answered(&self, point: NamingPoint) -> bool {
+        self.unanswered.first().is_none_or(|&oldest| oldest > point.0)
     }
 }
 

@@ -46,7 +46,7 @@ pub(crate) struct Sites {
     rows: FxHashMap<(String, String, bool), LibraryId>,
     rule_indices: FxHashMap<Rule, u32>,
     to_name: FxHashMap<u32, Request>,
-    namer: Namer,
+    pub namer: Namer,
     pub table_budget: TableBudget,
 }
 

@@ -6,7 +6,9 @@ mod cpu_time;
 mod dates;
 mod flight_recorder;
 mod launching;
+mod pipes;
 mod stopping;
+mod storage;
 mod thread_names;
 
 use std::path::Path;
@@ -28,6 +30,12 @@ fn read(path: impl AsRef<Path>) -> Option<Snapshot> {
 
 fn samples_in(path: impl AsRef<Path>) -> usize {
     read(path).map_or(0, |profile| profile.sample_count())
+}
+
+/// How many samples `record` says that it wrote.
+fn samples_said(outcome: &Outcome) -> usize {
+    let (_, rest) = outcome.stderr.split_once("Recorded ").unwrap();
+    rest.split(' ').next().unwrap().replace(',', "").parse().unwrap()
 }
 
 fn is_whole(profile: &Snapshot) -> bool {

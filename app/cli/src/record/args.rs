@@ -10,7 +10,7 @@ use smolder_record::{Command, Output, SamplerChoice, Settings, Target, Unwind};
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("target")))]
 pub struct Args {
-    /// Where to write [default: capture.smolder, or the next free capture-N.smolder]
+    /// Where to write, or - for standard output [default: capture.smolder, or the next free capture-N.smolder]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Overwrite FILE
@@ -152,12 +152,12 @@ impl Args {
         chosen.into_iter().flatten().next().unwrap_or(fallback)
     }
 
-    pub fn into_settings(self, path: PathBuf) -> Settings {
+    pub fn into_settings(self, output: Output) -> Settings {
         Settings {
             target: self.target(),
             command: (!self.command.is_empty())
                 .then(|| Command { arguments: self.command, ..Command::default() }),
-            output: Output::File { path, overwrite: self.force },
+            output,
             delay: self.delay.filter(|delay| !delay.is_zero()),
             duration: self.duration,
             keep_last: self.keep_last,

@@ -4,13 +4,13 @@ mod args;
 mod session;
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::bail;
 use smolder_analysis::text;
-use smolder_record::{Ending, Launched};
+use smolder_record::{Ending, Launched, Output};
 
 use crate::terminal::say;
 pub use args::Args;
@@ -19,19 +19,28 @@ pub use session::record;
 /// After Ctrl-C, which the command gets too, how long it has to end in its own way.
 const OWN_EXIT: Duration = Duration::from_millis(300);
 const EXIT_AFTER_SIGTERM: Duration = Duration::from_secs(5);
+const DEFAULT_FILE: &str = "capture.smolder";
+const NAMES_OF_STDOUT: [&str; 4] = ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     smolder_unwind::keep_little_free_memory();
     let path = args.output.clone().unwrap_or_else(|| default_path(args.force));
     let leave_running = args.leave_running;
-    let finished = record(args.into_settings(path.clone()), &path)?;
+    let is_stdout = NAMES_OF_STDOUT.iter().any(|name| path == Path::new(name));
+    let (output, name) = if is_stdout {
+        (Output::Stdout, "standard output".into())
+    } else {
+        (Output::File { path: path.clone(), overwrite: args.force }, path.display().to_string())
+    };
+    let is_stream = is_stdout || (path.exists() && !path.is_file());
+    let snapshot_name = if is_stream { Path::new(DEFAULT_FILE) } else { &path };
+    let finished = record(args.into_settings(output), snapshot_name)?;
     let totals = finished.status.totals;
     say(format_args!(
-        "Recorded {} in {:.1} s with the {} sampler to {} ({}).",
+        "Recorded {} in {:.1} s with the {} sampler to {name} ({}).",
         session::amounts(totals),
         finished.status.elapsed().as_secs_f64(),
         finished.status.sampler,
-        path.display(),
         text::bytes(totals.bytes as f64),
     ));
     if let Some(unsampled) = finished.status.unsampled {
@@ -49,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn default_path(force: bool) -> PathBuf {
-    let mut path = PathBuf::from("capture.smolder");
+    let mut path = PathBuf::from(DEFAULT_FILE);
     for number in 2u64.. {
         if force || !path.exists() {
             break;

@@ -37,7 +37,8 @@ fn ignores_hangup() -> bool {
 pub fn record(settings: Settings, path: &Path) -> anyhow::Result<Finished> {
     let stop =
         flag(if ignores_hangup() { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] })?;
-    let (snapshot, pause) = (flag(&[SIGUSR1])?, flag(&[SIGUSR2])?);
+    let snapshot = flag(&[SIGUSR1])?;
+    let pause = flag(&[SIGUSR2])?;
     // With this caught, a limit on file sizes is an error like a full disk.
     flag(&[SIGXFSZ])?;
 
@@ -76,11 +77,8 @@ fn snapshot_path(path: &Path) -> PathBuf {
 /// It appears under its name only when it is whole, for scripts that wait for it.
 fn take_snapshot(recording: &Recording, path: &Path) -> String {
     let path = snapshot_path(path);
-    let partial = path.with_added_extension("partial");
-    let written =
-        recording.snapshot(Output::File { path: partial.clone(), overwrite: true }).wait();
-    match written.map_err(anyhow::Error::from).and_then(|_| Ok(std::fs::rename(partial, &path)?)) {
-        Ok(()) => format!("Wrote a snapshot to {}.", path.display()),
+    match recording.snapshot(Output::File { path: path.clone(), overwrite: false }).wait() {
+        Ok(_) => format!("Wrote a snapshot to {}.", path.display()),
         Err(error) => format!("No snapshot was written. {error}"),
     }
 }
@@ -133,7 +131,8 @@ impl Reporter {
             Phase::Paused => "Paused",
             Phase::Recording | Phase::Over => "Recording",
         };
-        let (seconds, totals) = (status.elapsed().as_secs(), status.totals);
+        let seconds = status.elapsed().as_secs();
+        let totals = status.totals;
         let line = format!(
             "{phase} {}:{:02}  {}  {}",
             seconds / 60,

@@ -105,7 +105,7 @@ pub fn rows(form: &Form, target: &TargetChooser) -> gtk::Box {
 
 fn timing(form: &Form) -> adw::ExpanderRow {
     let seconds = |key, title, note| form.number(key, (0, 0..=MAX_SECONDS), title, note).upcast();
-    let limit = text::bytes(Settings::DEFAULT_MEMORY_LIMIT as f64);
+    let limit = text::bytes(Settings::default().memory_limit as f64);
     let until_stopped = gettext_f(
         "Seconds; 0 runs until you stop it, or until {limit} in memory",
         &[("limit", &limit)],

@@ -55,7 +55,7 @@ fn explain_ending(window: &Window, ending: Ending) {
         Ending::Failed(reason) => reason,
         Ending::MemoryLimit => gettext_f(
             "It reached the limit of {limit} in memory. For longer ones, record to a file or keep only the last seconds.",
-            &[("limit", &text::bytes(Settings::DEFAULT_MEMORY_LIMIT as f64))],
+            &[("limit", &text::bytes(Settings::default().memory_limit as f64))],
         ),
         Ending::Stopped | Ending::Duration | Ending::TargetExited => return,
     };

@@ -20,7 +20,7 @@ use crate::window::Window;
 pub fn start(window: &Rc<Window>, settings: Settings) {
     let origin = match &settings.output {
         Output::File { path, .. } => Origin::File(path.clone()),
-        Output::Memory => Origin::Memory,
+        Output::Memory | Output::Stdout => Origin::Memory,
     };
     let cancel = Arc::new(AtomicBool::new(false));
     let cancelling = cancel.clone();

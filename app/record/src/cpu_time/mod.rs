@@ -10,13 +10,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::time::{ClockId, clock_gettime};
 use smolder_model::{
-    Definitions, Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos, Warning,
-    WarningKind,
+    Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos, Warning, WarningKind,
 };
 use smolder_protocol::{Options, Target};
 
 use crate::Totals;
-use crate::state::{Shared, State, now};
+use crate::owner::Owner;
+use crate::state::{State, now};
 use meter::{Charged, Meter};
 
 /// The longest tick of the scheduler, and the unit of times in `/proc`.
@@ -38,7 +38,7 @@ pub(crate) enum Method {
 }
 
 /// The CPU time that samples stand for. The sampler adds to it.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct SampledTime {
     total: Nanos,
     last_reading: Nanos,
@@ -126,43 +126,43 @@ impl CpuTimeCheck {
     }
 
     /// Call this before the sources are flushed, and [`compare`](Self::compare) after.
-    pub fn take_reading(&mut self, shared: &Shared) {
+    pub fn take_reading(&mut self, owner: &Owner) {
         let before = own_cpu_time();
         self.read();
         let time = now();
         self.next_reading = time + (own_cpu_time() - before) * READING_SPACING;
         self.is_compared = false;
-        let sampled = &mut shared.lock().sampled_time;
-        sampled.last_reading = time;
-        sampled.since_last_reading = 0;
+        owner.tell(move |state| {
+            state.sampled_time.last_reading = time;
+            state.sampled_time.since_last_reading = 0;
+        });
     }
 
-    pub fn tick(&mut self, shared: &Shared) {
+    pub fn tick(&mut self, owner: &Owner) {
         if self.previous.is_none() {
             return;
         }
-        {
-            let state = &mut *shared.lock();
-            let arrived = state.watermark.min(state.preload_watermark);
-            if !self.is_compared && arrived >= state.sampled_time.last_reading {
-                self.compare(state);
-            }
+        let has_arrived = |state: &mut State| state.arrived() >= state.sampled_time.last_reading;
+        if !self.is_compared && owner.ask(has_arrived) {
+            self.compare(owner);
         }
         if self.is_compared && now() >= self.next_reading {
-            self.take_reading(shared);
+            self.take_reading(owner);
         }
     }
 
-    pub fn compare(&mut self, state: &mut State) {
+    pub fn compare(&mut self, owner: &Owner) {
         self.is_compared = true;
-        let SampledTime { total, last_reading, since_last_reading } = state.sampled_time;
+        let SampledTime { total, last_reading, since_last_reading } =
+            owner.ask(|state| state.sampled_time);
         let charged = if self.kernel_only { self.charged.kernel } else { self.charged.total };
         let gap = charged - (total - since_last_reading);
         // Three standard deviations of a count of samples.
         let by_chance = 3.0 * (charged as f64 * self.resolution as f64).sqrt();
         if gap > self.missing.max(SMALLEST_GAP) && gap as f64 > by_chance {
             let count = (gap - self.missing) as u64;
-            state.builder.add(Loss { time: last_reading, kind: LossKind::CpuTime, count });
+            let loss = Loss { time: last_reading, kind: LossKind::CpuTime, count };
+            owner.tell(move |state| state.builder.add(loss));
             self.missing = gap;
         }
     }
@@ -175,14 +175,14 @@ impl CpuTimeCheck {
     }
 
     /// Warns of the likely cause, if much is missing.
-    pub fn explain(&self, totals: Totals, state: &mut State) {
-        tracing::debug!(
-            charged = self.charged.total,
-            sampled = state.sampled_time.total,
-            "CPU time"
-        );
-        let Some(unsampled) = self.unsampled(totals) else { return };
-        let causes = self.likely_causes(unsampled.time, state.builder.definitions()).join(", and ");
+    pub fn explain(&self, totals: Totals, owner: &Owner) {
+        let sampled = owner.ask(|state| state.sampled_time.total);
+        tracing::debug!(charged = self.charged.total, sampled, "CPU time");
+        if self.unsampled(totals).is_none() {
+            return;
+        }
+        let ended = owner.ask(|state| state.ended_threads());
+        let causes = self.likely_causes(ended as Nanos).join(", and ");
         let template = match self.method {
             Method::WholeCpus => "The CPU time that has no samples was probably {causes}.",
             Method::EachThread { .. } => {
@@ -194,14 +194,15 @@ impl CpuTimeCheck {
                  Perf events, through Smolder's service or as root, get it."
             }
         };
-        state.builder.warn(Warning::new(WarningKind::Incomplete, template).with("causes", causes));
+        owner.warn(Warning::new(WarningKind::Incomplete, template).with("causes", causes));
     }
 
-    fn likely_causes(&self, missing: Nanos, profile: &Definitions) -> Vec<&'static str> {
+    /// Over the whole time, of which a flight recorder holds only a part. `ended` counts threads.
+    fn likely_causes(&self, ended: Nanos) -> Vec<&'static str> {
+        let missing = self.missing;
         let mut causes = Vec::new();
         let mut explained = 0;
         // Each thread loses what it ran after its last sample: half a period, on average.
-        let ended = profile.threads.iter().filter(|thread| thread.end.is_some()).count() as Nanos;
         let in_last_moments = match self.method {
             // An older daemon samples each thread, even with privilege.
             Method::WholeCpus | Method::EachThread { .. } => ended * self.period / 2,
@@ -209,10 +210,7 @@ impl CpuTimeCheck {
         };
         let in_last_moments = if self.has_processes { in_last_moments } else { 0 };
         let in_kernel = match self.method {
-            Method::EachThread { sees_kernel: false } => {
-                // A flight recorder holds only a part of what was missed.
-                (self.charged.kernel as f64 * missing as f64 / self.missing as f64) as Nanos
-            }
+            Method::EachThread { sees_kernel: false } => self.charged.kernel,
             _ => 0,
         };
         for (time, cause) in [

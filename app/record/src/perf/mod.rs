@@ -10,13 +10,15 @@ use std::sync::mpsc::{self, RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use smolder_model::{Nanos, Warning, WarningKind};
 use smolder_protocol::{Control, Controller, EndReason, Receiver};
 
 use crate::Ending;
+use crate::owner::Owner;
 use crate::sampler::{Lifeline, Stream};
 use crate::source::Source;
-use crate::state::Shared;
+use crate::state::State;
 use pipeline::Pipeline;
 
 /// How long a collector that says nothing at all may hold up a snapshot or the end.
@@ -24,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct PerfSource {
     controller: Controller,
-    shared: Shared,
+    owner: Owner,
     /// The tokens of the flushes that have been answered. It closes when the stream ends.
     progress: mpsc::Receiver<u64>,
     flushes: u64,
@@ -32,35 +34,39 @@ pub(crate) struct PerfSource {
 }
 
 impl PerfSource {
-    pub fn new(stream: Stream, shared: &Shared) -> io::Result<Self> {
+    pub fn new(stream: Stream, owner: &Owner) -> io::Result<Self> {
         let Stream { receiver, header, lifeline, .. } = stream;
-        let pipeline = Pipeline::new(&header, &mut shared.lock());
-        let (controller, (report, progress)) = (receiver.controller(), channel());
-        shared.lock().collector = Some(controller.clone());
-        let guard = EndGuard { shared: shared.clone(), reason: None };
-        let read = move || read(receiver, pipeline, guard, &report);
-        thread::Builder::new().name("unwinding".into()).spawn(read)?;
-        let shared = shared.clone();
-        Ok(Self { controller, shared, progress, flushes: 0, _lifeline: lifeline })
+        let controller = receiver.controller();
+        let collector = controller.clone();
+        let pipeline = owner.ask(move |state| {
+            state.collector = Some(collector);
+            Pipeline::new(&header, state)
+        });
+        let (report, progress) = channel();
+        let reader = Box::new(StreamReader { receiver, pipeline });
+        let guard = EndGuard { owner: owner.clone(), reason: None };
+        thread::Builder::new().name("perf".into()).spawn(move || read(reader, guard, &report))?;
+        Ok(Self { controller, owner: owner.clone(), progress, flushes: 0, _lifeline: lifeline })
     }
 
     /// Sends `control` and waits until the stream has ended or has answered the flush `token`.
     fn ask(&mut self, control: Control, token: u64) {
         // If this fails, the stream is ending.
         let _ = self.controller.send(control);
-        let mut watermark = self.shared.lock().watermark;
+        let mut watermark = self.owner.ask(|state| state.watermark);
         loop {
             match self.progress.recv_timeout(PATIENCE) {
                 Ok(answered) if answered < token => {}
                 Ok(_) | Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => {
-                    let mut state = self.shared.lock();
-                    if std::mem::replace(&mut watermark, state.watermark) == state.watermark {
-                        return state.builder.warn(Warning::new(
+                    let latest = self.owner.ask(|state| state.watermark);
+                    if latest == watermark {
+                        return self.owner.warn(Warning::new(
                             WarningKind::Incomplete,
                             "The collector stopped answering, so samples are missing.",
                         ));
                     }
+                    watermark = latest;
                 }
             }
         }
@@ -81,31 +87,49 @@ impl Source for PerfSource {
 
     fn stop(&mut self) {
         self.ask(Control::Stop, u64::MAX);
-        self.shared.lock().watermark = Nanos::MAX;
+        self.owner.tell(|state| state.watermark = Nanos::MAX);
     }
 }
 
 impl Drop for PerfSource {
     fn drop(&mut self) {
-        self.shared.lock().collector = None;
+        self.owner.tell(|state| state.collector = None);
         let _ = self.controller.send(Control::Stop);
     }
 }
 
-fn read(
-    mut receiver: Receiver,
-    mut pipeline: Pipeline,
-    mut guard: EndGuard,
-    report: &mpsc::Sender<u64>,
-) {
+/// A batch borrows the receiver's buffer, so the receiver itself goes to the owner whenever a batch
+/// is ready. That copies no stack, and leaves any backlog with the collector, which can thin it.
+struct StreamReader {
+    receiver: Receiver,
+    pipeline: Pipeline,
+}
+
+impl StreamReader {
+    fn wait_for_batch(&self) {
+        let mut watched = [PollFd::new(&self.receiver, PollFlags::IN)];
+        let _ = rustix::io::retry_on_intr(|| poll(&mut watched, None));
+    }
+
+    /// Whether the stream goes on.
+    fn apply_batch(&mut self, state: &mut State) -> bool {
+        let Ok(Some(batch)) = self.receiver.receive() else { return false };
+        self.pipeline.apply(batch, state).is_ok() && self.pipeline.end.is_none()
+    }
+}
+
+fn read(mut reader: Box<StreamReader>, mut guard: EndGuard, report: &mpsc::Sender<u64>) {
     let mut reported = 0;
-    while let Ok(Some(batch)) = receiver.receive() {
-        let outcome = pipeline.apply(batch, &mut guard.shared.lock());
-        if outcome.is_err() || pipeline.end.is_some() {
-            guard.reason = pipeline.end;
+    loop {
+        reader.wait_for_batch();
+        let goes_on;
+        (goes_on, reader) = guard.owner.ask(|state| (reader.apply_batch(state), reader));
+        if !goes_on {
+            guard.reason = reader.pipeline.end;
             return;
         }
-        if std::mem::replace(&mut reported, pipeline.flushed) != pipeline.flushed {
+        if reader.pipeline.flushed != reported {
+            reported = reader.pipeline.flushed;
             let _ = report.send(reported);
         }
     }
@@ -113,16 +137,16 @@ fn read(
 
 /// Ends the recording when the reader does, however that comes about.
 struct EndGuard {
-    shared: Shared,
+    owner: Owner,
     reason: Option<EndReason>,
 }
 
 impl Drop for EndGuard {
     fn drop(&mut self) {
-        self.shared.lock().watermark = Nanos::MAX;
+        self.owner.tell(|state| state.watermark = Nanos::MAX);
         let failed =
             |cause: &str| Ending::Failed(format!("{cause} What was recorded until then is kept."));
-        self.shared.end(match self.reason {
+        self.owner.end(match self.reason {
             Some(EndReason::Stopped) => Ending::Stopped,
             Some(EndReason::TargetExited) => Ending::TargetExited,
             Some(EndReason::ClientStalled) => {

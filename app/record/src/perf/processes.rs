@@ -164,7 +164,8 @@ impl Processes {
             }
             FileRole::Kallsyms => {
                 let mut kallsyms = Vec::new();
-                if crate::output::copy(&file, &mut kallsyms).is_ok() {
+                let length = file.metadata().map_or(0, |status| status.len());
+                if crate::output::copy(&file, 0..length, &mut kallsyms).is_ok() {
                     state.assembler.set_kernel_symbols(KernelSymbols::parse(kallsyms));
                 }
             }

@@ -71,8 +71,7 @@ fn profile_of(mut finished: Finished) -> Snapshot {
 #[test]
 fn samples_allocate_nothing_in_the_steady_state() {
     let (mut sender, Stream { mut receiver, header, .. }) = connect();
-    let shared = Shared::new(DebugSearch::default(), channel().0);
-    let state = &mut *shared.lock();
+    let state = &mut State::new(DebugSearch::default(), None);
     let mut pipeline = Pipeline::new(&header, state);
     let allocations = [(); 3].map(|()| {
         send_samples(&mut sender, 100);
@@ -132,4 +131,52 @@ fn a_recording_to_memory_stops_at_its_limit_and_keeps_everything() {
     let profile = profile_of(finished);
     assert_eq!(profile.sample_count(), sent);
     assert!(matches!(&profile.warnings[..], [warning] if warning.text.contains("memory limit")));
+}
+
+fn wait_until(mut condition: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(std::time::Instant::now() < deadline);
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
+fn a_live_view_grows_and_ends_as_the_file_does() {
+    let (mut sender, stream) = connect();
+    let settings = Settings { live: true, ..Settings::default() };
+    let recording = Recording::of_stream(settings, stream).unwrap();
+    let live = recording.live().unwrap();
+    for total in [100, 200] {
+        let version = live.version();
+        send_samples(&mut sender, 100);
+        wait_until(|| live.version() > version && live.snapshot().sample_count() == total);
+    }
+    sender.push(&End { time: now(), reason: EndReason::TargetExited });
+    send_samples(&mut sender, 0);
+
+    let mut finished = recording.stop();
+    let shown = finished.snapshot.take().unwrap();
+    let stored = profile_of(finished);
+    assert_eq!(shown.samples, stored.samples);
+    assert_eq!([shown.start, shown.end], [stored.start, stored.end]);
+    let name = shown.function_name(shown.frames(smolder_model::LocationId(0))[0].function);
+    assert_eq!(name, "smolder_record::perf::tests::connect");
+}
+
+#[test]
+fn a_file_goes_on_when_its_live_view_is_too_large() {
+    let (mut sender, stream) = connect();
+    let folder = tempfile::tempdir().unwrap();
+    let output = crate::Output::File { path: folder.path().join("out"), overwrite: false };
+    let settings = Settings { live: true, output, memory_limit: 1, ..Settings::default() };
+    let recording = Recording::of_stream(settings, stream).unwrap();
+    wait_until(|| recording.live().unwrap().is_frozen());
+    send_samples(&mut sender, 100);
+    sender.push(&End { time: now(), reason: EndReason::TargetExited });
+    send_samples(&mut sender, 0);
+
+    let finished = recording.stop();
+    assert!(finished.snapshot.is_none());
+    assert_eq!(profile_of(finished).sample_count(), 100);
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use etcetera::BaseStrategy;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::geteuid;
 
@@ -36,8 +37,7 @@ fn fits_in_list(path: &Path) -> bool {
 
 /// The copy stays, because the command's children may start long after the recording has ended.
 fn unpack(library: &[u8]) -> io::Result<PathBuf> {
-    let home_cache = || Some(env::home_dir()?.join(".cache"));
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(home_cache);
+    let cache = etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir());
     let temporary = env::temp_dir().join(format!("smolder-{}", geteuid().as_raw()));
     let in_cache = cache.and_then(|cache| unpack_in(&cache.join("smolder"), library).ok());
     in_cache.map_or_else(|| unpack_in(&temporary, library), Ok)

@@ -1,7 +1,7 @@
 //! The recorder's side of the preload library, which serves allocations and the timer sampler.
 //!
 //! One thread does nothing but empty the processes' rings, so that a program seldom waits. Another
-//! turns what it took into the profile. All that a process sends is untrusted.
+//! hands what it took to the owner. All that a process sends is untrusted.
 
 mod bypass;
 mod code;
@@ -27,8 +27,8 @@ use smolder_channel::{Config, Word};
 use smolder_model::{NANOS_PER_SECOND, Warning, WarningKind};
 
 use crate::launch::Launch;
+use crate::owner::Owner;
 use crate::source::Source;
-use crate::state::Shared;
 use crate::{SamplerChoice, Settings, Target};
 use listener::RingListener;
 use program::Obstacle;
@@ -61,7 +61,7 @@ pub enum Error {
 }
 
 pub(crate) struct PreloadSource {
-    shared: Shared,
+    owner: Owner,
     config: Config,
     /// Perf events follow the command too, and they report its processes and threads.
     beside_perf: bool,
@@ -76,7 +76,7 @@ pub(crate) struct PreloadSource {
 
 impl PreloadSource {
     /// `None` if the settings need no library.
-    pub fn new(settings: &Settings, shared: &Shared) -> Option<Self> {
+    pub fn new(settings: &Settings, owner: &Owner) -> Option<Self> {
         let uses_timer = settings.sampler == SamplerChoice::Timer;
         let random = || RandomState::new().hash_one(());
         let config = Config {
@@ -96,7 +96,7 @@ impl PreloadSource {
             },
         };
         (uses_timer || settings.memory).then(|| Self {
-            shared: shared.clone(),
+            owner: owner.clone(),
             config,
             beside_perf: !uses_timer
                 && settings.sampler != SamplerChoice::None
@@ -111,10 +111,13 @@ impl PreloadSource {
     fn spawn(&self, listener: RingListener, command: i32) -> io::Result<Sender<Request>> {
         let (requests, asked) = channel();
         let (rounds, taken) = channel();
+        let Self { config, beside_perf, has_warned, .. } = *self;
+        let owner = self.owner.clone();
         let translator =
-            Translator::new(self.config, self.beside_perf, self.has_warned, self.shared.clone());
+            owner.ask(move |state| Translator::new(config, beside_perf, has_warned, state));
         let reader = RingReader::new(listener, command, self.paused, rounds);
-        thread::Builder::new().name("preload records".into()).spawn(|| translator.run(taken))?;
+        let forward = move || translator::forward(taken, translator, &owner);
+        thread::Builder::new().name("preload records".into()).spawn(forward)?;
         thread::Builder::new().name("preload rings".into()).spawn(|| reader.run(asked))?;
         Ok(requests)
     }
@@ -141,7 +144,7 @@ impl Source for PreloadSource {
             if self.config.timer_period != 0 {
                 return Err(Error::Obstacle(obstacle).into());
             }
-            self.shared.warn(
+            self.owner.warn(
                 Warning::new(
                     WarningKind::Incomplete,
                     "{obstacle}, so its allocations are not recorded.",
@@ -167,7 +170,7 @@ impl Source for PreloadSource {
         let Some((listener, command)) = self.listener.take().zip(command) else { return };
         match self.spawn(listener, command) {
             Ok(requests) => self.requests = Some(requests),
-            Err(cause) => self.shared.warn(
+            Err(cause) => self.owner.warn(
                 Warning::new(WarningKind::Incomplete, "The command cannot be followed: {cause}.")
                     .with("cause", cause),
             ),

@@ -1,4 +1,4 @@
-//! The thread that empties the rings. It never takes the recording's lock.
+//! The thread that empties the rings. It never waits for the owner.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

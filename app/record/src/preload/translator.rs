@@ -1,4 +1,4 @@
-//! The thread that turns rounds of records into the profile.
+//! Turns rounds of records into rows.
 
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
@@ -14,51 +14,65 @@ use super::memory::Origin;
 use super::process::Process;
 use super::reader::{RingContents, RingEnd, Round};
 use super::timer::Timer;
-use crate::state::{Shared, State, now};
+use crate::owner::{BatchHandler, BatchSender, Owner};
+use crate::state::{State, now};
 
 /// A collector that hangs must not hang us.
 const PERF_PATIENCE: Nanos = 30 * NANOS_PER_SECOND;
 const PERF_POLL: Duration = Duration::from_millis(5);
 
 pub struct Translator {
-    shared: Shared,
     context: Context,
     processes: FxHashMap<Origin, Process>,
     /// Some process has sent records, or the user knows why none might.
     is_explained: bool,
 }
 
+/// Hands each round to the owner once perf has come as far, since allocations must land on the
+/// rows that perf's forks and execs make.
+pub fn forward(rounds: Receiver<Round>, translator: Translator, owner: &Owner) {
+    let sender = BatchSender::new(translator);
+    for round in rounds {
+        while !round.rings.is_empty()
+            && owner.ask(|state| state.watermark) < round.time
+            && now() - round.time < PERF_PATIENCE
+        {
+            std::thread::sleep(PERF_POLL);
+        }
+        sender.send(round, owner);
+    }
+}
+
+impl BatchHandler for Translator {
+    type Batch = Round;
+
+    fn handle(&mut self, round: Round, state: &mut State) {
+        self.context.paused = round.paused;
+        for contents in &round.rings {
+            self.add(contents, &round, state);
+        }
+        for child in &round.uninstrumented {
+            state.builder.warn(
+                Warning::new(WarningKind::Incomplete, "{obstacle}, so {subject} not recorded.")
+                    .with("obstacle", &child.0)
+                    .with("subject", self.subject()),
+            );
+        }
+        state.preload_watermark = round.time;
+        if round.waiter.is_some() {
+            self.settle(round.is_last, state);
+        }
+    }
+}
+
 impl Translator {
-    pub fn new(config: Config, beside_perf: bool, is_explained: bool, shared: Shared) -> Self {
-        let builder = &mut shared.lock().builder;
+    pub fn new(config: Config, beside_perf: bool, is_explained: bool, state: &mut State) -> Self {
+        let builder = &mut state.builder;
         let timer = (config.timer_period != 0).then(|| Timer::new(config.timer_period, builder));
         let heap = (config.heap_interval != 0).then(|| Weights::new(config.heap_interval, builder));
         let context =
             Context { beside_perf, paused: false, binaries: Binaries::new(), timer, heap };
-        Self { shared: shared.clone(), context, processes: FxHashMap::default(), is_explained }
-    }
-
-    pub fn run(mut self, rounds: Receiver<Round>) {
-        for round in rounds {
-            self.context.paused = round.paused;
-            if !round.rings.is_empty() {
-                self.wait_for_perf(&round);
-            }
-            for contents in &round.rings {
-                self.add(contents, &round);
-            }
-            for child in &round.uninstrumented {
-                self.shared.warn(
-                    Warning::new(WarningKind::Incomplete, "{obstacle}, so {subject} not recorded.")
-                        .with("obstacle", &child.0)
-                        .with("subject", self.subject()),
-                );
-            }
-            self.shared.lock().preload_watermark = round.time;
-            if round.waiter.is_some() {
-                self.settle(round.is_last);
-            }
-        }
+        Self { context, processes: FxHashMap::default(), is_explained }
     }
 
     /// What a process without the library lacks.
@@ -66,15 +80,7 @@ impl Translator {
         if self.context.timer.is_some() { "it is" } else { "its allocations are" }
     }
 
-    /// Allocations must land on the rows that perf's forks and execs make.
-    fn wait_for_perf(&self, round: &Round) {
-        while self.shared.lock().watermark < round.time && now() - round.time < PERF_PATIENCE {
-            std::thread::sleep(PERF_POLL);
-        }
-    }
-
-    fn add(&mut self, contents: &RingContents, round: &Round) {
-        let state = &mut *self.shared.lock();
+    fn add(&mut self, contents: &RingContents, round: &Round, state: &mut State) {
         let context = &mut self.context;
         let process =
             self.processes.entry(contents.origin).or_insert_with(|| Process::new(contents.origin));
@@ -105,8 +111,7 @@ impl Translator {
     }
 
     /// Makes the profile ready for a snapshot, or for the end.
-    fn settle(&mut self, is_last: bool) {
-        let state = &mut *self.shared.lock();
+    fn settle(&mut self, is_last: bool, state: &mut State) {
         for process in self.processes.values_mut() {
             process.settle(&self.context);
         }

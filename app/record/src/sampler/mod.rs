@@ -39,6 +39,16 @@ impl Sampler {
     }
 }
 
+impl From<Sampler> for smolder_model::Sampler {
+    fn from(sampler: Sampler) -> Self {
+        match sampler {
+            Sampler::Embedded => Self::Embedded,
+            Sampler::Daemon => Self::Daemon,
+            Sampler::Helper => Self::Helper,
+        }
+    }
+}
+
 /// A recording that has started.
 pub struct Stream {
     pub receiver: Receiver,

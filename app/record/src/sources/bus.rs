@@ -12,7 +12,8 @@ use smolder_model::{
 use smolder_protocol::bus::{self, BusAddress, BusEvent, MessageKind};
 
 use super::feed::{Failure, Feed, Sink, lock};
-use crate::state::now;
+use crate::owner::{BatchHandler, BatchSender};
+use crate::state::{State, now};
 
 const REST: Duration = Duration::from_millis(200);
 /// Twenty seconds of a very busy bus.
@@ -48,7 +49,14 @@ impl BusLog {
                 builder.add(BusName { time, bus: self.bus, name, owner, pid });
                 self.clients.extend(Client::read(time, pid));
             }
-            BusEvent::Ended { reason, .. } => builder.warn(Warning::new(WarningKind::Incomplete, "{bus} was lost during the recording, so its later messages are missing: {reason}.").with("bus", subject(self.bus)).with("reason", reason)),
+            BusEvent::Ended { reason, .. } => {
+                let warning = Warning::new(
+                    WarningKind::Incomplete,
+                    "{bus} was lost during the recording, so its later messages are missing: \
+                     {reason}.",
+                );
+                builder.warn(warning.with("bus", subject(self.bus)).with("reason", reason));
+            }
         }
     }
 
@@ -122,9 +130,26 @@ fn subject(bus: Bus) -> &'static str {
 }
 
 #[derive(Default)]
-struct Backlog {
+pub(super) struct Backlog {
     events: Vec<BusEvent>,
     dropped: u64,
+    is_last: bool,
+}
+
+impl BatchHandler for BusLog {
+    type Batch = Backlog;
+
+    fn handle(&mut self, backlog: Backlog, state: &mut State) {
+        let Backlog { events, dropped, is_last } = backlog;
+        for event in events {
+            self.add(event, &mut state.builder);
+        }
+        if dropped > 0 {
+            state.builder.add(Loss { time: now(), kind: LossKind::BusMessages, count: dropped });
+        }
+        let time = if is_last { Nanos::MAX } else { now().min(state.watermark) };
+        self.name_clients(time, &mut state.builder);
+    }
 }
 
 /// A bus that the user may monitor.
@@ -133,7 +158,8 @@ pub(super) struct BusFeed {
     bodies: bool,
     monitor: Option<BusMonitor>,
     backlog: Arc<Mutex<Backlog>>,
-    log: BusLog,
+    bus: Bus,
+    log: BatchSender<BusLog>,
 }
 
 impl BusFeed {
@@ -143,8 +169,18 @@ impl BusFeed {
             BusAddress::Session => Bus::Session,
             BusAddress::Other(_) => Bus::Other,
         };
-        let log = BusLog { number, ..BusLog::new(bus) };
-        Self { address, bodies, monitor: None, backlog: Arc::default(), log }
+        let log = BatchSender::new(BusLog { number, ..BusLog::new(bus) });
+        Self { address, bodies, monitor: None, backlog: Arc::default(), bus, log }
+    }
+
+    fn send_backlog(&self, is_last: bool, sink: &Sink) {
+        let mut backlog = std::mem::take(&mut *lock(&self.backlog));
+        backlog.is_last = is_last;
+        backlog.events.retain(|event| match event {
+            BusEvent::Message(message) => !sink.pauses.contain(message.time as Nanos),
+            _ => true,
+        });
+        self.log.send(backlog, &sink.owner);
     }
 }
 
@@ -152,7 +188,7 @@ impl Feed for BusFeed {
     fn subject(&self) -> String {
         match &self.address {
             BusAddress::Other(address) => format!("The bus at {address}"),
-            _ => subject(self.log.bus).into(),
+            _ => subject(self.bus).into(),
         }
     }
 
@@ -162,31 +198,19 @@ impl Feed for BusFeed {
             Backlog { events, .. } if events.len() < MAX_BACKLOG => events.push(event),
             Backlog { dropped, .. } => *dropped += 1,
         };
-        let collector = sink.shared.lock().collector.clone();
+        let collector = sink.owner.ask(|state| state.collector.clone());
         let tracer = collector.and_then(|collector| collector.trace_bus().ok());
         self.monitor = Some(BusMonitor::start(self.address.clone(), self.bodies, tracer, queue)?);
         Ok(None)
     }
 
     fn collect(&mut self, sink: &Sink) -> Duration {
-        let Backlog { events, dropped } = std::mem::take(&mut *lock(&self.backlog));
-        let state = &mut *sink.shared.lock();
-        for event in events {
-            if !matches!(&event, BusEvent::Message(message) if sink.was_paused_at(message.time as Nanos))
-            {
-                self.log.add(event, &mut state.builder);
-            }
-        }
-        if dropped > 0 {
-            state.builder.add(Loss { time: now(), kind: LossKind::BusMessages, count: dropped });
-        }
-        self.log.name_clients(now().min(state.watermark), &mut state.builder);
+        self.send_backlog(false, sink);
         REST
     }
 
     fn close(&mut self, sink: &Sink) {
         self.monitor = None;
-        self.collect(sink);
-        self.log.name_clients(Nanos::MAX, &mut sink.shared.lock().builder);
+        self.send_backlog(true, sink);
     }
 }

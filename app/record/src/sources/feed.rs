@@ -12,8 +12,9 @@ use smolder_model::{Nanos, Warning, WarningKind};
 
 use crate::Error;
 use crate::launch::Launch;
+use crate::owner::Owner;
 use crate::source::Source;
-use crate::state::{Shared, now};
+use crate::state::now;
 
 /// Why a source cannot record, as the end of a sentence that starts with its subject.
 pub type Failure = Box<dyn std::error::Error>;
@@ -32,10 +33,10 @@ pub trait Feed: Send + 'static {
         Ok(None)
     }
 
-    /// Adds what has come since the last call, and says how long it may rest.
+    /// Sends what has come since the last call, and says how long it may rest.
     fn collect(&mut self, sink: &Sink) -> Duration;
 
-    /// Adds all that has happened so far, even if that is slow.
+    /// Sends all that has happened so far, even if that is slow.
     fn catch_up(&mut self, sink: &Sink) {
         self.collect(sink);
     }
@@ -50,21 +51,32 @@ pub trait Feed: Send + 'static {
 pub const LONG_REST: Duration = Duration::from_secs(3600);
 
 pub struct Sink {
-    pub shared: Shared,
+    pub owner: Owner,
     /// The pid of the launched command.
     pub command: Option<i32>,
-    /// In order. Events come late, so each is judged by its own time.
-    pauses: Vec<Range<Nanos>>,
+    pub pauses: Pauses,
 }
 
-impl Sink {
-    pub fn was_paused_at(&self, time: Nanos) -> bool {
-        let next = self.pauses.get(self.pauses.partition_point(|pause| pause.end <= time));
+/// In order. Events come late, so each is judged by its own time.
+#[derive(Clone, Default)]
+pub struct Pauses(Vec<Range<Nanos>>);
+
+impl Pauses {
+    pub fn contain(&self, time: Nanos) -> bool {
+        let next = self.0.get(self.0.partition_point(|pause| pause.end <= time));
         next.is_some_and(|pause| pause.contains(&time))
     }
 
-    pub fn was_ever_paused(&self) -> bool {
-        !self.pauses.is_empty()
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn set_paused(&mut self, paused: bool) {
+        match self.0.last_mut().filter(|pause| pause.end == Nanos::MAX) {
+            Some(pause) if !paused => pause.end = now(),
+            None if paused => self.0.push(now()..Nanos::MAX),
+            _ => {}
+        }
     }
 }
 
@@ -83,7 +95,7 @@ impl<F: Feed> Work<F> {
         };
         let subject = feed.subject();
         let failure = failure.trim_end_matches('.');
-        self.sink.shared.warn(
+        self.sink.owner.warn(
             Warning::new(WarningKind::Incomplete, "{subject} could not be recorded: {failure}.")
                 .with("subject", subject)
                 .with("failure", failure),
@@ -99,8 +111,8 @@ struct Runner<F: Feed> {
     thread: Option<(UnixStream, JoinHandle<()>)>,
 }
 
-pub fn source(feed: impl Feed, shared: &Shared) -> Box<dyn Source> {
-    let sink = Sink { shared: shared.clone(), command: None, pauses: Vec::new() };
+pub fn source(feed: impl Feed, owner: &Owner) -> Box<dyn Source> {
+    let sink = Sink { owner: owner.clone(), command: None, pauses: Pauses::default() };
     Box::new(Runner { work: Arc::new(Mutex::new(Work { feed: Some(feed), sink })), thread: None })
 }
 
@@ -126,12 +138,7 @@ impl<F: Feed> Source for Runner<F> {
     }
 
     fn set_paused(&mut self, paused: bool) {
-        let pauses = &mut lock(&self.work).sink.pauses;
-        match pauses.last_mut().filter(|pause| pause.end == Nanos::MAX) {
-            Some(pause) if !paused => pause.end = now(),
-            None if paused => pauses.push(now()..Nanos::MAX),
-            _ => {}
-        }
+        lock(&self.work).sink.pauses.set_paused(paused);
     }
 
     fn flush(&mut self) {

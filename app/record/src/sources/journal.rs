@@ -7,11 +7,12 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
-use smolder_model::{Builder, Log, Nanos, Severity, Warning, WarningKind};
+use smolder_model::{Log, Nanos, Severity, Warning, WarningKind};
 use smolder_protocol::own_clock_offset;
 
 use super::feed::{Failure, Feed, LONG_REST, Sink};
-use crate::state::now;
+use crate::owner::{BatchHandler, BatchSender};
+use crate::state::{State, now};
 
 const FIELDS: &str = "--output-fields=MESSAGE,PRIORITY,GLIB_DOMAIN,SYSLOG_IDENTIFIER,_COMM,_PID,\
                       _SOURCE_REALTIME_TIMESTAMP";
@@ -27,6 +28,30 @@ pub(super) struct Journal {
     /// Of the last entry that was seen.
     cursor: Option<String>,
     start: Nanos,
+    entries: BatchSender<LogWriter>,
+}
+
+struct Entry {
+    time: Nanos,
+    pid: i32,
+    severity: Severity,
+    domain: String,
+    message: String,
+}
+
+#[derive(Default)]
+struct LogWriter;
+
+impl BatchHandler for LogWriter {
+    type Batch = Vec<Entry>;
+
+    fn handle(&mut self, entries: Vec<Entry>, state: &mut State) {
+        for Entry { time, pid, severity, domain, message } in entries {
+            let domain = state.builder.string(&domain);
+            let message = state.builder.string(&message);
+            state.builder.add(Log { time, pid, severity, domain, message });
+        }
+    }
 }
 
 impl Feed for Journal {
@@ -49,7 +74,7 @@ impl Feed for Journal {
             );
         }
         if remarks.contains("not seeing messages") {
-            sink.shared.warn(Warning::new(
+            sink.owner.warn(Warning::new(
                 WarningKind::Incomplete,
                 "Only your own part of the journal was recorded. Members of the group \
                  systemd-journal can read all of it.",
@@ -95,16 +120,18 @@ impl Journal {
     }
 
     fn add_lines(&mut self, lines: &[u8], sink: &Sink) {
-        let lines = lines.split(|&byte| byte == b'\n');
-        let entries: Vec<Value> =
-            lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
-        let builder = &mut sink.shared.lock().builder;
-        for entry in &entries {
-            self.cursor = text(entry, "__CURSOR").or(self.cursor.take());
-            if let Some(time) = time(entry).filter(|&t| t >= self.start && !sink.was_paused_at(t)) {
-                add_entry(entry, time, builder);
+        let mut entries = Vec::new();
+        for line in lines.split(|&byte| byte == b'\n') {
+            let Ok(entry) = serde_json::from_slice::<Value>(line) else { continue };
+            self.cursor = text(&entry, "__CURSOR").or(self.cursor.take());
+            if let Some(time) = time(&entry)
+                && time >= self.start
+                && !sink.pauses.contain(time)
+            {
+                entries.push(parse_entry(&entry, time));
             }
         }
+        self.entries.send(entries, &sink.owner);
     }
 
     fn end_follower(&mut self) {
@@ -146,7 +173,7 @@ fn time(entry: &Value) -> Option<Nanos> {
     received.checked_sub(in_transit)?.checked_mul(1000)
 }
 
-fn add_entry(entry: &Value, time: Nanos, builder: &mut Builder) {
+fn parse_entry(entry: &Value, time: Nanos) -> Entry {
     let number = |field| text(entry, field)?.parse::<i32>().ok();
     let severity = match number("PRIORITY") {
         Some(..=2) => Severity::Critical,
@@ -158,10 +185,10 @@ fn add_entry(entry: &Value, time: Nanos, builder: &mut Builder) {
     };
     let domain =
         ["GLIB_DOMAIN", "SYSLOG_IDENTIFIER", "_COMM"].iter().find_map(|field| text(entry, field));
-    let domain = builder.string(&domain.unwrap_or_default());
-    let message = text(entry, "MESSAGE").unwrap_or_default();
-    let message = builder.string(&message[..message.floor_char_boundary(MAX_MESSAGE)]);
-    builder.add(Log { time, pid: number("_PID").unwrap_or(0), severity, domain, message });
+    let mut message = text(entry, "MESSAGE").unwrap_or_default();
+    message.truncate(message.floor_char_boundary(MAX_MESSAGE));
+    let pid = number("_PID").unwrap_or(0);
+    Entry { time, pid, severity, domain: domain.unwrap_or_default(), message }
 }
 
 /// A value is text, a list of bytes if it is not printable, or a list of values if it was repeated.

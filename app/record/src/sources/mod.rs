@@ -15,8 +15,8 @@ pub(crate) use machine::describe_machine;
 pub(crate) use relayed::Relayed;
 
 use crate::Settings;
+use crate::owner::Owner;
 use crate::source::Source;
-use crate::state::Shared;
 use bus::BusFeed;
 use feed::source;
 use sysprof::{Control, Shell, Trace};
@@ -24,21 +24,21 @@ use sysprof::{Control, Shell, Trace};
 /// The sources that `settings` ask for. A collector brings the system bus along, if there is one.
 pub(crate) fn chosen(
     settings: &Settings,
-    shared: &Shared,
+    owner: &Owner,
     has_collector: bool,
 ) -> Vec<Box<dyn Source>> {
     let launches = settings.command.is_some();
     if !launches && settings.gjs {
-        shared.warn(Warning::new(
+        owner.warn(Warning::new(
             WarningKind::Incomplete,
             "JavaScript stacks come only from a command that Smolder launches.",
         ));
     }
     let switches = [
-        settings.counters.then(|| source(counters::Counters::find("/".as_ref()), shared)),
-        (launches && settings.marks).then(|| source(Control::default(), shared)),
-        (launches && settings.trace_descriptor).then(|| source(Trace::generic(), shared)),
-        settings.journal.then(|| source(journal::Journal::default(), shared)),
+        settings.counters.then(|| source(counters::Counters::find("/".as_ref()), owner)),
+        (launches && settings.marks).then(|| source(Control::default(), owner)),
+        (launches && settings.trace_descriptor).then(|| source(Trace::generic(), owner)),
+        settings.journal.then(|| source(journal::Journal::default(), owner)),
     ];
     let named = [
         settings.session_bus.then_some(BusAddress::Session),
@@ -46,13 +46,13 @@ pub(crate) fn chosen(
     ];
     let named = named.into_iter().flatten().map(|address| (0, address));
     let others = settings.bus_addresses.iter().cloned().map(BusAddress::Other).enumerate();
-    let buses = named.chain(others).map(|(number, address)| {
-        source(BusFeed::new(address, number, settings.bus_bodies), shared)
-    });
+    let buses = named
+        .chain(others)
+        .map(|(number, address)| source(BusFeed::new(address, number, settings.bus_bodies), owner));
     // Sources stop in order, and these wait for their programs to flush.
     let slow_to_stop = [
-        settings.gnome_shell.then(|| source(Shell::default(), shared)),
-        (launches && settings.gjs).then(|| source(Trace::gjs(), shared)),
+        settings.gnome_shell.then(|| source(Shell::default(), owner)),
+        (launches && settings.gjs).then(|| source(Trace::gjs(), owner)),
     ];
     switches.into_iter().flatten().chain(buses).chain(slow_to_stop.into_iter().flatten()).collect()
 }

@@ -5,20 +5,20 @@ use smolder_protocol::Record;
 use smolder_protocol::bus::BusEvent;
 
 use super::bus::BusLog;
-use super::counters::{Book, Quantity};
+use super::counters::{CounterWriter, Quantity};
 
 static POWER: Quantity =
     Quantity { category: "Energy", unit: "W", description: "Power drawn, as RAPL estimates it" };
 
 pub(crate) struct Relayed {
     bus: BusLog,
-    counters: Book,
+    counters: CounterWriter,
     paused: bool,
 }
 
 impl Relayed {
     pub fn new() -> Self {
-        Self { bus: BusLog::new(Bus::System), counters: Book::default(), paused: false }
+        Self { bus: BusLog::new(Bus::System), counters: CounterWriter::default(), paused: false }
     }
 
     pub fn note(&mut self, record: &Record, builder: &mut Builder) {

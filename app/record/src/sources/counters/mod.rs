@@ -18,7 +18,8 @@ use smolder_model::{Builder, Counter, CounterId, CounterPoint, Nanos};
 pub(super) use probe::Quantity;
 
 use super::feed::{Feed, Sink};
-use crate::state::now;
+use crate::owner::{BatchHandler, BatchSender};
+use crate::state::{State, now};
 use probe::{LiveFile, Probe, Reading};
 use traffic::{DISKS, NETWORKS, Traffic};
 
@@ -29,7 +30,7 @@ const REST_PER_WORK: u32 = 333;
 
 pub(super) struct Counters {
     probes: Vec<Box<dyn Probe>>,
-    book: Book,
+    writer: BatchSender<CounterWriter>,
     readings: u64,
     /// The CPU time of a reading, smoothed.
     cost: Duration,
@@ -56,7 +57,7 @@ impl Counters {
         ];
         Self {
             probes: probes.into_iter().flatten().collect(),
-            book: Book::default(),
+            writer: BatchSender::default(),
             readings: 0,
             cost: Duration::ZERO,
         }
@@ -79,10 +80,11 @@ impl Feed for Counters {
     fn collect(&mut self, sink: &Sink) -> Duration {
         let thread_time =
             || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
-        let (before, time) = (thread_time(), now());
+        let before = thread_time();
+        let time = now();
         let readings = self.read(time);
-        if !sink.was_paused_at(time) {
-            self.book.store(time, readings, &mut sink.shared.lock().builder);
+        if !sink.pauses.contain(time) {
+            self.writer.send((time, readings), &sink.owner);
         }
         self.cost = (self.cost * 7 + thread_time().saturating_sub(before)) / 8;
         (self.cost * REST_PER_WORK).clamp(SHORTEST_REST, LONGEST_REST)
@@ -98,12 +100,20 @@ impl Feed for Counters {
 
 /// Defines each counter when it first has something to show.
 #[derive(Default)]
-pub(super) struct Book {
+pub(super) struct CounterWriter {
     counters: FxHashMap<String, CounterId>,
     last_time: Option<Nanos>,
 }
 
-impl Book {
+impl BatchHandler for CounterWriter {
+    type Batch = (Nanos, Vec<Reading>);
+
+    fn handle(&mut self, (time, readings): Self::Batch, state: &mut State) {
+        self.store(time, readings, &mut state.builder);
+    }
+}
+
+impl CounterWriter {
     pub fn store(&mut self, time: Nanos, readings: Vec<Reading>, builder: &mut Builder) {
         for Reading { quantity, name, value, optional } in readings {
             let counter = match self.counters.get(&name) {

@@ -6,7 +6,10 @@ use super::*;
 
 /// Reads a machine that has each set of files in turn, two seconds apart.
 fn record(steps: &[&[(&str, &str)]]) -> BTreeMap<String, Vec<f64>> {
-    let (root, mut builder, mut counters) = (tempfile::tempdir().unwrap(), Builder::new(), None);
+    let root = tempfile::tempdir().unwrap();
+    let mut builder = Builder::new();
+    let mut counters = None;
+    let mut writer = CounterWriter::default();
     for (step, files) in (0..).zip(steps) {
         for (path, text) in *files {
             let path = root.path().join(path);
@@ -16,7 +19,7 @@ fn record(steps: &[&[(&str, &str)]]) -> BTreeMap<String, Vec<f64>> {
         let counters = counters.get_or_insert_with(|| Counters::find(root.path()));
         let time = step * 2 * NANOS_PER_SECOND;
         let readings = counters.read(time);
-        counters.book.store(time, readings, &mut builder);
+        writer.store(time, readings, &mut builder);
     }
     let profile = builder.finish();
     let series = |(id, counter): (_, &Counter)| {

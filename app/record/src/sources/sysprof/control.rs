@@ -25,12 +25,12 @@ const FLOODED_REST: Duration = Duration::from_millis(1);
 #[derive(Default)]
 pub struct Control {
     server: Option<RingServer>,
+    /// In the order of their numbers.
     writers: Vec<Writer>,
     writers_ever: u64,
     /// Orphans are looked for when there have been this many writers.
     next_sweep: u64,
     frames: Frames,
-    buffer: Vec<u8>,
 }
 
 struct Writer {
@@ -59,6 +59,7 @@ impl Feed for Control {
     fn collect(&mut self, sink: &Sink) -> Duration {
         self.take_new_rings(sink);
         let fullest = self.drain(sink);
+        self.release_exited();
         if self.writers_ever >= self.next_sweep {
             self.next_sweep = self.writers_ever + MAX_ORPHANS as u64;
             self.release_orphans();
@@ -86,16 +87,18 @@ impl Control {
             match event {
                 Event::Given(given) => {
                     if let Some(requester) = given.requester {
-                        sink.shared.lock().inner_pids.note(requester.pid, requester.inner_pid);
+                        sink.owner.tell(move |state| {
+                            state.inner_pids.note(requester.pid, requester.inner_pid);
+                        });
                     }
                     self.writers_ever += 1;
                     self.writers.push(Writer { number: self.writers_ever, given, pid: None });
                 }
-                Event::Refused => sink.shared.warn(Warning::new(
+                Event::Refused => sink.owner.warn(Warning::new(
                     WarningKind::Incomplete,
                     "Some threads could not be given memory for their marks, which are missing.",
                 )),
-                Event::TimedOut => sink.shared.warn(Warning::new(
+                Event::TimedOut => sink.owner.warn(Warning::new(
                     WarningKind::Incomplete,
                     "The recorder was stopped while a program waited for it. The program went on \
                      after two seconds, and threads that sent their first mark later have none.",
@@ -107,11 +110,11 @@ impl Control {
     /// Gives the most bytes that any ring held.
     fn drain(&mut self, sink: &Sink) -> usize {
         let mut fullest = 0;
-        let bytes = &mut self.buffer;
         self.writers.retain_mut(|writer| {
             let GivenRing { ring, requester, .. } = &mut writer.given;
-            if ring.take(bytes).is_err() {
-                sink.shared.warn(Warning::new(
+            let mut bytes = Vec::new();
+            if ring.take(&mut bytes).is_err() {
+                sink.owner.warn(Warning::new(
                     WarningKind::Incomplete,
                     "A program damaged its buffer of marks, so some of them are missing.",
                 ));
@@ -121,17 +124,30 @@ impl Control {
                 return true;
             }
             if bytes.len() > ring.size() - ring.size() / 256 {
-                sink.shared.warn(Warning::new(
+                sink.owner.warn(Warning::new(
                     WarningKind::Incomplete,
                     "A program sent marks faster than they were read, so some may be missing.",
                 ));
             }
             fullest = fullest.max(bytes.len());
-            let drained = self.frames.add_from(writer.number, *requester, bytes, sink);
-            writer.pid = drained.pid.and_then(Pid::from_raw).or(writer.pid);
-            !drained.thread_exited
+            self.frames.send(writer.number, *requester, bytes, sink);
+            true
         });
         fullest
+    }
+
+    /// Learns from the frames that the owner has read by now.
+    fn release_exited(&mut self) {
+        for (number, drained) in self.frames.drained.try_iter() {
+            let Ok(index) = self.writers.binary_search_by_key(&number, |it| it.number) else {
+                continue;
+            };
+            if drained.thread_exited {
+                self.writers.remove(index);
+            } else if let Some(pid) = drained.pid.and_then(Pid::from_raw) {
+                self.writers[index].pid = Some(pid);
+            }
+        }
     }
 
     /// A program's main thread never says that it has ended.

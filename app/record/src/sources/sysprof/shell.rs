@@ -80,7 +80,7 @@ impl Session {
             if let Some(Err(error)) = self.stop() {
                 return Err(format!("it is tracing already, and will not stop ({error})").into());
             }
-            sink.shared.warn(Warning::new(
+            sink.owner.warn(Warning::new(
                 WarningKind::Substituted,
                 "GNOME Shell was still tracing for another profiler, perhaps one that was killed. \
                  That trace was stopped.",
@@ -181,7 +181,7 @@ impl Feed for Shell {
             State::Waiting(reason) => warn_of_failure(reason, sink),
             State::Tracing(mut capture) => {
                 if let Some(warning) = session.finish(&mut capture, sink) {
-                    sink.shared.warn(warning);
+                    sink.owner.warn(warning);
                 }
             }
             State::Over => {}
@@ -190,7 +190,7 @@ impl Feed for Shell {
 }
 
 fn warn_of_failure(reason: &str, sink: &Sink) {
-    sink.shared.warn(
+    sink.owner.warn(
         Warning::new(WarningKind::Incomplete, "GNOME Shell could not be recorded: {reason}.")
             .with("reason", reason),
     );

@@ -39,7 +39,7 @@ pub(super) struct Capture {
     end: Nanos,
     /// When the last thing that was read ended.
     latest: Option<Nanos>,
-    /// The pid in the last frame.
+    /// The pid in the last frame that the owner has read.
     writer: Option<i32>,
     frames: Frames,
 }
@@ -106,12 +106,29 @@ impl Capture {
         let Some(start) = self.read.filter(|&start| start < end) else { return };
         self.read = self.read_frames(start, end, sink);
         if self.read.is_none() {
-            sink.shared.warn(Warning::new(
+            sink.owner.warn(Warning::new(
                 WarningKind::Incomplete,
                 "A program's trace is damaged, so the rest of it is missing. Only one process can \
                  write to a trace descriptor.",
             ));
         }
+    }
+
+    fn note_writer(&mut self) {
+        for (_, drained) in self.frames.drained.try_iter() {
+            self.writer = drained.pid.or(self.writer);
+        }
+    }
+
+    /// When the program that wrote the last frame ended, if it has.
+    fn writer_exit(&mut self, sink: &Sink) -> Option<Nanos> {
+        // The answer comes after the last frames are read.
+        sink.owner.ask(|_| ());
+        self.note_writer();
+        let pid = self.writer?;
+        sink.owner.ask(move |state| {
+            state.builder.definitions().processes.iter().rfind(|process| process.pid == pid)?.end
+        })
     }
 
     /// Gives the end of the last whole frame.
@@ -136,7 +153,8 @@ impl Capture {
                 let is_damaged = rest.len() >= 2 && frame_length(rest, Endian::NATIVE).is_none();
                 return (!is_damaged).then_some(start);
             }
-            self.writer = self.frames.add(0, &kept, sink).pid.or(self.writer);
+            self.frames.send(0, None, kept, sink);
+            self.note_writer();
             start += whole as u64;
             let free = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
             let _ = fallocate(&self.file, free, HEADER_BYTES, start - HEADER_BYTES);
@@ -210,12 +228,12 @@ impl Feed for Trace {
         }
         capture.read_all(sink);
         if let Some(warning) = missing_from_gjs(capture, sink) {
-            sink.shared.warn(warning);
+            sink.owner.warn(warning);
         }
     }
 }
 
-fn missing_from_gjs(capture: &Capture, sink: &Sink) -> Option<Warning> {
+fn missing_from_gjs(capture: &mut Capture, sink: &Sink) -> Option<Warning> {
     if !capture.has_header() {
         return Some(Warning::new(
             WarningKind::Incomplete,
@@ -237,10 +255,7 @@ fn missing_from_gjs(capture: &Capture, sink: &Sink) -> Option<Warning> {
              from its main loop and when it ends by itself.",
         ));
     };
-    let state = sink.shared.lock();
-    let processes = &state.builder.definitions().processes;
-    let writer = processes.entries().rfind(|(_, process)| Some(process.pid) == capture.writer);
-    let exit = writer.and_then(|(_, process)| process.end).unwrap_or(capture.end);
+    let exit = capture.writer_exit(sink).unwrap_or(capture.end);
     let gap = exit.min(capture.end) - flushed;
     let warning = Warning::new(
         WarningKind::Incomplete,
