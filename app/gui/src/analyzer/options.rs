@@ -167,7 +167,7 @@ pub fn stack_menu() -> gio::Menu {
     let menu = gio::Menu::new();
     let toggles = gio::Menu::new();
     for Toggle { action: name, label, .. } in TOGGLES {
-        toggles.append(Some(&gettext(label)), Some(&format!("shape.{name}")));
+        toggles.append(Some(&gettext(*label)), Some(&format!("shape.{name}")));
     }
     menu.append_section(None, &toggles);
     for SplitChoice { action: name, title, .. } in SPLIT_CHOICES {

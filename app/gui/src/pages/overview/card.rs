@@ -84,7 +84,6 @@ fn topic(kind: FindingKind) -> (&'static str, &'static str) {
         FindingKind::MostlyWaiting => ("why", N_("Mostly Waiting")),
         FindingKind::ContendedLock => ("scheduler", N_("Contended Lock")),
         FindingKind::IdleTime => ("scheduler", N_("Idle Time")),
-        FindingKind::ContendedLock => ("scheduler", N_("Contended Lock")),
         FindingKind::HotPath => ("flamegraph", N_("Hottest Path")),
         FindingKind::HotFunction => ("source", N_("Hottest Function")),
         FindingKind::DominantLibrary => ("binaries", N_("Busiest Library")),
