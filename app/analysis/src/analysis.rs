@@ -7,6 +7,7 @@ use smolder_model::*;
 use crate::activity::Activity;
 use crate::categories::Classifier;
 use crate::paths::Paths;
+use crate::process_names::ProcessNames;
 use crate::series::Series;
 use crate::states::{Idleness, Watched};
 use crate::*;
@@ -19,6 +20,7 @@ struct Shared {
     profile: Arc<Snapshot>,
     activity: Activity,
     classifier: Classifier,
+    process_names: OnceLock<ProcessNames>,
     waits: OnceLock<Waits>,
     idleness: OnceLock<Idleness>,
     watched: OnceLock<Watched>,
@@ -47,6 +49,7 @@ impl Analysis {
             profile,
             activity,
             classifier,
+            process_names: OnceLock::new(),
             waits: OnceLock::new(),
             idleness: OnceLock::new(),
             watched: OnceLock::new(),
@@ -74,6 +77,22 @@ impl Analysis {
         Query { weight: Weight::default_for(self.profile()), shape, ..Query::default() }
     }
 
+    /// The same with simplified stacks, which is what people are shown first.
+    pub fn readable_query(&self) -> Query {
+        let mut query = self.default_query();
+        query.shape.simplify = true;
+        query
+    }
+
+    /// As people know it: not cut to the kernel's length, and for an interpreter with its script.
+    pub fn process_name(&self, process: ProcessId) -> &str {
+        &self.process_names().names[process]
+    }
+
+    pub(crate) fn process_names(&self) -> &ProcessNames {
+        self.0.process_names.get_or_init(|| ProcessNames::new(self.profile()))
+    }
+
     pub fn scope(&self, selection: &Selection) -> Scope {
         Scope::new(self.profile(), selection)
     }
@@ -96,16 +115,16 @@ impl Analysis {
                 None => Series::new(profile, weight),
             })
         })?;
-        // Processes and threads sit above the paths, so splitting them needs no new ones.
-        let key = (
-            series_key,
-            Shape {
-                processes: Split::Merged,
-                threads: Split::Merged,
-                hide_idle: hides_idle,
-                ..query.shape.clone()
-            },
-        );
+        // Trees split processes and threads and fold frames, so those need no new paths.
+        let shape = Shape {
+            processes: Split::Merged,
+            threads: Split::Merged,
+            hide_idle: hides_idle,
+            simplify: false,
+            opened: Vec::new(),
+            ..query.shape.clone()
+        };
+        let key = (series_key, shape);
         let paths = self.0.paths.get(&key, || Paths::new(profile, &series, &key.1))?;
         View::new(self.clone(), query.clone(), series, paths, cancel)
     }

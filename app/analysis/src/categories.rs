@@ -1,4 +1,5 @@
-//! Kinds of work, such as layout or locking, told from function and library names.
+//! Rules on function and library names: kinds of work, such as layout or locking, and the frames
+//! that simplified stacks fold.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -8,9 +9,10 @@ use smolder_model::{CodeKind, FunctionId, Id, Snapshot};
 use crate::{Error, N_};
 
 const BUILT_IN: &str = include_str!("categories.conf");
+const BUILT_IN_FOLDS: &str = include_str!("folds.conf");
 const GREY: [u8; 3] = [0x9a, 0x99, 0x96];
 
-/// The names in the built-in file, so that they are translated.
+/// The names in the built-in files, so that they are translated.
 const _: &[&str] = &[
     N_("Kernel"),
     N_("Memory"),
@@ -27,6 +29,19 @@ const _: &[&str] = &[
     N_("Garbage Collection"),
     N_("Dynamic Linking"),
     N_("Compression and Cryptography"),
+    N_("Start-up"),
+    N_("Thread Start"),
+    N_("Signal Emission"),
+    N_("Object Construction"),
+    N_("Closure"),
+    N_("Foreign Call"),
+    N_("System Call"),
+    N_("Widget Measuring"),
+    N_("Widget Allocation"),
+    N_("Widget Snapshot"),
+    N_("Widget Mapping"),
+    N_("Style Validation"),
+    N_("Render Nodes"),
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,35 +64,50 @@ pub struct Category {
     pub color: [u8; 3],
     /// What its functions call belongs to it too, unless another rule says otherwise.
     inherited: bool,
+    /// Below another rule's fold, its own folded frames become part of that one.
+    pub joins: bool,
 }
+
+impl Category {
+    fn new(name: &str) -> Self {
+        Self { name: name.into(), color: GREY, inherited: true, joins: false }
+    }
+}
+
+/// Patterns, of which the first that matches wins.
+type Rules = Vec<(String, CategoryId)>;
 
 #[derive(Clone, Debug)]
 pub struct Categories {
     categories: Vec<Category>,
-    /// Patterns, of which the first that matches wins.
-    functions: Vec<(String, CategoryId)>,
-    libraries: Vec<(String, CategoryId)>,
+    functions: Rules,
+    libraries: Rules,
+    folds: Rules,
 }
 
 impl Categories {
     pub fn built_in() -> Self {
-        let other = Category { name: N_("Other").into(), color: GREY, inherited: true };
-        let empty = Self { categories: vec![other], functions: Vec::new(), libraries: Vec::new() };
-        empty.extended(BUILT_IN).expect("the built-in categories are valid")
+        let categories = Self::without_rules(vec![Category::new(N_("Other"))]).extended(BUILT_IN);
+        categories.and_then(|it| it.extended(BUILT_IN_FOLDS)).expect("the built-in rules are valid")
+    }
+
+    fn without_rules(categories: Vec<Category>) -> Self {
+        Self { categories, functions: Vec::new(), libraries: Vec::new(), folds: Vec::new() }
     }
 
     /// Adds the rules of a categories file, which win over those already there.
-    pub fn extended(mut self, text: &str) -> Result<Self, Error> {
-        let earlier = (std::mem::take(&mut self.functions), std::mem::take(&mut self.libraries));
+    pub fn extended(self, text: &str) -> Result<Self, Error> {
+        let mut extended = Self::without_rules(self.categories);
         let mut section = None;
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         for (index, line) in text.split(['\n', '\r']).enumerate() {
-            self.read_line(without_comment(line), &mut section)
+            extended.read_line(without_comment(line), &mut section)
                 .map_err(|reason| Error::BadCategories { line: index + 1, reason })?;
         }
-        self.functions.extend(earlier.0);
-        self.libraries.extend(earlier.1);
-        Ok(self)
+        extended.functions.extend(self.functions);
+        extended.libraries.extend(self.libraries);
+        extended.folds.extend(self.folds);
+        Ok(extended)
     }
 
     pub fn get(&self, id: CategoryId) -> &Category {
@@ -110,7 +140,9 @@ impl Categories {
             "libraries" => self.libraries.extend(rules),
             "color" => category.color = parse_color(value).ok_or("a color looks like #3584e4")?,
             "inherit" => category.inherited = value.parse().or(Err("inherit is true or false"))?,
-            _ => return Err("the keys are functions, libraries, color and inherit"),
+            "fold" => self.folds.extend(rules),
+            "joins" => category.joins = value.parse().or(Err("joins is true or false"))?,
+            _ => return Err("the keys are functions, libraries, color, inherit, fold and joins"),
         }
         Ok(())
     }
@@ -122,7 +154,7 @@ impl Categories {
         if self.categories.len() == usize::from(u8::MAX) {
             return Err("there can be at most 255 categories");
         }
-        self.categories.push(Category { name: name.into(), color: GREY, inherited: true });
+        self.categories.push(Category::new(name));
         Ok(CategoryId(self.categories.len() as u8 - 1))
     }
 }
@@ -166,7 +198,7 @@ fn first_fit(rules: &[(String, CategoryId)], name: &str) -> Option<CategoryId> {
 }
 
 /// A frame's category, and the one that it hands down to its callees.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Inherited {
     pub own: CategoryId,
     handed_down: CategoryId,
@@ -178,20 +210,23 @@ pub(crate) struct Classifier {
     categories: Categories,
     libraries: Vec<Option<CategoryId>>,
     kernel: Option<CategoryId>,
-    /// A category, or one of the two values below.
-    functions: Vec<AtomicU16>,
+    functions: FirstFits,
+    folds: FirstFits,
 }
 
 impl Classifier {
-    const NOT_LOOKED_AT: u16 = u16::MAX;
-    const NO_RULE: u16 = u16::MAX - 1;
-
     pub fn new(profile: Arc<Snapshot>, categories: Categories) -> Self {
         let of_library = |name: &str| first_fit(&categories.libraries, name);
         let libraries =
             profile.libraries.iter().map(|it| of_library(&profile.strings[it.name])).collect();
-        let functions = profile.functions.iter().map(|_| Self::NOT_LOOKED_AT.into()).collect();
-        Self { kernel: of_library("[kernel]"), profile, categories, libraries, functions }
+        Self {
+            kernel: of_library("[kernel]"),
+            functions: FirstFits::new(&profile),
+            folds: FirstFits::new(&profile),
+            profile,
+            categories,
+            libraries,
+        }
     }
 
     pub fn categories(&self) -> &Categories {
@@ -223,10 +258,32 @@ impl Classifier {
     }
 
     fn by_name(&self, function: FunctionId) -> Option<CategoryId> {
-        let known = &self.functions[function.index()];
+        self.functions.get(&self.categories.functions, &self.profile, function)
+    }
+
+    /// The section of the rules that folds a function.
+    #[inline]
+    pub fn fold_rule(&self, function: FunctionId) -> Option<CategoryId> {
+        self.folds.get(&self.categories.folds, &self.profile, function)
+    }
+}
+
+/// For each function, what one list of rules made of it: a category, or one of the values below.
+struct FirstFits(Vec<AtomicU16>);
+
+impl FirstFits {
+    const NOT_LOOKED_AT: u16 = u16::MAX;
+    const NO_RULE: u16 = u16::MAX - 1;
+
+    fn new(profile: &Snapshot) -> Self {
+        Self(profile.functions.iter().map(|_| Self::NOT_LOOKED_AT.into()).collect())
+    }
+
+    #[inline]
+    fn get(&self, rules: &Rules, profile: &Snapshot, function: FunctionId) -> Option<CategoryId> {
+        let known = &self.0[function.index()];
         if known.load(Ordering::Relaxed) == Self::NOT_LOOKED_AT {
-            let category =
-                first_fit(&self.categories.functions, self.profile.function_name(function));
+            let category = first_fit(rules, profile.function_name(function));
             known.store(category.map_or(Self::NO_RULE, |id| id.0.into()), Ordering::Relaxed);
         }
         u8::try_from(known.load(Ordering::Relaxed)).ok().map(CategoryId)

@@ -3,7 +3,7 @@
 use smolder_model::{FunctionId, LibraryId, Snapshot};
 
 use crate::critical::launched_command;
-use crate::{Selection, Weight};
+use crate::{Fold, Selection, Weight};
 
 /// Everything that decides what a page shows. A history of these gives back and forward.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub enum Code {
     Function(FunctionId),
     Library(LibraryId),
     /// The functions of exactly this name, or else the libraries of this name or path, or else a
-    /// regular expression to look for in function names.
+    /// regular expression to look for in function names, or else the functions of this short name.
     Named(String),
 }
 
@@ -70,6 +70,19 @@ pub struct Shape {
     pub collapse_recursion: bool,
     /// Shows inlined functions as frames of their own.
     pub inlined: bool,
+    /// Trees show each [`Fold`] as one frame. Generics are shortened, and processes go by their
+    /// whole names and their scripts. No weight changes.
+    pub simplify: bool,
+    /// The folds whose frames are shown all the same.
+    pub opened: Vec<Fold>,
+}
+
+impl Shape {
+    pub fn open(&mut self, fold: Fold) {
+        if !self.opened.contains(&fold) {
+            self.opened.push(fold);
+        }
+    }
 }
 
 impl Default for Shape {
@@ -84,6 +97,8 @@ impl Default for Shape {
             hide_idle: false,
             collapse_recursion: false,
             inlined: true,
+            simplify: false,
+            opened: Vec::new(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use regex::{Regex, RegexBuilder};
 use smolder_model::{Function, FunctionId, Library, Snapshot, Table};
 
-use crate::{Code, Error, View};
+use crate::{Code, Error, View, text};
 
 /// The result of a search.
 #[derive(Clone, Debug)]
@@ -27,12 +27,16 @@ impl View {
     pub fn search(&self, pattern: &str) -> Result<Matches, Error> {
         let profile = self.profile();
         let exact = functions_where(profile, |it| &profile.strings[it.name] == pattern);
+        let is_shortened = self.query().shape.simplify;
         let functions = match compile(pattern, !pattern.contains(char::is_uppercase)) {
             Ok(regex) => functions_where(profile, |function| {
                 let name = &profile.strings[function.name];
-                name == pattern || regex.is_match(name)
+                name == pattern
+                    || regex.is_match(name)
+                    || (is_shortened && is_found_short(name, pattern, &regex))
             }),
             Err(_) if exact.contains(&true) => exact,
+            Err(_) if pattern.contains('…') => Code::Named(pattern.into()).functions(profile)?,
             Err(error) => return Err(error),
         };
         let weight = self.costs(None, 1, |function| functions[function].then_some(0))[0].total;
@@ -57,8 +61,14 @@ impl Code {
         if let Some(exact) = [by_name, by_library].into_iter().find(|it| it.contains(&true)) {
             return Ok(exact);
         }
-        let regex = compile(name, false)?;
-        Ok(functions_where(profile, |function| regex.is_match(&profile.strings[function.name])))
+        let by_short_name =
+            || functions_where(profile, |it| text::short_name(&profile.strings[it.name]) == *name);
+        let by_pattern = compile(name, false)
+            .map(|regex| functions_where(profile, |it| regex.is_match(&profile.strings[it.name])));
+        if by_pattern.as_ref().is_ok_and(|functions| functions.contains(&true)) {
+            return by_pattern;
+        }
+        Some(by_short_name()).filter(|it| it.contains(&true)).map_or(by_pattern, Ok)
     }
 
     /// What to call it, as on a filter chip.
@@ -69,6 +79,11 @@ impl Code {
             Self::Named(name) => name,
         }
     }
+}
+
+fn is_found_short(name: &str, pattern: &str, regex: &Regex) -> bool {
+    let short = text::short_name(name);
+    short.len() != name.len() && (short == pattern || regex.is_match(&short))
 }
 
 fn functions_where(

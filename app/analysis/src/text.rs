@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 
 use smolder_model::{Nanos, Unit, fill_template};
 
+pub use crate::short_name::short_name;
+
 /// Marks text for the translators' template. Whoever shows it translates it.
 #[allow(non_snake_case)]
 pub const fn N_(text: &'static str) -> &'static str {
@@ -20,16 +22,33 @@ pub struct Sentence {
     pub arguments: Vec<(&'static str, String)>,
     /// Placeholders that stand for more text to translate, which can have placeholders of its own.
     pub clauses: Vec<(&'static str, &'static str)>,
+    /// Of the functions whose names were shortened.
+    pub whole_names: Vec<String>,
 }
 
 impl Sentence {
     pub fn new(template: &'static str) -> Self {
-        Self { template, arguments: Vec::new(), clauses: Vec::new() }
+        Self { template, arguments: Vec::new(), clauses: Vec::new(), whole_names: Vec::new() }
     }
 
     pub fn with(mut self, name: &'static str, value: impl fmt::Display) -> Self {
         self.arguments.push((name, value.to_string()));
         self
+    }
+
+    /// Puts in a function's [`short_name`], and keeps the whole one for tooltips.
+    pub fn with_function(mut self, name: &'static str, function: impl AsRef<str>) -> Self {
+        let short = self.shorten(function.as_ref());
+        self.with(name, short)
+    }
+
+    /// For a function that is only part of an argument.
+    pub(crate) fn shorten(&mut self, function: &str) -> String {
+        let short = short_name(function);
+        if short != function {
+            self.whole_names.push(function.into());
+        }
+        short.into()
     }
 
     /// A clause comes before those that it holds.

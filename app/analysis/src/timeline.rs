@@ -4,7 +4,6 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smolder_model::*;
 
-use crate::labels::representatives;
 use crate::lane::{Lane, Strip};
 use crate::samples::KeptRows;
 use crate::{Code, Error, Label, Split, View};
@@ -23,8 +22,7 @@ impl View {
     pub fn timeline(&self, lanes: Lanes, limit: usize) -> Vec<Lane> {
         let profile = self.profile();
         let split = if lanes == Lanes::ProcessNames { Split::ByName } else { Split::ById };
-        let firsts: Table<ProcessId, _> =
-            representatives(profile.processes.iter().map(|it| it.name), split);
+        let firsts = self.analysis().process_representatives(&self.query().shape, split);
         let whole = profile.whole_threads();
         let label_of = |thread: ThreadId| match lanes {
             Lanes::Threads => Label::Thread(whole[thread]),

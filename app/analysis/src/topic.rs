@@ -96,6 +96,9 @@ impl Query {
             hide_idle: _,
             collapse_recursion,
             inlined,
+            // These change how an answer reads, and never what it counts.
+            simplify: _,
+            opened: _,
         } = shape;
         let plain = Shape::default();
         let filters = [

@@ -9,7 +9,6 @@ use smolder_model::*;
 
 use crate::categories::Inherited;
 use crate::costs::{Cost, Question};
-use crate::labels::representatives;
 use crate::slice::Slice;
 use crate::{CategoryId, Code, Error, Split, View};
 
@@ -145,8 +144,7 @@ impl View {
     /// Heaviest first. With [`Split::ByName`], the key is the first process of its name.
     pub fn processes(&self, split: Split) -> Vec<Total<ProcessId>> {
         let profile = self.profile();
-        let names = profile.processes.iter().map(|process| process.name);
-        let firsts: Table<ProcessId, ProcessId> = representatives(names, split);
+        let firsts = self.analysis().process_representatives(&self.query().shape, split);
         self.thread_totals(|thread| firsts[profile.threads[thread].process])
     }
 

@@ -62,7 +62,7 @@ impl View {
 
         let empty = Self {
             idle_time: series.idle_time(&scope),
-            groups: Arc::new(Groups::new(profile, query.shape.processes, query.shape.threads)),
+            groups: Arc::new(Groups::new(&analysis, &query.shape)),
             analysis,
             query: Arc::new(query),
             scope: Arc::new(scope),
@@ -94,13 +94,25 @@ impl View {
     }
 
     pub(crate) fn regrouped(&self, processes: Split, threads: Split) -> Self {
-        let shape = Shape { processes, threads, ..self.query.shape.clone() };
+        self.relabelled(Shape { processes, threads, ..self.query.shape.clone() })
+    }
+
+    pub(crate) fn simplified(&self, simplify: bool) -> Self {
+        self.relabelled(Shape { simplify, ..self.query.shape.clone() })
+    }
+
+    /// The shape must have this view's paths.
+    fn relabelled(&self, shape: Shape) -> Self {
+        let groups = Arc::new(Groups::new(&self.analysis, &shape));
         let query = Arc::new(Query { shape, ..self.query().clone() });
-        Self {
-            query,
-            groups: Arc::new(Groups::new(self.profile(), processes, threads)),
-            ..self.clone()
-        }
+        Self { query, groups, ..self.clone() }
+    }
+
+    /// With the same processes, and trees that show every frame.
+    pub fn unfolded(&self) -> Self {
+        let mut query = self.query().clone();
+        query.shape.simplify = false;
+        Self { query: Arc::new(query), ..self.clone() }
     }
 
     pub fn analysis(&self) -> &Analysis {
@@ -193,7 +205,7 @@ impl View {
             .with("span", text::duration(span))
     }
 
-    /// A stack as this view shapes it, outermost frame first.
+    /// A stack as this view shapes it, outermost frame first. Nothing is folded.
     pub fn frames(&self, stack: StackId) -> Vec<StackFrame> {
         self.paths.shaper.frames(self.profile(), stack)
     }

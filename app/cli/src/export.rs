@@ -81,6 +81,9 @@ fn say_unapplied(args: &Args, view: &View) {
     if args.bottom_up && !matches!(args.format, Format::Svg | Format::Html) {
         terminal::say("--bottom-up: This option does not apply to this format.");
     }
+    if view.query().shape.simplify && args.format.topic() != Topic::Tree {
+        terminal::say("--simplify: This format keeps every frame and every name as recorded.");
+    }
     if args.format == Format::Syscap
         && view.query().selects_stacks()
         && !profile.tables.heap.is_empty()

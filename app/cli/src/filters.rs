@@ -6,14 +6,11 @@ use std::path::Path;
 use anyhow::{bail, ensure};
 use smolder_analysis::activity::ServedCall;
 use smolder_analysis::{
-    Analysis, Code, Filter, Marks, Query, Selection, Shape, Split, Topic, Weight,
+    Analysis, Code, Filter, Marks, Query, Selection, Shape, Split, TASK_NAME_BYTES, Topic, Weight,
 };
 use smolder_model::*;
 
 use crate::terminal;
-
-/// The kernel keeps this many bytes of a process's or a thread's name.
-const TASK_NAME_BYTES: usize = 15;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -63,6 +60,9 @@ pub struct Filters {
     /// Fold recursive calls into the outermost one
     #[arg(long)]
     collapse_recursion: bool,
+    /// Fold trampolines and unnamed frames in call trees, shorten generics, and name processes in full
+    #[arg(long)]
+    simplify: bool,
     /// What stands above the stacks
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "name")]
     group_by: GroupBy,
@@ -160,7 +160,7 @@ impl Filters {
         });
         let time = self.time(profile)?.map(|range| vec![range]);
         let mut selection =
-            Selection { time, processes: self.processes(profile), threads, ..Selection::default() };
+            Selection { time, processes: self.processes(analysis), threads, ..Selection::default() };
         if let Some(name) = &self.during_mark {
             let mark = profile.tables.marks.iter().find(|mark| &profile.strings[mark.name] == name);
             selection.marks = mark.map(|mark| Marks::Named(mark.name));
@@ -207,10 +207,15 @@ impl Filters {
         Ok(Some(time(from)..end))
     }
 
-    fn processes(&self, profile: &Snapshot) -> Option<Vec<ProcessId>> {
+    fn processes(&self, analysis: &Analysis) -> Option<Vec<ProcessId>> {
+        let profile = analysis.profile();
         let named = matching(&self.process, "process", profile.processes.ids(), |name, id| {
             let process = &profile.processes[id];
+            let readable = analysis.process_name(id);
+            let script = readable.strip_prefix(&profile.strings[process.name]);
             is_task(name, process.pid, &profile.strings[process.name])
+                || name == readable
+                || script.and_then(|rest| rest.strip_prefix(' ')) == Some(name)
         });
         let in_cgroup =
             matching(self.cgroup.as_slice(), "cgroup", profile.processes.ids(), |path, id| {
@@ -241,6 +246,8 @@ impl Filters {
             hide_idle: self.hide_idle,
             collapse_recursion: self.collapse_recursion,
             inlined: !self.no_inline,
+            simplify: self.simplify,
+            opened: Vec::new(),
         })
     }
 }
@@ -327,6 +334,7 @@ pub fn arguments(profile: &Snapshot, query: &Query) -> Vec<String> {
         ("--hide-idle", shape.hide_idle && weight.has_idle_time(profile)),
         ("--no-inline", !shape.inlined),
         ("--collapse-recursion", shape.collapse_recursion),
+        ("--simplify", shape.simplify),
     ];
     let options = options.into_iter().flat_map(|(option, value)| [option.into(), value]);
     options.chain(switches.iter().filter(|switch| switch.1).map(|switch| switch.0.into())).collect()

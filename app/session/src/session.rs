@@ -174,14 +174,12 @@ impl Session {
     /// Selects a process or a thread, with the namesakes that `shape` merges it with.
     pub fn select_task(&self, label: Label, shape: &Shape) {
         let profile = self.profile();
-        let smolder_model::Definitions { processes, threads, .. } = &**profile;
+        let threads = &profile.threads;
         self.change(|query| match label {
             Label::Process(id) => {
-                let mut selected = vec![id];
-                if shape.processes != Split::ById {
-                    let name = processes[id].name;
-                    selected = processes.ids().filter(|&it| processes[it].name == name).collect();
-                }
+                let split = if shape.processes == Split::ById { Split::ById } else { Split::ByName };
+                let firsts = self.analysis().process_representatives(shape, split);
+                let selected = firsts.ids().filter(|&it| firsts[it] == firsts[id]).collect();
                 query.selection.processes = Some(selected);
             }
             Label::Thread(id) => {

@@ -1,27 +1,32 @@
 //! Asks another recording the same question.
 
-use smolder_model::{Nanos, Snapshot};
+use smolder_model::{LibraryId, Nanos, Snapshot};
 
 use crate::labels::thread_name;
-use crate::{Code, Error, Marks, Query, Scope, Selection, Shape, Weight};
+use crate::{Code, Error, Fold, Marks, Query, Scope, Selection, Shape, Weight};
 
 impl Query {
     /// Turns a query about `from` into one about `to`. Ids go by name, and times by their
     /// distance from the start.
     pub fn carried_over(&self, from: &Snapshot, to: &Snapshot) -> Result<Self, Error> {
+        let library = |id: LibraryId| {
+            let name = &from.strings[from.libraries[id].name];
+            to.libraries.ids().find(|&other| &to.strings[to.libraries[other].name] == name)
+        };
         let code = |code: &Code| match code {
             Code::Named(_) => code.clone(),
             Code::Function(_) => Code::Named(format!("^{}$", regex::escape(code.name(from)))),
-            Code::Library(_) => {
-                let mut libraries = to.libraries.entries();
-                let same = libraries.find(|(_, it)| &to.strings[it.name] == code.name(from));
-                same.map_or(Code::Named(NOTHING.into()), |(id, _)| Code::Library(id))
-            }
+            Code::Library(id) => library(*id).map_or(Code::Named(NOTHING.into()), Code::Library),
+        };
+        let fold = |fold: &Fold| match fold.library() {
+            Some(id) => Some(Fold::Unnamed(Some(library(id)?))),
+            None => Some(*fold),
         };
         let shape = Shape {
             focus: self.shape.focus.iter().map(code).collect(),
             root: self.shape.root.as_ref().map(code),
             hide: self.shape.hide.iter().map(code).collect(),
+            opened: self.shape.opened.iter().filter_map(fold).collect(),
             ..self.shape.clone()
         };
         let weight = Weight::named(to, self.weight.name(from))?;

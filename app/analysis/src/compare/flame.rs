@@ -68,7 +68,12 @@ impl FlameTree for MergedTree<'_> {
 impl Comparison {
     /// The boxes at least `min_width` wide, each parent before its children.
     pub fn flame(&self, direction: Direction, min_width: f64) -> Vec<ChangeBox> {
-        let trees = self.views_to_merge().map(|view| view.tree(direction));
+        self.flame_of(self.views[1].query().shape.simplify, direction, min_width)
+    }
+
+    /// The same with stacks that are simplified or raw, whatever the query says.
+    pub fn flame_of(&self, simplify: bool, direction: Direction, min_width: f64) -> Vec<ChangeBox> {
+        let trees = self.views_to_merge(simplify).map(|view| view.tree(direction));
         let root = Merged {
             name: "all".into(),
             nodes: [vec![NodeId::ROOT], vec![NodeId::ROOT]],
@@ -95,19 +100,19 @@ impl Comparison {
     }
 
     /// Ids never match between recordings, and nor do the names of `old-build` and `new-build`.
-    fn views_to_merge(&self) -> [View; 2] {
-        let [before, after] = self.views.each_ref().map(|view| {
-            let profile = view.profile();
+    fn views_to_merge(&self, simplify: bool) -> [View; 2] {
+        let views = self.views.each_ref().map(|view| view.simplified(simplify));
+        let [before, after] = views.each_ref().map(|view| {
+            let view = view.regrouped(Split::ByName, Split::Merged);
             let processes = view.processes(Split::ByName).into_iter();
-            processes
-                .map(|row| &profile.strings[profile.processes[row.key].name])
-                .collect::<FxHashSet<_>>()
+            let names = processes.map(|row| view.plain_name(Label::Process(row.key)).into_owned());
+            names.collect::<FxHashSet<_>>()
         });
         let by_name = |split| match split {
             Split::ByName | Split::ById if !before.is_disjoint(&after) => Split::ByName,
             _ => Split::Merged,
         };
-        self.views.each_ref().map(|view| {
+        views.map(|view| {
             let shape = &view.query().shape;
             view.regrouped(by_name(shape.processes), by_name(shape.threads))
         })

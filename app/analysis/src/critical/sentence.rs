@@ -78,7 +78,7 @@ pub(super) fn explain(
         .with("owner", owner.map(|owner| owner.name).unwrap_or_default())
         .with("culprit", culprit)
         .with("time", text::duration(total(&cause)))
-        .with("function", name(function))
+        .with_function("function", name(function))
         .with(
             "call",
             name(call)

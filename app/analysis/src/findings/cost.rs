@@ -1,5 +1,6 @@
 //! Findings about where the weight goes.
 
+use smolder_model::paths::Call;
 use smolder_model::*;
 
 use super::{Evidence, Finding, FindingKind, Page};
@@ -25,9 +26,9 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     findings.into_iter().flatten().collect()
 }
 
-/// Empty when no path stands out.
+/// Empty when no path stands out. It has no folds, so that simplifying changes no figure.
 fn hot_path(view: &View) -> Vec<Node> {
-    let mut path = view.tree(Direction::TopDown).hottest_path();
+    let mut path = view.unfolded().tree(Direction::TopDown).hottest_path();
     path.retain(|node| view.share(node.total) >= HOT_PATH_SHARE);
     // How deep a recursion goes before its share thins out is of no interest.
     let end = path.last().map(|node| node.label);
@@ -56,7 +57,7 @@ fn describe(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -> Op
             let template = N_(
                 "The hottest path leads to `{function}`, which spends {share} of the total in `{call}`.",
             );
-            Sentence::new(template).with("call", view.name(call.label))
+            Sentence::new(template).with_function("call", view.whole_name(call.label))
         }
         None if end.self_weight >= end.total * 0.9 => {
             Sentence::new(N_("The hottest path ends in `{function}`, with {share} of the total."))
@@ -65,7 +66,7 @@ fn describe(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -> Op
             "The hottest path leads to `{function}`, which has {share} of the total together with what it calls.",
         )),
     };
-    let statement = statement.with("function", view.name(end.label));
+    let statement = statement.with_function("function", view.whole_name(end.label));
 
     // A function that other paths use too is not enough to single this one out.
     let is_shared =
@@ -99,12 +100,14 @@ fn split_at_system_call<'a>(
 fn route(view: &View, above: &[Node]) -> Option<Sentence> {
     let (tasks, callers) =
         above.split_at(above.partition_point(|it| it.label.function().is_none()));
+    let calls = callers.iter().filter_map(|it| Some(Call::new(it.label.function()?, it.inlined)));
+    let callers = view.folded(calls);
     let left_out = callers.len().saturating_sub(CALLERS_SHOWN);
-    let mut names: Vec<_> = tasks.iter().map(|node| view.name(node.label)).collect();
-    names.extend((left_out > 0).then_some("…".into()));
-    names.extend(callers[left_out..].iter().map(|node| view.name(node.label)));
-    (!names.is_empty())
-        .then(|| Sentence::new(N_("It is reached through {path}.")).with("path", names.join(" → ")))
+    let mut sentence = Sentence::new(N_("It is reached through {path}."));
+    let mut names: Vec<_> = tasks.iter().map(|node| view.name(node.label).into_owned()).collect();
+    names.extend((left_out > 0).then(|| "…".into()));
+    names.extend(callers[left_out..].iter().map(|it| sentence.shorten(&view.whole_name(it.0))));
+    (!names.is_empty()).then(|| sentence.with("path", names.join(" → ")))
 }
 
 /// A function that the tree hides, because many paths each give it a little.
@@ -123,7 +126,7 @@ fn hot_function(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -
         let statement = Sentence::new(N_(
             "Over all its callers, `{function}` itself has {share} of the total.",
         ))
-        .with("function", view.profile().function_name(top.function));
+        .with_function("function", view.profile().function_name(top.function));
         Finding::of_share(FindingKind::HotFunction, statement, evidence.share(top.self_weight))
             .see(Page::BottomUp, evidence.focused_on([Code::Function(top.function)]))
     })
@@ -154,7 +157,7 @@ fn dominant_library(evidence: &Evidence, functions: &[FunctionRow]) -> Option<Fi
     let callers = callers.map(|(caller, weight)| (caller, Share::new(weight / inside, samples)));
     let mut callers = callers.filter(|(_, part)| part.value >= NOTABLE_CALLER_SHARE);
     let sentence = |template, (caller, part): (FunctionId, Share)| {
-        Sentence::new(template).with("part", part).with("caller", profile.function_name(caller))
+        Sentence::new(template).with("part", part).with_function("caller", profile.function_name(caller))
     };
     let statement = match callers.next() {
         Some(first) => sentence(

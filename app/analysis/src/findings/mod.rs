@@ -119,6 +119,17 @@ impl Finding {
         Self { is_grave, ..self }
     }
 
+    /// Of the functions whose names its sentences shorten.
+    pub fn whole_names(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for name in self.sentences.iter().flat_map(|sentence| &sentence.whole_names) {
+            if !names.contains(&name.as_str()) {
+                names.push(name.as_str());
+            }
+        }
+        names
+    }
+
     /// All of it, in English.
     pub fn text(&self) -> String {
         self.sentences.iter().map(Sentence::to_string).collect::<Vec<_>>().join(" ")

@@ -1,11 +1,12 @@
 //! From the running functions up. A node is what is left of each path that leads to it.
 
-use smolder_model::ThreadId;
 use smolder_model::paths::Call;
+use smolder_model::{FunctionId, ThreadId};
 
 use super::node::{Node, group};
 use crate::categories::Inherited;
-use crate::{Label, View};
+use crate::folds::Folder;
+use crate::{Fold, Label, View};
 
 /// The frames of a path that no node stands for yet.
 #[derive(Clone, Copy)]
@@ -34,12 +35,53 @@ impl Remainder {
         }
     }
 
+    fn function(&self, view: &View) -> Option<FunctionId> {
+        self.call(view).map(Call::function)
+    }
+
+    /// The fold of its innermost frame, and what is left above the frames that are known by then to
+    /// be in that fold too.
+    fn fold(&self, view: &View, folder: Folder) -> Option<(Fold, Self)> {
+        // A frame may take its fold from its caller, so go up to one that does not.
+        let mut chain = Vec::new();
+        let mut rest = *self;
+        let mut function = rest.function(view)?;
+        folder.fold(None, function)?;
+        rest.step_up(view);
+        while let Some(caller) = rest.function(view).filter(|&it| folder.joins(it, function)) {
+            chain.push((function, rest));
+            function = caller;
+            rest.step_up(view);
+        }
+        let mut fold = folder.fold(None, function);
+        for (callee, above) in chain.into_iter().rev() {
+            let next = folder.fold(Some((function, fold)), callee);
+            if next != fold {
+                rest = above;
+            }
+            fold = next;
+            function = callee;
+        }
+        Some((fold?, rest))
+    }
+
+    fn leave_fold(&mut self, view: &View, fold: Fold) {
+        while let Some((next, rest)) = view.folder().and_then(|folder| self.fold(view, folder))
+            && next == fold
+        {
+            *self = rest;
+        }
+    }
+
     /// Its label below a node that is labelled `above`.
     #[inline]
     fn label(&self, view: &View, above: Label) -> Option<Label> {
         let groups = &view.groups;
         match (above, self.call(view)) {
-            (_, Some(call)) => Some(Label::Function(call.function())),
+            (_, Some(call)) => {
+                let fold = view.folder().and_then(|folder| self.fold(view, folder));
+                Some(view.frame_label(call, fold.map(|(fold, _)| fold)).0)
+            }
             (Label::Process(_), _) => None,
             (Label::Thread(_), _) => groups.process(self.thread),
             _ => groups.thread(self.thread).or_else(|| groups.process(self.thread)),
@@ -82,11 +124,17 @@ impl Callers {
 
     fn child(view: &View, parent: &Node, label: Label, mut paths: Vec<Remainder>) -> (Node, Self) {
         let mut node = parent.child(label);
-        if let Label::Function(function) = label {
+        if let Some(function) = paths[0].function(view) {
             let classifier = view.analysis().classifier();
             node.category = classifier.step(Inherited::default(), None, function).own;
-            node.inlined = paths.iter().all(|path| path.call(view).is_some_and(Call::inlined));
-            paths.iter_mut().for_each(|path| path.step_up(view));
+        }
+        match label {
+            Label::Function(_) => {
+                node.inlined = paths.iter().all(|path| path.call(view).is_some_and(Call::inlined));
+                paths.iter_mut().for_each(|path| path.step_up(view));
+            }
+            Label::Fold(fold) => paths.iter_mut().for_each(|path| path.leave_fold(view, fold)),
+            _ => {}
         }
         node.total = paths.iter().fold(0.0, |sum, path| sum + path.weight);
         node.self_weight = if node.depth == 1 { node.total } else { 0.0 };

@@ -5,6 +5,7 @@
 
 mod bottom_up;
 mod node;
+mod pieces;
 mod top_down;
 
 use std::ops::Range;
@@ -17,7 +18,7 @@ use top_down::Callees;
 use crate::{CategoryId, Label, View};
 
 /// Can be shared between threads. Top down, opening a node takes a step for each block and thread
-/// that it has samples in. Bottom up, it takes one for each distinct path.
+/// that it has samples in, and a fold takes one for each frame inside it. Bottom up, it takes one for each distinct path.
 pub struct CallTree {
     view: View,
     direction: Direction,
@@ -99,7 +100,7 @@ impl CallTree {
         let heaviest = |node: &Node| {
             let child = *self.children(node.id).first()?;
             let goes_on = self.direction == Direction::BottomUp || child.total >= node.self_weight;
-            (goes_on || node.label.function().is_none()).then_some(child)
+            (goes_on || !node.label.is_frame()).then_some(child)
         };
         std::iter::successors(heaviest(&self.node(NodeId::ROOT)), heaviest).collect()
     }

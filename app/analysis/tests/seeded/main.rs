@@ -6,4 +6,5 @@ mod findings;
 mod made;
 mod properties;
 mod states;
+mod simplifying;
 mod weights;

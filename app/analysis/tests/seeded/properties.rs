@@ -112,6 +112,7 @@ fn random_query(random: &mut Rng, profile: &Snapshot) -> Query {
             hide_idle: false,
             collapse_recursion: random.bool(),
             inlined: random.bool(),
+            ..Shape::default()
         },
     }
 }
@@ -199,7 +200,7 @@ fn recount_kinds(view: &View, kinds: &[EventKind]) -> Vec<(ThreadId, Vec<Frame>,
     samples.filter(|(kind, _)| kinds.contains(kind)).filter_map(count).collect()
 }
 
-fn sums<K: Ord>(pairs: impl IntoIterator<Item = (K, f64)>) -> BTreeMap<K, f64> {
+pub fn sums<K: Ord>(pairs: impl IntoIterator<Item = (K, f64)>) -> BTreeMap<K, f64> {
     let mut sums = BTreeMap::new();
     pairs.into_iter().for_each(|(key, weight)| *sums.entry(key).or_default() += weight);
     sums.retain(|_, weight| *weight != 0.0);
@@ -296,7 +297,7 @@ fn calls_searches_and_samples_equal_a_recount() {
 }
 
 /// The weight that ends at each node, by the names from the top of the call stack down.
-fn leaves(tree: &CallTree) -> BTreeMap<Vec<String>, f64> {
+pub fn leaves(tree: &CallTree) -> BTreeMap<Vec<String>, f64> {
     let (mut pending, mut ends) = (vec![tree.node(NodeId::ROOT)], Vec::new());
     while let Some(node) = pending.pop() {
         let children = tree.children(node.id);

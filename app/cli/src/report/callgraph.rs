@@ -58,20 +58,25 @@ fn preorder(tree: &CallTree, min_share: f64) -> impl Iterator<Item = Row> {
 
 fn to_json(tree: &CallTree, node: &Node) -> Value {
     let view = tree.view();
-    let (kind, library) = match node.label {
-        Label::Function(function) => ("function", view.library_name(function)),
-        Label::Thread(_) => ("thread", ""),
-        Label::Process(_) | Label::All => ("process", ""),
+    let kind = match node.label {
+        Label::Function(_) => "function",
+        Label::Fold(_) => "fold",
+        Label::Thread(_) => "thread",
+        Label::Process(_) | Label::All => "process",
     };
-    json!({
+    let mut row = json!({
         "depth": node.depth - 1,
         "kind": kind,
         "name": view.plain_name(node.label),
-        "library": library,
+        "library": view.library_name_of(node.label),
         "inlined": node.inlined,
         "self": json::number(node.self_weight),
         "total": json::number(node.total),
-    })
+    });
+    if view.query().shape.simplify && node.label.function().is_some() {
+        row["whole_name"] = view.whole_name(node.label).into();
+    }
+    row
 }
 
 /// Only a fork indents: a lone callee stands straight under its caller, or real stacks would run

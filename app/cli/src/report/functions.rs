@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
-use smolder_analysis::{Cancel, FunctionRow, Neighbor, View, WaitReasons, describe_reasons, text};
+use smolder_analysis::{Cancel, FunctionRow, Label, Neighbor, View, WaitReasons, describe_reasons, text};
 use smolder_model::FunctionId;
 
 use super::{Order, Report, share_cell, weight_cell, weight_heading};
@@ -86,7 +86,7 @@ pub(super) fn table(view: &View, rows: &[FunctionRow], order: Order, limit: usiz
                 .map(|it| describe_reasons(it, row.self_weight, str::to_owned))
                 .unwrap_or_default(),
             view.library_name(row.function).into(),
-            view.profile().function_name(row.function).into(),
+            view.name(Label::Function(row.function)).into(),
         ]
     })
 }
@@ -134,7 +134,7 @@ pub(super) fn write_callers(report: &Report, out: &mut dyn Write) -> anyhow::Res
                 bar(view.share(row.weight)),
                 calls_cell(row.calls),
                 view.library_name(row.function).into(),
-                view.profile().function_name(row.function).into(),
+                view.name(Label::Function(row.function)).into(),
             ]
         };
         if !rows.is_empty() {

@@ -35,6 +35,8 @@ enum Subject<'a> {
 /// One box. A graph's blocks come parents first.
 struct Block {
     name: String,
+    /// For the tooltip.
+    whole_name: String,
     library: String,
     depth: u32,
     /// Both as parts of the graph's width.
@@ -46,7 +48,7 @@ struct Block {
 
 #[derive(Clone, Copy)]
 enum Cost {
-    Plain { total: f64, self_weight: f64 },
+    Plain(f64),
     Changed(Change),
 }
 
@@ -60,23 +62,18 @@ impl<'a> Graph<'a> {
         Self { title, direction, subject: Subject::Comparison(comparison) }
     }
 
-    fn blocks(&self, direction: Direction, min_width: f64) -> Vec<Block> {
+    fn blocks(&self, min_width: f64) -> Vec<Block> {
         match self.subject {
-            Subject::Tree(tree, zoom) if direction == self.direction => {
-                tree_blocks(tree, zoom, min_width)
-            }
-            Subject::Tree(tree, _) => {
-                tree_blocks(&tree.view().tree(direction), NodeId::ROOT, min_width)
-            }
+            Subject::Tree(tree, zoom) => tree_blocks(tree, zoom, min_width),
             Subject::Comparison(comparison) => {
                 let block = |it: ChangeBox| {
                     let ChangeBox { name, depth, left, width, change } = it;
                     let color = change_color(change.strength());
                     let library = String::new();
                     let cost = Cost::Changed(change);
-                    Block { name, library, depth, left, width, color, cost }
+                    Block { whole_name: name.clone(), name, library, depth, left, width, color, cost }
                 };
-                comparison.flame(direction, min_width).into_iter().map(block).collect()
+                comparison.flame(self.direction, min_width).into_iter().map(block).collect()
             }
         }
     }
@@ -112,23 +109,25 @@ fn tree_blocks(tree: &CallTree, zoom: NodeId, min_width: f64) -> Vec<Block> {
     let view = tree.view();
     let block = |FlameBox { node, left, width }| {
         let mut name = text::abridged(&view.name(node.label)).into_owned();
-        let function = node.label.function();
-        let library = function.map_or("", |function| view.library_name(function));
+        let mut whole_name = text::abridged(&view.whole_name(node.label)).into_owned();
+        let library = view.library_name_of(node.label);
         // Neighbours of one category are told apart by a shade that each name keeps.
         let shade =
             f64::from(name.bytes().fold(0u8, |hash, byte| hash.wrapping_mul(31) ^ byte) % 5) / 20.0;
+        let frame_color = tint(view.analysis().categories(), node.category, shade);
         if node.inlined {
             name += " (inlined)";
+            whole_name += " (inlined)";
         }
         Block {
             name,
+            whole_name,
             library: text::abridged(library).into(),
             depth: node.depth,
             left,
             width,
-            color: function
-                .map_or(TASK_COLOR, |_| tint(view.analysis().categories(), node.category, shade)),
-            cost: Cost::Plain { total: node.total, self_weight: node.self_weight },
+            color: if node.label.is_frame() { frame_color } else { TASK_COLOR },
+            cost: Cost::Plain(node.total),
         }
     };
     tree.flame(zoom, min_width).into_iter().map(block).collect()

@@ -17,7 +17,7 @@ const NARROWEST_BOX: f64 = 0.3;
 
 pub fn write_svg(graph: &Graph, output: impl Write) -> io::Result<()> {
     let mut out = BufWriter::new(output);
-    let blocks = graph.blocks(graph.direction, NARROWEST_BOX / GRAPH_WIDTH);
+    let blocks = graph.blocks(NARROWEST_BOX / GRAPH_WIDTH);
     let rows = blocks.iter().map(|block| block.depth + 1).max().unwrap_or(0);
     let caveats = match graph.subject {
         Subject::Tree(tree, _) => tree.view().caveats(),
@@ -110,7 +110,7 @@ fn write_block(out: &mut impl Write, graph: &Graph, block: &Block, y: f64) -> io
 fn tooltip(graph: &Graph, block: &Block) -> String {
     let mut facts = Vec::from_iter((!block.library.is_empty()).then(|| block.library.clone()));
     match (graph.subject, block.cost) {
-        (Subject::Tree(tree, _), Cost::Plain { total, .. }) => {
+        (Subject::Tree(tree, _), Cost::Plain(total)) => {
             facts.extend([
                 text::weight(total, tree.view().unit()),
                 text::percent(tree.view().share(total)),
@@ -130,5 +130,5 @@ fn tooltip(graph: &Graph, block: &Block) -> String {
         }
         _ => {}
     }
-    format!("{} ({})", block.name, facts.join(", "))
+    format!("{} ({})", block.whole_name, facts.join(", "))
 }
