@@ -36,6 +36,7 @@ const _: &[&str] = &[
     N_("Closure"),
     N_("Foreign Call"),
     N_("System Call"),
+    N_("Page Fault"),
     N_("Widget Measuring"),
     N_("Widget Allocation"),
     N_("Widget Snapshot"),

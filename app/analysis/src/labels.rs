@@ -137,7 +137,9 @@ impl Analysis {
         let profile = self.profile();
         let name = match fold {
             Fold::Rule(rule) => &self.categories().get(rule).name,
-            Fold::Unnamed(Some(library)) => &profile.strings[profile.libraries[library].name],
+            Fold::Unnamed(Some(id)) => {
+ text::without_version(&profile.strings[profile.libraries[id].name])
+}
             Fold::Unnamed(None) => "",
         };
         if name.is_empty() { UNKNOWN } else { name }.trim_matches(['[', ']'])

@@ -94,6 +94,11 @@ pub fn abridged(name: &str) -> Cow<'_, str> {
     format!("{head}…{tail}").into()
 }
 
+/// `libc.so` for `libc.so.6`, which leaves more room for names.
+pub fn without_version(library: &str) -> &str {
+    library.find(".so.").map_or(library, |at| &library[..at + ".so".len()])
+}
+
 /// The decimal mark, and what goes between thousands.
 static PUNCTUATION: OnceLock<(char, char)> = OnceLock::new();
 

@@ -21,7 +21,7 @@ impl Prepared {
     pub fn new(profile: impl Into<Arc<Snapshot>>) -> Self {
         let (categories, warning) = user_categories();
         let analysis = Analysis::with_categories(profile.into(), categories);
-        let view = analysis.view(&analysis.default_query(), &Cancel::new());
+        let view = analysis.view(&analysis.readable_query(), &Cancel::new());
         let view = view.expect("the default query has no pattern, and nobody can cancel it");
         Self { view, warning }
     }

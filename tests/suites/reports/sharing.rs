@@ -1,6 +1,9 @@
 //! SVG and HTML, as a real browser sees them.
 
 use serde_json::{Value, json};
+use smolder_model::{
+    Builder, EventKind, Function, Nanos, Process, Sample, StackId, Thread, Unit,
+};
 use smolder_tests::*;
 
 const HOSTILE: &str = "</script><b>";
@@ -80,6 +83,172 @@ fn the_html_report_zooms_searches_and_keeps_names_as_text() {
         "finding": HOSTILE,
         "injected": 0,
         "fetched": 0,
+    });
+    assert_eq!(drive(&scratch, &report, steps), expected);
+}
+
+const GTK_STACKS: &str = "\
+main;g_main_loop_run;g_main_dispatch;tick;g_signal_emit;g_closure_invoke;ffi_call;draw 50
+main;g_main_loop_run;g_main_dispatch;tick;g_signal_emit;g_signal_emit_valist;draw 25
+main;g_main_loop_run;g_closure_invoke;std::map<std::string, int>::find 20
+main;g_main_loop_run 5
+";
+
+/// Defines `stacks()`, the folded lines of the flamegraph's tree, and `choose(id, value)`.
+const PAGE_FUNCTIONS: &str = r#"
+    const stacks = () => {
+        const lines = [];
+        walk(state.tree, (node) => {
+            const names = node.path().map((step) => nameOf(step.frame));
+            const own = node.children.reduce((own, child) => own - child.size, node.size);
+            if (byId("bottom-up").checked) names.reverse();
+            if (own) lines.push(`${names.join(";")} ${own}`);
+            return true;
+        });
+        return lines.sort();
+    };
+    const choose = (id, value) => {
+        byId(id).value = value;
+        byId(id).dispatchEvent(new Event(id === "search" ? "input" : "change"));
+    };
+"#;
+
+fn folded_lines(scratch: &Scratch, file: &str, options: &[&str]) -> Value {
+    let folded = scratch.smolder(&["export", file, "--format", "folded"]).args(options).succeed();
+    let mut lines = Vec::from_iter(folded.stdout.lines());
+    lines.sort();
+    json!(lines)
+}
+
+#[test]
+fn the_html_report_is_simplified_as_the_command_line_is_and_its_folds_open() {
+    if !have_program("chromium") {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.write("gtk", GTK_STACKS);
+    let simplified = json!([
+        "main;[Main Loop] 5",
+        "main;[Main Loop];std::map<…>::find 20",
+        "main;[Main Loop];tick;[Signal Emission];draw 75",
+    ]);
+    assert_eq!(folded_lines(&scratch, "gtk", &["--simplify"]), simplified);
+    let report = scratch.smolder(&["export", "gtk", "--format", "html"]).succeed().stdout;
+    let steps = r##"
+        seen.simplified = stacks();
+        byId("bottom-up").click();
+        seen.inverted = stacks();
+        byId("bottom-up").click();
+        const shortened = all(".box").find((box) => box.textContent === "std::map<…>::find");
+        shortened.dispatchEvent(new PointerEvent("pointermove", { bubbles: true }));
+        seen.tooltip = texts("#tooltip code");
+        choose("search", "ffi_call");
+        seen.search = [texts("#matched")[0], ...texts(".box.match")];
+        click("[Signal Emission]");
+        seen.opened = ["[Main Loop]", "ffi_call"].map((name) => texts(".box").includes(name));
+        click("Fold [Signal Emission] again");
+        seen.closed = stacks();
+        byId("simplify").click();
+        seen.raw = stacks();
+    "##;
+    let expected = json!({
+        "simplified": simplified,
+        "inverted": simplified,
+        "tooltip": ["std::map<std::string, int>::find"],
+        "search": ["50.0% matched", "[Signal Emission]"],
+        "opened": [true, true],
+        "closed": simplified,
+        "raw": folded_lines(&scratch, "gtk", &[]),
+    });
+    assert_eq!(drive(&scratch, &report, &format!("{PAGE_FUNCTIONS}{steps}")), expected);
+}
+
+/// A second of samples, one each millisecond, with the stacks that `stack` names. One thread
+/// waits from 0.25 s to 0.75 s.
+fn write_second(scratch: &Scratch, stack: impl Fn(i64) -> Vec<String>) {
+    const MILLI: Nanos = 1_000_000;
+    let mut builder = Builder::new();
+    let cpu = builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(MILLI));
+    let blocked = builder.add_event("blocked", EventKind::Blocked, Unit::Microseconds, None);
+    let name = builder.string("app");
+    let process = builder.add_process(Process { name, ..Process::default() });
+    let thread = builder.add_thread(Thread { process, ..Thread::default() });
+    let mut add = |event, time, names: Vec<String>, weight| {
+        let mut stack = StackId::EMPTY;
+        for name in names {
+            let name = builder.string(&name);
+            let location = builder.location_of(Function { name, ..Function::default() });
+            stack = builder.stack(stack, location);
+        }
+        builder.add_sample(event, Sample { time, thread, stack, cpu: 0, weight });
+    };
+    (0..1000).for_each(|milli| add(cpu, milli * MILLI, stack(milli), 1.0));
+    add(blocked, 250 * MILLI, vec!["sleep".into()], 500_000.0);
+    builder.set_span(0, 1000 * MILLI);
+    let mut writer = smolder_store::Writer::new(Vec::new());
+    writer.append(builder.seal()).unwrap();
+    scratch.write("second", [writer.unwritten(), &smolder_store::ending().unwrap()].concat());
+}
+
+#[test]
+fn the_html_report_has_every_weight_and_a_timeline_that_selects() {
+    if !have_program("chromium") {
+        return;
+    }
+    let scratch = Scratch::new();
+    write_second(&scratch, |milli| vec![if milli < 300 { "early" } else { "late" }.into()]);
+    let report = scratch.smolder(&["export", "second", "--format", "html"]).succeed().stdout;
+    let steps = r##"
+        const { left, width } = byId("chart").getBoundingClientRect();
+        for (const [type, part] of [["pointerdown", 0.205], ["pointermove", 0.495], ["pointerup", 0.495]]) {
+            byId("chart").dispatchEvent(new PointerEvent(type, { clientX: left + width * part, bubbles: true }));
+        }
+        seen.selected = texts("#selected")[0];
+        seen.cpu = stacks();
+        choose("weight", "Wall Time");
+        seen.wall = stacks();
+        click("Functions");
+        seen.functions = texts("#functions td").slice(0, 4);
+        choose("weight", "Time Blocked");
+        click("Show all time");
+        seen.blocked = stacks();
+    "##;
+    let expected = json!({
+        "selected": "0.20 s to 0.50 s: 300 samples",
+        "cpu": ["app;early 100", "app;late 200"],
+        "wall": ["app;early 100000", "app;late 200000", "app;sleep 250000"],
+        "functions": ["45.5%", "45.5%", "250 ms", "sleep"],
+        "blocked": ["app;sleep 500000"],
+    });
+    assert_eq!(drive(&scratch, &report, &format!("{PAGE_FUNCTIONS}{steps}")), expected);
+}
+
+#[test]
+fn a_report_that_leaves_branches_out_says_so_and_keeps_their_leaves() {
+    if !have_program("chromium") {
+        return;
+    }
+    let scratch = Scratch::new();
+    write_second(&scratch, |milli| {
+        let callers = (0..220).map(|depth| format!("f{}", if depth == 0 { milli } else { depth }));
+        callers.chain(["leaf".into()]).collect()
+    });
+    let export = ["export", "second", "--format", "html", "--weight", "cpu"];
+    let report = scratch.smolder(&export).succeed().stdout;
+    assert!(report.len() < 4_000_000, "{}", report.len());
+    let steps = r##"
+        seen.isSaid = !byId("pruned").hidden;
+        seen.total = state.total;
+        click("Functions");
+        seen.first = texts("#functions td").slice(0, 4);
+        byId("bottom-up").click();
+        seen.leaves = state.tree.children.map((node) => [node.frame.name, node.size]);
+    "##;
+    let expected = json!({
+        "isSaid": true,
+        "total": 1000,
+        "first": ["100.0%", "100.0%", "1,000", "leaf"],
+        "leaves": [["leaf", 1000]],
     });
     assert_eq!(drive(&scratch, &report, steps), expected);
 }

@@ -1,11 +1,10 @@
 //! Findings about where the weight goes.
 
-use smolder_model::paths::Call;
 use smolder_model::*;
 
 use super::{Evidence, Finding, FindingKind, Page};
 use crate::shaper::is_system;
-use crate::{Code, Direction, FunctionRow, N_, Node, Sentence, Share, View};
+use crate::{Code, Direction, Fold, FunctionRow, Label, N_, Node, Sentence, Share, View};
 
 const HOT_PATH_SHARE: f64 = 0.2;
 /// A path that holds this much but spreads it thinly over its callees says nothing.
@@ -26,13 +25,16 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     findings.into_iter().flatten().collect()
 }
 
-/// Empty when no path stands out. It has no folds, so that simplifying changes no figure.
+/// Empty when no path stands out. The frames that rules fold only pass calls on, and are left out.
 fn hot_path(view: &View) -> Vec<Node> {
-    let mut path = view.unfolded().tree(Direction::TopDown).hottest_path();
+    let mut path = view.tree(Direction::TopDown).hottest_path();
     path.retain(|node| view.share(node.total) >= HOT_PATH_SHARE);
+    path.retain(|node| !matches!(node.label, Label::Fold(Fold::Rule(_))));
     // How deep a recursion goes before its share thins out is of no interest.
-    let end = path.last().map(|node| node.label);
-    path.truncate(path.iter().position(|node| Some(node.label) == end).map_or(0, |at| at + 1));
+    let end = path.last().and_then(|node| node.label.function());
+    if let Some(first) = path.iter().position(|node| end.is_some() && node.label.function() == end) {
+        path.truncate(first + 1);
+    }
     match path.last() {
         Some(end)
             if view.share(end.total) < COMMON_PREFIX_SHARE
@@ -48,8 +50,7 @@ fn describe(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -> Op
     let view = evidence.view;
     let (path, system_call) = split_at_system_call(view.profile(), path);
     let (end, above) = path.split_last()?;
-    let function = end.label.function()?;
-    if view.profile().functions[function].kind == CodeKind::Truncated {
+    if function_of(view.profile(), end)?.kind == CodeKind::Truncated {
         return None;
     }
     let statement = match system_call {
@@ -69,10 +70,11 @@ fn describe(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -> Op
     let statement = statement.with_function("function", view.whole_name(end.label));
 
     // A function that other paths use too is not enough to single this one out.
-    let is_shared =
-        functions.iter().any(|row| row.function == function && row.total > end.total * 1.1);
-    let caller = above.last().and_then(|node| node.label.function()).filter(|_| is_shared);
-    let query = evidence.focused_on(caller.into_iter().chain([function]).map(Code::Function));
+    let is_shared = end.label.function().is_none_or(|function| {
+        functions.iter().any(|row| row.function == function && row.total > end.total * 1.1)
+    });
+    let caller = above.last().filter(|_| is_shared);
+    let query = evidence.focused_on(caller.into_iter().chain([end]).filter_map(code_of));
     let finding = Finding::of_share(
         FindingKind::HotPath,
         statement,
@@ -81,14 +83,30 @@ fn describe(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -> Op
     Some(finding.and(route(view, above)).see(Page::Callgraph, query))
 }
 
+/// A fold of unnamed code counts as one function of its library.
+fn function_of(profile: &Snapshot, node: &Node) -> Option<Function> {
+    if let Label::Fold(Fold::Unnamed(library)) = node.label {
+        let kind = library.map_or(CodeKind::User, |id| profile.libraries[id].kind);
+        return Some(Function { library, kind, ..Function::default() });
+    }
+    node.label.function().map(|id| profile.functions[id])
+}
+
+fn code_of(node: &Node) -> Option<Code> {
+    match node.label {
+        Label::Fold(fold) => fold.library().map(Code::Library),
+        label => label.function().map(Code::Function),
+    }
+}
+
 /// Every wait ends in the kernel's scheduler, which explains nothing. So a path into the kernel is
 /// cut after the program's own last function, and the call that it made there is given apart.
 fn split_at_system_call<'a>(
     profile: &Snapshot,
     path: &'a [Node],
 ) -> (&'a [Node], Option<&'a Node>) {
-    let function = |node: &Node| node.label.function().map(|id| &profile.functions[id]);
-    let is_own = |it: &Function| it.kind != CodeKind::Truncated && !is_system(profile, it);
+    let function = |node: &Node| function_of(profile, node);
+    let is_own = |it: Function| it.kind != CodeKind::Truncated && !is_system(profile, &it);
     let ends_in_kernel =
         path.last().and_then(function).is_some_and(|it| it.kind == CodeKind::Kernel);
     match path.iter().rposition(|node| function(node).is_some_and(is_own)) {
@@ -99,14 +117,12 @@ fn split_at_system_call<'a>(
 
 fn route(view: &View, above: &[Node]) -> Option<Sentence> {
     let (tasks, callers) =
-        above.split_at(above.partition_point(|it| it.label.function().is_none()));
-    let calls = callers.iter().filter_map(|it| Some(Call::new(it.label.function()?, it.inlined)));
-    let callers = view.folded(calls);
+        above.split_at(above.partition_point(|it| !it.label.is_frame()));
     let left_out = callers.len().saturating_sub(CALLERS_SHOWN);
     let mut sentence = Sentence::new(N_("It is reached through {path}."));
     let mut names: Vec<_> = tasks.iter().map(|node| view.name(node.label).into_owned()).collect();
     names.extend((left_out > 0).then(|| "…".into()));
-    names.extend(callers[left_out..].iter().map(|it| sentence.shorten(&view.whole_name(it.0))));
+    names.extend(callers[left_out..].iter().map(|it| sentence.shorten(&view.whole_name(it.label))));
     (!names.is_empty()).then(|| sentence.with("path", names.join(" → ")))
 }
 

@@ -108,8 +108,6 @@ fn folding_equals_a_recount_and_changes_no_weight() {
         assert_eq!(simple.total(), raw.total());
         assert_eq!(simple.functions(), raw.functions());
         assert_eq!(simple.categories(), raw.categories());
-        let shares = |view: &View| Vec::from_iter(view.findings().iter().map(|it| it.share));
-        assert_eq!(shares(&simple), shares(&raw));
     }
 }
 
@@ -141,13 +139,26 @@ fn findings_have_short_names_that_lead_back_to_the_function() {
     let findings = simple.findings();
     let hot = findings.iter().find(|it| it.kind == FindingKind::HotPath).unwrap();
     assert!(hot.text().starts_with(&format!("The hottest path ends in `{short}`")));
-    assert!(hot.text().ends_with("through app → main → [Signal Emission]."), "{}", hot.text());
+    assert!(hot.text().ends_with("through app → main."), "{}", hot.text());
     assert_eq!(hot.whole_names(), [whole]);
 
     assert_eq!(simple.search(short).unwrap().weight, 900.0);
     let mut query = analysis.default_query();
     query.shape.focus.push(Code::Named(short.into()));
     assert_eq!(view(&analysis, &query).total(), 900.0);
+}
+
+#[test]
+fn the_hot_path_is_that_of_the_simplified_tree() {
+    let mut maker = Maker::new().run("other", 400);
+    for number in 0..6 {
+        maker = maker.run(&format!("main;draw;libgl.so.1!?{number}"), 100);
+    }
+    let analysis = maker.analysis();
+    let findings = view(&analysis, &analysis.readable_query()).findings();
+    let hot = findings.iter().find(|it| it.kind == FindingKind::HotPath).unwrap();
+    assert!(hot.text().starts_with("The hottest path ends in `[libgl.so]`, with 60%"));
+    assert_eq!(view(&analysis, &hot.link.as_ref().unwrap().1).total(), 600.0);
 }
 
 #[test]

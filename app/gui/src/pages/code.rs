@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use adw::prelude::*;
 use gtk::gdk::RGBA;
-use smolder_analysis::{Analysis, CategoryId, Code, Direction, Label, Query, View};
+use smolder_analysis::text::without_version;
+use smolder_analysis::{Analysis, CategoryId, Code, Direction, Fold, Label, Query, View};
 use smolder_model::{CodeKind, FunctionId, Snapshot};
 use smolder_session::{Event, Session};
 
@@ -16,7 +17,7 @@ use crate::widgets::{self, Menu, colors, menu_item};
 pub fn cell(profile: &Snapshot, function: FunctionId) -> Cell {
     let row = profile.functions[function];
     let library =
-        row.library.map(|id| without_version(&profile.strings[profile.libraries[id].name]));
+        row.library.map(|id| without_version(&profile.strings[profile.libraries[id].name]).to_owned());
     Cell {
         tags: library.into_iter().filter(|name| !name.is_empty() && !row.unnamed).collect(),
         dim: row.unnamed || row.kind == CodeKind::Truncated,
@@ -24,13 +25,12 @@ pub fn cell(profile: &Snapshot, function: FunctionId) -> Cell {
     }
 }
 
-/// `libc.so` for `libc.so.6`, which leaves more room for names.
-fn without_version(library: &str) -> String {
-    library.find(".so.").map_or(library, |at| &library[..at + ".so".len()]).to_owned()
-}
-
 pub fn label_name(view: &View, label: Label) -> String {
-    if label == Label::All { gettext("Everything") } else { view.name(label).into() }
+    match label {
+        Label::All => gettext("Everything"),
+        Label::Fold(Fold::Rule(rule)) => format!("[{}]", category_name(view.analysis(), rule)),
+        _ => view.name(label).into(),
+    }
 }
 
 pub fn category_color(analysis: &Analysis, category: CategoryId) -> RGBA {
@@ -157,7 +157,7 @@ impl OrEmpty {
             return;
         }
         let icon = "smolder-samples-symbolic";
-        let page = if *view.query() == view.analysis().default_query() {
+        let page = if view.query().filters(view.profile()).is_empty() {
             let advice = gettext(
                 "Nothing ran on a CPU during this recording. To see why a program waits, record with Waiting switched on.",
             );

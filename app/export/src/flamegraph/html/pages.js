@@ -2,7 +2,9 @@
 
 const ROW = 20;
 const NARROWEST_BOX = 0.0005;
-const NARROWEST_LABEL = 0.012;
+// In pixels.
+const NARROWEST_LABEL = 30;
+const NARROWEST_OUTLINE = 4;
 const MOST_FUNCTIONS = 5000;
 const TASK_COLOR = "#d5dce6";
 const REST_COLOR = "#deddda";
@@ -42,11 +44,13 @@ function costHeadings() {
 function drawFlamegraph() {
   const { zoom } = state;
   const boxes = [];
+  const pixels = byId("boxes").clientWidth;
   let rows = 0;
   const add = (node, left, width) => {
-    const hasLabel = width > NARROWEST_LABEL;
+    const hasLabel = width * pixels >= NARROWEST_LABEL;
     const box = element("button", "box", hasLabel ? nameOf(node.frame) : "");
     box.classList.toggle("ancestor", node.depth < zoom.depth);
+    box.classList.toggle("thin", width * pixels < NARROWEST_OUTLINE);
     box.classList.toggle("fold", Boolean(node.frame.opens));
     box.classList.toggle("match", isMatch(node));
     Object.assign(box.style, { left: `${left * 100}%`, width: `${width * 100}%`, top: `${node.depth * ROW}px`, background: colorOf(node) });

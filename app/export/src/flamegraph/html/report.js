@@ -120,6 +120,7 @@ byId("simplify").onchange = () => {
 byId("timeline").hidden = !hasTimeline;
 if (hasTimeline) listenToTimeline(update);
 document.onkeydown = ({ key }) => key === "Escape" && update([]);
+onresize = () => state.page === "flamegraph" && drawFlamegraph();
 document.onpointermove = showTooltip;
 
 drawWeight();

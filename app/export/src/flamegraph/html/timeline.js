@@ -1,6 +1,7 @@
 // The chosen weight over time, by category. Dragging selects.
 
 const MOST_TICKS = 8;
+const OTHER_COLOR = "#c5c9d1";
 
 function moment(bucket) {
   const { start, length } = data.buckets;
@@ -20,7 +21,7 @@ function drawTimeline() {
   fill(byId("bars"), buckets.map((bucket) => {
     const parts = [...bucket].sort((a, b) => a[0] - b[0]).map(([category, weight]) => {
       const part = element("i");
-      Object.assign(part.style, { height: `${(weight / highest) * 100}%`, background: data.categories[category][1] });
+      Object.assign(part.style, { height: `${(weight / highest) * 100}%`, background: category ? data.categories[category][1] : OTHER_COLOR });
       return part;
     });
     return element("span", "", ...parts);
