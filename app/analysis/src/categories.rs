@@ -102,7 +102,8 @@ impl Categories {
         let mut section = None;
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         for (index, line) in text.split(['\n', '\r']).enumerate() {
-            extended.read_line(without_comment(line), &mut section)
+            extended
+                .read_line(without_comment(line), &mut section)
                 .map_err(|reason| Error::BadCategories { line: index + 1, reason })?;
         }
         extended.functions.extend(self.functions);

@@ -89,10 +89,7 @@ impl Groups {
 }
 
 /// For each row, the row that stands for it.
-fn representatives<I: Id>(
-    names: impl Iterator<Item = StringId>,
-    split: Split,
-) -> Table<I, I> {
+fn representatives<I: Id>(names: impl Iterator<Item = StringId>, split: Split) -> Table<I, I> {
     let mut firsts = FxHashMap::default();
     let representative = |(row, name)| match split {
         Split::ByName => I::from_index(*firsts.entry(name).or_insert(row)),
@@ -138,8 +135,8 @@ impl Analysis {
         let name = match fold {
             Fold::Rule(rule) => &self.categories().get(rule).name,
             Fold::Unnamed(Some(id)) => {
- text::without_version(&profile.strings[profile.libraries[id].name])
-}
+                text::without_version(&profile.strings[profile.libraries[id].name])
+            }
             Fold::Unnamed(None) => "",
         };
         if name.is_empty() { UNKNOWN } else { name }.trim_matches(['[', ']'])

@@ -82,9 +82,10 @@ fn depths(text: &str) -> impl Iterator<Item = (usize, isize)> + '_ {
 /// Whether an angle bracket after this text is part of the name of a C++ operator.
 fn is_in_operator(before: &str) -> bool {
     let starts = ["operator", "operator<", "operator>", "operator<="];
-    starts.into_iter().filter_map(|start| before.strip_suffix(start)).any(|owner| {
-        !owner.ends_with(|last: char| last.is_alphanumeric() || last == '_')
-    })
+    starts
+        .into_iter()
+        .filter_map(|start| before.strip_suffix(start))
+        .any(|owner| !owner.ends_with(|last: char| last.is_alphanumeric() || last == '_'))
 }
 
 #[cfg(test)]

@@ -159,8 +159,12 @@ impl Filters {
             is_task(name, thread.tid, &profile.strings[thread.name])
         });
         let time = self.time(profile)?.map(|range| vec![range]);
-        let mut selection =
-            Selection { time, processes: self.processes(analysis), threads, ..Selection::default() };
+        let mut selection = Selection {
+            time,
+            processes: self.processes(analysis),
+            threads,
+            ..Selection::default()
+        };
         if let Some(name) = &self.during_mark {
             let mark = profile.tables.marks.iter().find(|mark| &profile.strings[mark.name] == name);
             selection.marks = mark.map(|mark| Marks::Named(mark.name));

@@ -177,7 +177,8 @@ impl Session {
         let threads = &profile.threads;
         self.change(|query| match label {
             Label::Process(id) => {
-                let split = if shape.processes == Split::ById { Split::ById } else { Split::ByName };
+                let split =
+                    if shape.processes == Split::ById { Split::ById } else { Split::ByName };
                 let firsts = self.analysis().process_representatives(shape, split);
                 let selected = firsts.ids().filter(|&it| firsts[it] == firsts[id]).collect();
                 query.selection.processes = Some(selected);

@@ -1,9 +1,7 @@
 //! SVG and HTML, as a real browser sees them.
 
 use serde_json::{Value, json};
-use smolder_model::{
-    Builder, EventKind, Function, Nanos, Process, Sample, StackId, Thread, Unit,
-};
+use smolder_model::{Builder, EventKind, Function, Nanos, Process, Sample, StackId, Thread, Unit};
 use smolder_tests::*;
 
 const HOSTILE: &str = "</script><b>";

@@ -32,7 +32,8 @@ fn hot_path(view: &View) -> Vec<Node> {
     path.retain(|node| !matches!(node.label, Label::Fold(Fold::Rule(_))));
     // How deep a recursion goes before its share thins out is of no interest.
     let end = path.last().and_then(|node| node.label.function());
-    if let Some(first) = path.iter().position(|node| end.is_some() && node.label.function() == end) {
+    if let Some(first) = path.iter().position(|node| end.is_some() && node.label.function() == end)
+    {
         path.truncate(first + 1);
     }
     match path.last() {
@@ -116,8 +117,7 @@ fn split_at_system_call<'a>(
 }
 
 fn route(view: &View, above: &[Node]) -> Option<Sentence> {
-    let (tasks, callers) =
-        above.split_at(above.partition_point(|it| !it.label.is_frame()));
+    let (tasks, callers) = above.split_at(above.partition_point(|it| !it.label.is_frame()));
     let left_out = callers.len().saturating_sub(CALLERS_SHOWN);
     let mut sentence = Sentence::new(N_("It is reached through {path}."));
     let mut names: Vec<_> = tasks.iter().map(|node| view.name(node.label).into_owned()).collect();
@@ -173,7 +173,9 @@ fn dominant_library(evidence: &Evidence, functions: &[FunctionRow]) -> Option<Fi
     let callers = callers.map(|(caller, weight)| (caller, Share::new(weight / inside, samples)));
     let mut callers = callers.filter(|(_, part)| part.value >= NOTABLE_CALLER_SHARE);
     let sentence = |template, (caller, part): (FunctionId, Share)| {
-        Sentence::new(template).with("part", part).with_function("caller", profile.function_name(caller))
+        Sentence::new(template)
+            .with("part", part)
+            .with_function("caller", profile.function_name(caller))
     };
     let statement = match callers.next() {
         Some(first) => sentence(

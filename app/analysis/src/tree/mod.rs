@@ -4,6 +4,7 @@
 //! children. Only the nodes that somebody asks for ever exist.
 
 mod bottom_up;
+mod follow;
 mod node;
 mod pieces;
 mod top_down;
@@ -81,18 +82,6 @@ impl CallTree {
         let mut path: Vec<Node> = up.filter(|node| node.id != NodeId::ROOT).collect();
         path.reverse();
         path
-    }
-
-    /// Follows labels down from the root as far as they lead. This finds a node of another tree.
-    pub fn follow(&self, labels: impl IntoIterator<Item = Label>) -> Node {
-        let mut node = self.node(NodeId::ROOT);
-        for label in labels {
-            match self.children(node.id).into_iter().find(|child| child.label == label) {
-                Some(child) => node = child,
-                None => break,
-            }
-        }
-        node
     }
 
     /// From the root's heaviest child down, until a node's own weight beats that of every child.

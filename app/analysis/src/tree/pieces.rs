@@ -69,7 +69,10 @@ pub(super) type Bundle = (Context, Vec<Piece>);
 pub(super) type Key = (Label, bool);
 
 pub(super) fn total(view: &View, pieces: &[Piece]) -> f64 {
-    pieces.iter().map(|piece| piece.of(view)).fold(0.0, |sum, (slice, paths)| sum + slice.weight(paths))
+    pieces
+        .iter()
+        .map(|piece| piece.of(view))
+        .fold(0.0, |sum, (slice, paths)| sum + slice.weight(paths))
 }
 
 /// What lies below a node that is not open yet.
@@ -156,7 +159,12 @@ fn by_callee(view: &View, (context, pieces): &Bundle) -> impl Iterator<Item = Bu
 
 /// Follows a piece through the fold that it has entered, and gives the weight that ends inside.
 /// Only the frames in the fold are read: the paths behind each exit are skipped as a whole.
-fn cross_fold(view: &View, entry: Context, piece: &Piece, exits: &mut Vec<(Context, Piece)>) -> f64 {
+fn cross_fold(
+    view: &View,
+    entry: Context,
+    piece: &Piece,
+    exits: &mut Vec<(Context, Piece)>,
+) -> f64 {
     let (slice, paths) = piece.of(view);
     let index = slice.index();
     let entry_depth = piece.depth as usize;

@@ -5,6 +5,6 @@ mod critical;
 mod findings;
 mod made;
 mod properties;
-mod states;
 mod simplifying;
+mod states;
 mod weights;

@@ -121,6 +121,23 @@ fn a_category_is_handed_down_through_a_fold() {
 }
 
 #[test]
+fn a_node_is_found_again_when_folds_open_or_close() {
+    let stack = "main;g_main_loop_run;g_main_dispatch;tick;g_signal_emit;draw";
+    let analysis = Maker::new().run(stack, 1).run("main;other", 2).analysis();
+    let [raw, simple] = [analysis.default_query(), analysis.readable_query()]
+        .map(|query| view(&analysis, &query).tree(Direction::TopDown));
+    let found = |name: &str, from: &CallTree, to: &CallTree| {
+        let mut boxes = from.flame(NodeId::ROOT, 0.0).into_iter();
+        let node = boxes.find(|it| from.view().name(it.node.label) == name).unwrap().node;
+        let labels = from.path(node.id).into_iter().map(|it| it.label);
+        to.view().name(to.follow(labels).label).into_owned()
+    };
+    assert_eq!(found("draw", &simple, &raw), "draw");
+    assert_eq!(found("draw", &raw, &simple), "draw");
+    assert_eq!(found("[Main Loop]", &simple, &raw), "g_main_dispatch");
+}
+
+#[test]
 fn rules_of_ones_own_fold_too() {
     let profile = Maker::new().run("main;post;deliver;handle", 1).analysis().profile().clone();
     let categories = Categories::built_in().extended("[Mail]\nfold = post deliv*").unwrap();
@@ -170,7 +187,8 @@ fn processes_go_by_their_whole_names_and_scripts() {
         (1, "python3", "python3 b.py"),
     ] {
         let [name, command_line] = [name, command_line].map(|text| maker.builder.string(text));
-        let process = maker.builder.add_process(Process { name, command_line, ..Process::default() });
+        let process =
+            maker.builder.add_process(Process { name, command_line, ..Process::default() });
         maker.thread = maker.builder.add_thread(Thread { process, ..Thread::default() });
         maker = maker.run("main", samples);
     }
@@ -178,8 +196,9 @@ fn processes_go_by_their_whole_names_and_scripts() {
     let rows = |query: Query| {
         let view = view(&analysis, &query);
         let nodes = view.tree(Direction::TopDown).children(NodeId::ROOT).into_iter();
-        let row =
-            |it: Node| format!("{}|{}|{}", view.name(it.label), view.plain_name(it.label), it.total);
+        let row = |it: Node| {
+            format!("{}|{}|{}", view.name(it.label), view.plain_name(it.label), it.total)
+        };
         Vec::from_iter(nodes.map(row))
     };
     let raw = ["gtk4-widget-factory|gtk4-widget-fac|4", "python3|python3|3"];

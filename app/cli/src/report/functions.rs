@@ -3,7 +3,9 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
-use smolder_analysis::{Cancel, FunctionRow, Label, Neighbor, View, WaitReasons, describe_reasons, text};
+use smolder_analysis::{
+    Cancel, FunctionRow, Label, Neighbor, View, WaitReasons, describe_reasons, text,
+};
 use smolder_model::FunctionId;
 
 use super::{Order, Report, share_cell, weight_cell, weight_heading};

@@ -71,7 +71,16 @@ impl<'a> Graph<'a> {
                     let color = change_color(change.strength());
                     let library = String::new();
                     let cost = Cost::Changed(change);
-                    Block { whole_name: name.clone(), name, library, depth, left, width, color, cost }
+                    Block {
+                        whole_name: name.clone(),
+                        name,
+                        library,
+                        depth,
+                        left,
+                        width,
+                        color,
+                        cost,
+                    }
                 };
                 comparison.flame(self.direction, min_width).into_iter().map(block).collect()
             }

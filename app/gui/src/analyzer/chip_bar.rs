@@ -66,7 +66,7 @@ impl ChipBar {
         self.unapplied.set_text(&reasons.join(" "));
         self.unapplied.set_visible(!reasons.is_empty());
 
-        let chips = chips::of(&profile, &query);
+        let chips = chips::of(&self.session.analysis(), &query);
         let shown = Some((query, chips.iter().map(|chip| chip.label.clone()).collect()));
         // A button that is replaced loses the focus, and any click that has begun.
         if self.chips_for.replace(shown.clone()) == shown {

@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use gtk::prelude::*;
-use smolder_analysis::{Code, Marks, Query, Selection, Shape};
-use smolder_model::{Snapshot, StringId};
+use smolder_analysis::{Analysis, Code, Marks, Query, Selection};
+use smolder_model::ThreadId;
 use smolder_session::Session;
 
 use crate::i18n::{gettext, gettext_f, ngettext_f};
+use crate::pages::code::fold_name;
 use crate::{text, widgets};
 
 const MAX_CHIP_CHARS: i32 = 36;
@@ -21,9 +22,12 @@ fn chip(label: String, remove: impl Fn(&mut Query) + 'static) -> Chip {
     Chip { label, remove: Box::new(remove) }
 }
 
-pub fn of(profile: &Snapshot, query: &Query) -> Vec<Chip> {
-    let mut chips = of_selection(profile, &query.selection);
-    let named = |template: String, code: &Code| template.replace("{name}", code.name(profile));
+pub fn of(analysis: &Analysis, query: &Query) -> Vec<Chip> {
+    let profile = analysis.profile();
+    let mut chips = of_selection(analysis, &query.selection);
+    let named = |template: String, code: &Code| {
+        template.replace("{name}", &smolder_analysis::text::short_name(code.name(profile)))
+    };
     if let Some(root) = &query.shape.root {
         chips.push(chip(named(gettext("Root: {name}"), root), |query| query.shape.root = None));
     }
@@ -39,18 +43,26 @@ pub fn of(profile: &Snapshot, query: &Query) -> Vec<Chip> {
         let label = gettext("System libraries hidden");
         chips.push(chip(label, |query| query.shape.hide_system = false));
     }
+    for &fold in query.shape.opened.iter().filter(|_| query.shape.simplify) {
+        let label = gettext_f("Unfolded: {name}", &[("name", &fold_name(analysis, fold))]);
+        chips.push(chip(label, move |query| query.shape.opened.retain(|&other| other != fold)));
+    }
     chips
 }
 
 /// Removes every filter that has a chip.
 pub fn clear(query: &mut Query) {
-    let Shape { processes, threads, collapse_recursion, inlined, hide_idle, .. } = query.shape;
-    query.shape =
-        Shape { processes, threads, collapse_recursion, inlined, hide_idle, ..Shape::default() };
+    let shape = &mut query.shape;
+    shape.focus.clear();
+    shape.root = None;
+    shape.hide.clear();
+    shape.hide_system = false;
+    shape.opened.clear();
     query.selection = Selection::default();
 }
 
-fn of_selection(profile: &Snapshot, selection: &Selection) -> Vec<Chip> {
+fn of_selection(analysis: &Analysis, selection: &Selection) -> Vec<Chip> {
+    let profile = analysis.profile();
     let mut chips = Vec::new();
     if let Some(ranges) = &selection.time {
         let label = match &ranges[..] {
@@ -67,8 +79,8 @@ fn of_selection(profile: &Snapshot, selection: &Selection) -> Vec<Chip> {
         chips.push(chip(label, |query| query.selection.time = None));
     }
     if let Some(ids) = &selection.processes {
-        let rows = ids.iter().map(|&id| (profile.processes[id].name, profile.processes[id].pid));
-        let label = match shared_name(profile, rows.collect()) {
+        let rows = ids.iter().map(|&id| (analysis.process_name(id), profile.processes[id].pid));
+        let label = match shared_name(rows.collect()) {
             Some(name) => gettext_f("Process: {name}", &[("name", &name)]),
             None => ngettext_f("{count} process", "{count} processes", ids.len() as u64, &[]),
         };
@@ -78,9 +90,9 @@ fn of_selection(profile: &Snapshot, selection: &Selection) -> Vec<Chip> {
         let whole = profile.whole_threads();
         let threads = std::collections::BTreeSet::from_iter(ids.iter().map(|&id| whole[id]));
         let row =
-            |&id: &_| -> (StringId, i32) { (profile.threads[id].name, profile.threads[id].tid) };
-        let name = shared_name(profile, ids.iter().map(row).collect());
-        let label = match name.or_else(|| shared_name(profile, threads.iter().map(row).collect())) {
+            |&id: &ThreadId| (&profile.strings[profile.threads[id].name], profile.threads[id].tid);
+        let name = shared_name(ids.iter().map(row).collect());
+        let label = match name.or_else(|| shared_name(threads.iter().map(row).collect())) {
             Some(name) => gettext_f("Thread: {name}", &[("name", &name)]),
             None => ngettext_f("{count} thread", "{count} threads", threads.len() as u64, &[]),
         };
@@ -105,9 +117,8 @@ fn of_selection(profile: &Snapshot, selection: &Selection) -> Vec<Chip> {
 }
 
 /// The name of some processes or threads, if they have only one, with the id of a single one.
-fn shared_name(profile: &Snapshot, rows: Vec<(StringId, i32)>) -> Option<String> {
+fn shared_name(rows: Vec<(&str, i32)>) -> Option<String> {
     let &(name, id) = rows.first().filter(|first| rows.iter().all(|row| row.0 == first.0))?;
-    let name = &profile.strings[name];
     Some(if rows.len() == 1 {
         format!("{name} ({id})")
     } else {

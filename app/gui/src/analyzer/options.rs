@@ -27,6 +27,11 @@ struct SplitChoice {
 
 const TOGGLES: &[Toggle] = &[
     Toggle {
+        action: "simplify",
+        label: N_("Si_mplify Stacks"),
+        field: |query| &mut query.shape.simplify,
+    },
+    Toggle {
         action: "inlined",
         label: N_("Show _Inlined Functions"),
         field: |query| &mut query.shape.inlined,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use adw::prelude::*;
 use gtk::gdk::RGBA;
-use smolder_analysis::text::without_version;
+use smolder_analysis::text::{short_name, without_version};
 use smolder_analysis::{Analysis, CategoryId, Code, Direction, Fold, Label, Query, View};
 use smolder_model::{CodeKind, FunctionId, Snapshot};
 use smolder_session::{Event, Session};
@@ -16,8 +16,9 @@ use crate::widgets::{self, Menu, colors, menu_item};
 /// A function's name, tagged with its library.
 pub fn cell(profile: &Snapshot, function: FunctionId) -> Cell {
     let row = profile.functions[function];
-    let library =
-        row.library.map(|id| without_version(&profile.strings[profile.libraries[id].name]).to_owned());
+    let library = row
+        .library
+        .map(|id| without_version(&profile.strings[profile.libraries[id].name]).to_owned());
     Cell {
         tags: library.into_iter().filter(|name| !name.is_empty() && !row.unnamed).collect(),
         dim: row.unnamed || row.kind == CodeKind::Truncated,
@@ -25,11 +26,27 @@ pub fn cell(profile: &Snapshot, function: FunctionId) -> Cell {
     }
 }
 
+/// Shortens the generics in a function's [`cell`] if stacks are simplified.
+pub fn shortened(cell: Cell, simplify: bool) -> Cell {
+    let short = short_name(&cell.text);
+    if !simplify || short == cell.text {
+        return cell;
+    }
+    Cell { text: short.into_owned(), whole_text: Some(cell.text), ..cell }
+}
+
 pub fn label_name(view: &View, label: Label) -> String {
     match label {
         Label::All => gettext("Everything"),
-        Label::Fold(Fold::Rule(rule)) => format!("[{}]", category_name(view.analysis(), rule)),
+        Label::Fold(fold) => fold_name(view.analysis(), fold),
         _ => view.name(label).into(),
+    }
+}
+
+pub fn fold_name(analysis: &Analysis, fold: Fold) -> String {
+    match fold {
+        Fold::Rule(rule) => format!("[{}]", category_name(analysis, rule)),
+        Fold::Unnamed(_) => format!("[{}]", analysis.fold_name(fold)),
     }
 }
 
@@ -64,6 +81,10 @@ pub fn add_once(list: &mut Vec<Code>, code: Code) {
 
 /// The context menu of a function, a process or a thread.
 pub fn menu(session: &Rc<Session>, label: Label) -> Menu {
+    if let Label::Fold(fold) = label {
+        let title = gettext("Show _Folded Frames");
+        return vec![vec![filter_item(session, title, move |query| query.shape.open(fold))]];
+    }
     let Label::Function(function) = label else {
         let (session, title) = match label {
             Label::Process(_) => (session.clone(), gettext("Show Only This _Process")),

@@ -119,7 +119,8 @@ impl Report {
         });
         // What was left out can add up to much in these, so the page must not work them out.
         if !top_down.is_complete {
-            data["bottomUpRuns"] = self.weigh(view, Direction::BottomUp, budget / 2.0)?.to_json().into();
+            data["bottomUpRuns"] =
+                self.weigh(view, Direction::BottomUp, budget / 2.0)?.to_json().into();
             data["functions"] = self.functions(view).into();
         }
         Ok(data)
@@ -130,7 +131,8 @@ impl Report {
             Direction::TopDown => &mut self.top_down,
             Direction::BottomUp => &mut self.bottom_up,
         };
-        let mut weighted = shared.keep(&view.unfolded().tree(direction), self.buckets.count, budget);
+        let mut weighted =
+            shared.keep(&view.unfolded().tree(direction), self.buckets.count, budget);
         for bucket in 0..self.buckets.count {
             let tree = self.buckets.view(view, bucket)?.unfolded().tree(direction);
             shared.weigh(&mut weighted, &tree, bucket);

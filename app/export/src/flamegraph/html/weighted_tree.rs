@@ -132,7 +132,8 @@ impl Weighted {
     /// For each node that has weight: the node, and each run's first bucket, count and weight.
     pub fn to_json(&self) -> Vec<Value> {
         let row = |(&node, runs): (&usize, &Vec<Run>)| {
-            let runs = runs.iter().flat_map(|it| [it.first.into(), it.count.into(), number(it.weight)]);
+            let runs =
+                runs.iter().flat_map(|it| [it.first.into(), it.count.into(), number(it.weight)]);
             Value::from_iter([Value::from(node)].into_iter().chain(runs))
         };
         self.runs.iter().map(row).collect()

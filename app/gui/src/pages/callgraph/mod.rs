@@ -236,7 +236,8 @@ fn find_again(
     highlighted: Option<FunctionId>,
 ) -> Option<Node> {
     let node = outline.tree.follow(picked.iter().copied());
-    let is_whole = Some(&node.label) == picked.last();
+    // A fold that has just been opened leads to its frames.
+    let is_whole = picked.last().is_some_and(|&last| last == node.label || last.fold().is_some());
     match highlighted {
         Some(function) if !is_whole || node.label != Label::Function(function) => {
             costliest(&outline.tree, function)

@@ -71,7 +71,7 @@ impl Outline {
     /// Opens the tree down to its hot code, with what that calls, and gives the node to select.
     pub fn open_hot_code(&mut self) -> Option<Node> {
         let mut path = self.tree.hottest_path();
-        let first = *path.iter().find(|node| node.label.function().is_some()).or(path.last())?;
+        let first = *path.iter().find(|node| node.label.is_frame()).or(path.last())?;
         path.retain(|node| node.total >= first.total * HOT_SHARE);
         let end = *path.last()?;
         self.reveal(end.id);
@@ -119,16 +119,20 @@ impl Row {
     pub fn name(&self) -> Cell {
         let view = self.tree.view();
         let node = self.node;
-        let tagged = |tag| Cell { tags: vec![tag], ..Cell::text(view.name(node.label)) };
+        let tagged =
+            |tag| Cell { tags: vec![tag], ..Cell::text(code::label_name(view, node.label)) };
         let mut cell = match node.label {
-            Label::Function(function) => code::cell(view.profile(), function),
+            Label::Function(function) => {
+                code::shortened(code::cell(view.profile(), function), view.query().shape.simplify)
+            }
+            Label::Fold(_) => Cell { is_link: true, ..tagged(gettext("folded")) },
             Label::Thread(_) => tagged(gettext("thread")),
             _ => tagged(gettext("process")),
         };
         if node.inlined {
             cell.tags.insert(0, gettext("inlined"));
         }
-        cell.swatch = node.label.function().map(|_| match node.category {
+        cell.swatch = node.label.is_frame().then(|| match node.category {
             CategoryId::OTHER => colors::GREY.with_alpha(0.3),
             category => code::category_color(view.analysis(), category),
         });
@@ -144,7 +148,7 @@ impl Row {
         self.labels()
             .iter()
             .rev()
-            .map(|&label| format!("{}\n", self.tree.view().name(label)))
+            .map(|&label| format!("{}\n", self.tree.view().whole_name(label)))
             .collect()
     }
 }

@@ -46,7 +46,12 @@ impl Tree {
                 }
             }
         };
-        tree.table.connect_activated(with(Self::toggle));
+        let toggle = with(Self::toggle);
+        let opened_in = session.clone();
+        tree.table.connect_activated(move |row| match row.node.label.fold() {
+            Some(fold) => opened_in.change(|query| query.shape.open(fold)),
+            None => toggle(row),
+        });
         tree.table.connect_expander_clicked(with(Self::toggle));
         let on_key = |keys, run: fn(&Self, &Row)| {
             let table = Rc::downgrade(&tree.table);

@@ -42,6 +42,9 @@ impl Card {
         let figure = found.share.map(|share| text::fixed(share.value * 100.0, 0) + "%");
         self.label("figure").set_text(&figure.unwrap_or_default());
         self.label("statement").set_markup(&finding::markup(&found.sentences[0]));
+        let whole_names = found.whole_names().into_iter().map(text::abridged);
+        let whole_names = Vec::from_iter(whole_names).join("\n\n");
+        self.root.set_tooltip_text(Some(whole_names.as_str()).filter(|it| !it.is_empty()));
         self.show_detail(&finding::plain(&found.sentences[1..]));
         self.finding.replace(Some(found.clone()));
     }
@@ -52,6 +55,7 @@ impl Card {
         self.label("statement").set_text(&gettext(
             "The cost is spread over many paths. Try the totals by library or category.",
         ));
+        self.root.set_tooltip_text(None);
         self.show_detail("");
         self.finding.take();
     }

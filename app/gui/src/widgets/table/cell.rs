@@ -22,6 +22,10 @@ const MAX_INDENT_SHARE: f32 = 0.36;
 #[derive(Clone, Default, PartialEq)]
 pub struct Cell {
     pub text: String,
+    /// What the text is short for. It is shown on hover, and copied.
+    pub whole_text: Option<String>,
+    /// One click on the text activates the row.
+    pub is_link: bool,
     /// Aligned to the right.
     pub numeric: bool,
     pub dim: bool,
@@ -67,9 +71,18 @@ impl Cell {
         Self { dim: true, ..self }
     }
 
-    /// As it is copied and read aloud.
+    /// As it is read aloud.
     pub fn plain(&self) -> String {
-        self.tags.iter().fold(self.text.clone(), |text, tag| format!("{text} ({tag})"))
+        self.with_tags(&self.text)
+    }
+
+    /// As it is copied, and shown on hover.
+    pub fn whole(&self) -> String {
+        self.with_tags(self.whole_text.as_ref().unwrap_or(&self.text))
+    }
+
+    fn with_tags(&self, text: &str) -> String {
+        self.tags.iter().fold(text.to_owned(), |text, tag| format!("{text} ({tag})"))
     }
 }
 
@@ -80,6 +93,8 @@ mod imp {
     pub struct CellView {
         pub cell: RefCell<Cell>,
         pub is_cut_short: std::cell::Cell<bool>,
+        /// The left and right ends of the text, as it was last drawn.
+        pub text_ends: std::cell::Cell<[f32; 2]>,
     }
 
     #[glib::object_subclass]
@@ -101,8 +116,9 @@ mod imp {
         }
 
         fn query_tooltip(&self, _x: i32, _y: i32, _keyboard: bool, tooltip: &gtk::Tooltip) -> bool {
-            tooltip.set_text(Some(&crate::text::abridged(&self.cell.borrow().plain())));
-            self.is_cut_short.get()
+            let cell = self.cell.borrow();
+            tooltip.set_text(Some(&crate::text::abridged(&cell.whole())));
+            self.is_cut_short.get() || cell.whole_text.is_some()
         }
     }
 }
@@ -136,6 +152,11 @@ impl CellView {
         self.imp().cell.borrow().branch.is_some_and(|branch| {
             branch.expanded.is_some() && (x - self.indent(branch) - INDENT / 2.0).abs() < 12.0
         })
+    }
+
+    pub fn is_on_link(&self, x: f32) -> bool {
+        let [left, right] = self.imp().text_ends.get();
+        self.imp().cell.borrow().is_link && (left..right).contains(&x)
     }
 
     fn indent(&self, branch: Branch) -> f32 {
@@ -176,6 +197,7 @@ impl CellView {
         let color = colors::foreground(self, if cell.dim { 0.6 } else { 1.0 });
         let x = if cell.numeric { right - text_width } else { left };
         snapshot.text(&layout, x, middle, cell.color.unwrap_or(color));
+        self.imp().text_ends.set([x, x + text_width]);
 
         self.imp().is_cut_short.set(layout.is_ellipsized());
         for tag in cell.tags.iter().rev() {
@@ -209,6 +231,10 @@ fn style(layout: &pango::Layout, cell: &Cell) {
     let attributes = pango::AttrList::new();
     if cell.numeric {
         attributes.insert(pango::AttrFontFeatures::new("tnum"));
+    }
+    if cell.is_link {
+        attributes.insert(pango::AttrInt::new_style(pango::Style::Italic));
+        attributes.insert(pango::AttrInt::new_underline(pango::Underline::Single));
     }
     if cell.monospace {
         attributes.insert(pango::AttrString::new_family("monospace"));

@@ -64,6 +64,9 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
             self.show_menu((x, y));
         } else if cell.is_on_expander(inside.0 as f32) {
             self.call(&self.expander_clicked, item.position());
+        } else if cell.is_on_link(inside.0 as f32) {
+            self.selection.set_selected(item.position());
+            self.call(&self.activated, item.position());
         } else {
             return;
         }
@@ -128,7 +131,7 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
 
     fn copy_row(&self) {
         let Some(row) = self.selected() else { return };
-        let cells: Vec<_> = self.columns.iter().map(|column| (column.cell)(&row).plain()).collect();
+        let cells: Vec<_> = self.columns.iter().map(|column| (column.cell)(&row).whole()).collect();
         copy(&self.root, &cells.join("\t"));
     }
 
