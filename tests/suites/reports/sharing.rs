@@ -161,27 +161,30 @@ fn the_html_report_is_simplified_as_the_command_line_is_and_its_folds_open() {
     assert_eq!(drive(&scratch, &report, &format!("{PAGE_FUNCTIONS}{steps}")), expected);
 }
 
-/// A second of samples, one each millisecond, with the stacks that `stack` names. One thread
-/// waits from 0.25 s to 0.75 s.
-fn write_second(scratch: &Scratch, stack: impl Fn(i64) -> Vec<String>) {
-    const MILLI: Nanos = 1_000_000;
+const MILLI: Nanos = 1_000_000;
+
+/// A second in which each stack is sampled so often at its time. A thread waits from 0.25 s to
+/// 0.75 s.
+fn write_second(scratch: &Scratch, stacks: impl Iterator<Item = (Nanos, String)>, count: usize) {
     let mut builder = Builder::new();
     let cpu = builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(MILLI));
     let blocked = builder.add_event("blocked", EventKind::Blocked, Unit::Microseconds, None);
     let name = builder.string("app");
     let process = builder.add_process(Process { name, ..Process::default() });
     let thread = builder.add_thread(Thread { process, ..Thread::default() });
-    let mut add = |event, time, names: Vec<String>, weight| {
+    let mut add = |event, time, names: &str, weight, count| {
         let mut stack = StackId::EMPTY;
-        for name in names {
-            let name = builder.string(&name);
+        for name in names.split(';') {
+            let name = builder.string(name);
             let location = builder.location_of(Function { name, ..Function::default() });
             stack = builder.stack(stack, location);
         }
-        builder.add_sample(event, Sample { time, thread, stack, cpu: 0, weight });
+        for _ in 0..count {
+            builder.add_sample(event, Sample { time, thread, stack, cpu: 0, weight });
+        }
     };
-    (0..1000).for_each(|milli| add(cpu, milli * MILLI, stack(milli), 1.0));
-    add(blocked, 250 * MILLI, vec!["sleep".into()], 500_000.0);
+    stacks.for_each(|(time, names)| add(cpu, time, &names, 1.0, count));
+    add(blocked, 250 * MILLI, "sleep", 500_000.0, 1);
     builder.set_span(0, 1000 * MILLI);
     let mut writer = smolder_store::Writer::new(Vec::new());
     writer.append(builder.seal()).unwrap();
@@ -194,7 +197,8 @@ fn the_html_report_has_every_weight_and_a_timeline_that_selects() {
         return;
     }
     let scratch = Scratch::new();
-    write_second(&scratch, |milli| vec![if milli < 300 { "early" } else { "late" }.into()]);
+    let name = |milli| if milli < 300 { "early" } else { "late" };
+    write_second(&scratch, (0..1000).map(|milli| (milli * MILLI, name(milli).into())), 1);
     let report = scratch.smolder(&["export", "second", "--format", "html"]).succeed().stdout;
     let steps = r##"
         const { left, width } = byId("chart").getBoundingClientRect();
@@ -227,26 +231,23 @@ fn a_report_that_leaves_branches_out_says_so_and_keeps_their_leaves() {
         return;
     }
     let scratch = Scratch::new();
-    write_second(&scratch, |milli| {
-        let callers = (0..220).map(|depth| format!("f{}", if depth == 0 { milli } else { depth }));
-        callers.chain(["leaf".into()]).collect()
-    });
-    let export = ["export", "second", "--format", "html", "--weight", "cpu"];
-    let report = scratch.smolder(&export).succeed().stdout;
-    assert!(report.len() < 4_000_000, "{}", report.len());
+    write_second(&scratch, (0..1250).map(|number| (0, format!("f{number};leaf"))), 100);
+    let report = scratch.smolder(&["export", "second", "--format", "html"]).succeed().stdout;
     let steps = r##"
-        seen.isSaid = !byId("pruned").hidden;
-        seen.total = state.total;
-        click("Functions");
-        seen.first = texts("#functions td").slice(0, 4);
+        const look = () => {
+            const callers = state.tree.children[0].children.map((node) => node.frame.name);
+            return [!byId("pruned").hidden, callers.includes("[smaller branches]"), state.total];
+        };
+        seen.allTime = look();
+        byId("chart").dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
+        seen.selected = look();
         byId("bottom-up").click();
         seen.leaves = state.tree.children.map((node) => [node.frame.name, node.size]);
     "##;
     let expected = json!({
-        "isSaid": true,
-        "total": 1000,
-        "first": ["100.0%", "100.0%", "1,000", "leaf"],
-        "leaves": [["leaf", 1000]],
+        "allTime": [false, false, 125_000],
+        "selected": [true, true, 125_000],
+        "leaves": [["leaf", 125_000]],
     });
     assert_eq!(drive(&scratch, &report, steps), expected);
 }

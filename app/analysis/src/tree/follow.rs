@@ -10,23 +10,32 @@ impl CallTree {
     /// here, this gives the last frame of its heaviest run.
     pub fn follow(&self, labels: impl IntoIterator<Item = Label>) -> Node {
         let mut node = self.node(NodeId::ROOT);
-        let mut is_in_open_fold = false;
+        let mut passed = None;
         for label in labels {
-            let found = self.find_below(node, label, is_in_open_fold);
-            match found {
-                Some(child) => node = child,
-                // Folded or not, these frames are passed on the way to the next label.
-                None if self.can_fold(label) => {}
+            match self.find_below(node, label, passed.is_some()) {
+                Some(child) => {
+                    node = child;
+                    passed = None;
+                }
+                None if self.shows_otherwise(label) => passed = Some(label),
                 None => return node,
             }
-            is_in_open_fold = found.is_none();
         }
-        while is_in_open_fold
+        while passed.and_then(Label::fold).is_some()
             && let Some(child) = self.children(node.id).into_iter().find(|it| self.is_unfolded(it))
         {
             node = child;
         }
         node
+    }
+
+    /// Whether a label's frames can be in this tree without that label.
+    fn shows_otherwise(&self, label: Label) -> bool {
+        let shape = &self.view.query().shape;
+        match label {
+            Label::Fold(fold) => !shape.simplify || shape.opened.contains(&fold),
+            _ => shape.simplify && self.can_fold(label),
+        }
     }
 
     fn can_fold(&self, label: Label) -> bool {

@@ -12,11 +12,12 @@ use crate::flamegraph::{hex, tint};
 
 const MAX_BUCKETS: Nanos = 200;
 
-/// The nodes and runs of the weight that was asked for, each about eight bytes in the file. The
-/// other weights share as many again.
+/// The nodes and runs in the largest tree of the weight that was asked for, each about eight bytes
+/// in the file. The other weights share as many again.
 const BUDGET: f64 = 200_000.0;
 
 /// Equal parts of the selected time, of a round length.
+#[derive(Clone, Copy)]
 struct Buckets {
     start: Nanos,
     length: Nanos,
@@ -77,14 +78,14 @@ pub(super) fn data(tree: &CallTree, zoom: NodeId) -> Result<Value, Error> {
     };
 
     let mut weights = vec![report.weight(&view, BUDGET)?];
-    let mut others = Weight::available(view.profile());
-    others.retain(|&weight| weight != query.weight);
-    for &weight in &others {
+    let mut others = Vec::new();
+    for weight in Weight::available(view.profile()).into_iter().filter(|&it| it != query.weight) {
         // A critical path may have no subject in this selection.
         let other = analysis.view(&Query { weight, ..query.clone() }, &Cancel::new());
-        if let Some(other) = other.ok().filter(|it| !it.is_empty()) {
-            weights.push(report.weight(&other, BUDGET / others.len() as f64)?);
-        }
+        others.extend(other.ok().filter(|it| !it.is_empty()));
+    }
+    for other in &others {
+        weights.push(report.weight(other, BUDGET / others.len() as f64)?);
     }
 
     let trees = [&report.top_down, &report.bottom_up].map(|it| it.to_json(&mut report.frames));
@@ -108,33 +109,55 @@ impl Report {
     fn weight(&mut self, view: &View, budget: f64) -> Result<Value, Error> {
         let weight = view.query().weight;
         let categories = view.categories().into_iter().filter(|it| it.self_weight != 0.0);
-        let top_down = self.weigh(view, Direction::TopDown, budget)?;
+        let (timed, is_complete) = self.trees(view, self.buckets, budget)?;
         let mut data = json!({
             "title": weight.title().unwrap_or(weight.name(view.profile())),
             "unit": text::unit_name(view.unit()),
             "headline": view.headline().to_string(),
             "findings": Vec::from_iter(view.findings().iter().map(finding)),
             "categories": Vec::from_iter(categories.map(|it| it.key.index())),
-            "runs": top_down.to_json(),
+            "timed": timed,
         });
-        // What was left out can add up to much in these, so the page must not work them out.
-        if !top_down.is_complete {
-            data["bottomUpRuns"] =
-                self.weigh(view, Direction::BottomUp, budget / 2.0)?.to_json().into();
+        // Without time, far more nodes fit. The page uses these until a time is selected.
+        if !is_complete {
+            let all_time = Buckets { count: 1, ..self.buckets };
+            data["untimed"] = self.trees(view, all_time, budget / 2.0)?.0;
             data["functions"] = self.functions(view).into();
         }
         Ok(data)
     }
 
-    fn weigh(&mut self, view: &View, direction: Direction, budget: f64) -> Result<Weighted, Error> {
+    /// Also tells whether nothing was left out.
+    fn trees(
+        &mut self,
+        view: &View,
+        buckets: Buckets,
+        budget: f64,
+    ) -> Result<(Value, bool), Error> {
+        let top_down = self.weigh(view, Direction::TopDown, buckets, budget)?;
+        let mut trees = json!({"topDown": top_down.to_json()});
+        // Small branches can end in one costly function, so the page cannot just invert the rest.
+        if !top_down.is_complete {
+            let bottom_up = self.weigh(view, Direction::BottomUp, buckets, budget / 4.0)?;
+            trees["bottomUp"] = bottom_up.to_json().into();
+        }
+        Ok((trees, top_down.is_complete))
+    }
+
+    fn weigh(
+        &mut self,
+        view: &View,
+        direction: Direction,
+        buckets: Buckets,
+        budget: f64,
+    ) -> Result<Weighted, Error> {
         let shared = match direction {
             Direction::TopDown => &mut self.top_down,
             Direction::BottomUp => &mut self.bottom_up,
         };
-        let mut weighted =
-            shared.keep(&view.unfolded().tree(direction), self.buckets.count, budget);
-        for bucket in 0..self.buckets.count {
-            let tree = self.buckets.view(view, bucket)?.unfolded().tree(direction);
+        let mut weighted = shared.keep(&view.unfolded().tree(direction), buckets.count, budget);
+        for bucket in 0..buckets.count {
+            let tree = buckets.view(view, bucket)?.unfolded().tree(direction);
             shared.weigh(&mut weighted, &tree, bucket);
         }
         Ok(weighted)

@@ -24,6 +24,7 @@ function update(zoom = state.zoom.path().map((node) => node.frame.name)) {
     state.zoom = child;
   }
   for (let node = state.tree; node; node = node.children[0]) node.isOpen = true;
+  byId("pruned").hidden = !weightedTrees()?.bottomUp;
   byId("empty").hidden = state.tree.size !== 0;
   if (hasTimeline) drawSelection();
   drawOpenFolds();
@@ -48,7 +49,7 @@ function findingItem({ text, wholeNames }) {
 }
 
 function drawWeight() {
-  const { headline, findings, legend, categories, bottomUpRuns } = state.weight;
+  const { headline, findings, legend, categories } = state.weight;
   const caveats = findings.filter((finding) => finding.isCaveat);
   byId("subtitle").textContent = headline;
   fill(byId("findings"), findings.filter((finding) => !finding.isCaveat).map(findingItem));
@@ -56,7 +57,6 @@ function drawWeight() {
   byId("caveat-count").textContent = caveats.length === 1 ? "1 caveat" : `${caveats.length} caveats`;
   byId("caveats").hidden = caveats.length === 0;
   byId("summary").hidden = findings.length === 0;
-  byId("pruned").hidden = !bottomUpRuns;
   const entries = legend ?? categories.filter((category) => category !== 0).map((category) => data.categories[category]);
   fill(byId("legend"), entries.map(([name, color]) => {
     const swatch = element("i");

@@ -12,7 +12,7 @@ function moment(bucket) {
 function drawTimeline() {
   const { count } = data.buckets;
   const buckets = Array.from({ length: count }, () => new Map());
-  forEachRun(state.weight.runs, (number, first, end, weight) => {
+  forEachRun(state.weight.timed.topDown, (number, first, end, weight) => {
     const { category } = rawTopDown[number];
     for (const bucket of buckets.slice(first, end)) bucket.set(category, (bucket.get(category) ?? 0) + weight);
   });

@@ -90,6 +90,9 @@ function forEachRun(rows, visit) {
   }
 }
 
+// A large recording has more detail for all of its time than for parts of it.
+const weightedTrees = () => (!state.time && state.weight.untimed) || state.weight.timed;
+
 // Each raw node that has weight of its own in the selected time, with that weight.
 function selectedWeights(nodes, rows) {
   const [from, to] = state.time ?? [0, data.buckets.count];
@@ -129,7 +132,7 @@ function addUp(root) {
 function topDownTree(simplify) {
   const root = new TreeNode(null, ALL, false, 0);
   const places = new Map([[rawTopDown[0], { node: root }]]);
-  for (const [end, weight] of selectedWeights(rawTopDown, state.weight.runs)) {
+  for (const [end, weight] of selectedWeights(rawTopDown, weightedTrees().topDown)) {
     const unplaced = [];
     for (let raw = end; !places.has(raw); raw = raw.parent) unplaced.push(raw);
     for (const raw of unplaced.reverse()) places.set(raw, step(places.get(raw.parent), raw, simplify));
@@ -142,7 +145,7 @@ function topDownTree(simplify) {
 // Folding goes by callers, so the paths of the raw bottom-up tree are turned the right way up.
 function uprightTree(simplify) {
   const root = new TreeNode(null, ALL, false, 0);
-  for (const [end, weight] of selectedWeights(rawBottomUp, state.weight.bottomUpRuns)) {
+  for (const [end, weight] of selectedWeights(rawBottomUp, weightedTrees().bottomUp)) {
     let place = { node: root };
     for (let raw = end; raw.parent; raw = raw.parent) place = step(place, raw, simplify);
     place.node.cost[1] += weight;
@@ -152,7 +155,7 @@ function uprightTree(simplify) {
 }
 
 function bottomUpTree(simplify) {
-  const upright = state.weight.bottomUpRuns ? uprightTree(simplify) : topDownTree(simplify);
+  const upright = weightedTrees().bottomUp ? uprightTree(simplify) : topDownTree(simplify);
   const root = new TreeNode(null, ALL, false, 0);
   root.cost[0] = upright.size;
   root.callers = upright.ends.map((node) => [node, node.cost[1]]);
