@@ -9,3 +9,4 @@ mod fixture;
 mod frame;
 mod names;
 mod recording;
+mod waiting;

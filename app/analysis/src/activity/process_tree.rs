@@ -95,6 +95,15 @@ impl Activity {
         nodes
     }
 
+    /// Every program that ran under a process's pid, or under those of its descendants.
+    pub fn with_descendants(&self, process: ProcessId) -> Vec<ProcessId> {
+        let tree = self.process_tree(self.profile.processes.ids());
+        let mut nodes = tree.into_iter().skip_while(|node| !node.images.contains(&process));
+        let Some(top) = nodes.next() else { return Vec::new() };
+        let below = nodes.take_while(|node| node.depth > top.depth).flat_map(|node| node.images);
+        top.images.iter().copied().chain(below).collect()
+    }
+
     /// The names of the programs that it ran, such as `env → cc`. `name` gives that of one.
     pub fn node_name<'a>(&self, node: &ProcessNode, name: impl Fn(ProcessId) -> &'a str) -> String {
         const MOST_NAMES: usize = 3;

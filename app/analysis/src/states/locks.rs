@@ -21,6 +21,8 @@ pub struct LockWaits {
     /// Of the selected part of each. Where waits were thinned, several count as one.
     pub waits: Durations,
     pub longest: Range<Nanos>,
+    /// Who kept it waiting for most of that one.
+    pub longest_holder: Actor,
     /// Their times add up to the total. The largest is first.
     pub releases: Vec<Release>,
 }
@@ -37,7 +39,9 @@ pub struct Release {
 #[derive(Default)]
 struct Tally {
     waits: Vec<Nanos>,
-    longest: Option<(Nanos, Range<Nanos>)>,
+    /// With its selected time.
+    longest: (Nanos, Range<Nanos>),
+    longest_holder: Actor,
     releases: FxHashMap<(Actor, Option<FunctionId>), Nanos>,
 }
 
@@ -57,9 +61,7 @@ impl Analysis {
             }
             let tally = tallies.entry((whole[wait.thread], function(wait.stack))).or_default();
             tally.waits.push(selected);
-            if tally.longest.as_ref().is_none_or(|(longest, _)| *longest < selected) {
-                tally.longest = Some((selected, wait.time..wait.woken()));
-            }
+            let mut main_holder = (0, Actor::Unknown);
             self.for_each_holder(wait, |span, ended| {
                 let actor = match ended.waker {
                     Actor::Thread(id) => Actor::Thread(whole[id]),
@@ -68,7 +70,14 @@ impl Analysis {
                 let time = tally.releases.entry((actor, function(ended.waker_stack))).or_default();
                 let held = scope.overlap(span.start, span.end.saturating_sub(span.start));
                 *time = time.saturating_add(held);
+                if held > main_holder.0 {
+                    main_holder = (held, actor);
+                }
             });
+            if selected > tally.longest.0 {
+                tally.longest = (selected, wait.time..wait.woken());
+                tally.longest_holder = main_holder.1;
+            }
         }
         let mut rows = Vec::from_iter(tallies.into_iter().map(summarise));
         rows.sort_by_key(|row| (Reverse(row.waits.total), row.thread, row.function));
@@ -133,6 +142,6 @@ fn summarise(((thread, function), tally): ((ThreadId, Option<FunctionId>), Tally
     let mut releases = Vec::from_iter(tally.releases.into_iter().map(release));
     releases.retain(|release| release.time > 0);
     releases.sort_by_key(|release| (Reverse(release.time), release.function));
-    let longest = tally.longest.map(|(_, span)| span).unwrap_or_default();
-    LockWaits { thread, function, waits: Durations::of(tally.waits), longest, releases }
+    let Tally { waits, longest: (_, longest), longest_holder, .. } = tally;
+    LockWaits { thread, function, waits: Durations::of(waits), longest, longest_holder, releases }
 }

@@ -5,15 +5,14 @@ use rustc_hash::FxHashMap;
 use smolder_model::*;
 
 use super::idle::ended_with_child;
+use super::purpose::Purpose;
 use crate::costs::Cost;
 use crate::series::wait_length;
 use crate::waits::own_rank;
 use crate::{N_, Reason, View};
 
-/// Each function's waits by the name of their [`Reason`], or as idle. The largest weight is first.
+/// Each function's waits by the name of their reason, to be translated. The largest weight is first.
 pub type WaitReasons = FxHashMap<FunctionId, Vec<(&'static str, f64)>>;
-
-const IDLE: &str = N_("idle");
 
 /// Such as `lock`, or `lock 70%, disk 20%`. `total` is the function's self weight, which for wall
 /// time is more than its waits.
@@ -82,7 +81,8 @@ impl View {
                 let middle = time.saturating_add(wait_length(part.full_weight(row)) / 2);
                 let is_idle = kind == Some(EventKind::Blocked)
                     && self.analysis().idleness().is_idle(profile, thread, stack, middle);
-                let reason = if is_idle { IDLE } else { reason.name() };
+                let purpose = self.analysis().idleness().purpose(stack);
+                let reason = if is_idle { N_("idle") } else { name(reason, purpose) };
                 if let Some(function) = function {
                     *weights.entry((function, reason)).or_default() += weight;
                 }
@@ -118,6 +118,15 @@ impl View {
     /// Of the best function so far and the next one further in.
     fn more_own(&self, own: Option<FunctionId>, next: FunctionId) -> FunctionId {
         own.filter(|&own| rank(self.profile(), own) < rank(self.profile(), next)).unwrap_or(next)
+    }
+}
+
+/// What the wait was for can say more than the system call does.
+fn name(reason: Reason, purpose: Purpose) -> &'static str {
+    match (reason, purpose) {
+        (Reason::Event, Purpose::Answer) => N_("reply"),
+        (Reason::Lock, Purpose::Answer | Purpose::Either) => N_("another thread"),
+        _ => reason.name(),
     }
 }
 

@@ -253,4 +253,5 @@ fn the_process_tree_joins_a_fork_to_its_exec_and_survives_a_circle() {
         ["app 1000", " env → cc 300", "  as 50", " ld 100", "  reused 10", "egg 100", " hen 100"];
     assert_eq!(outline(&Vec::from_iter(profile.processes.ids())), all);
     assert_eq!(outline(&[ProcessId(6)]), all[..3]);
+    assert_eq!(analysis.activity().with_descendants(ProcessId(5)), [3, 4, 5, 6].map(ProcessId));
 }

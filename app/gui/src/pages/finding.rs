@@ -19,7 +19,8 @@ pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
         analysis::Page::Samples => ("samples", None),
         analysis::Page::Marks => ("marks", None),
         analysis::Page::Bus => ("dbus", None),
-        analysis::Page::Wakeups | analysis::Page::Locks => ("scheduler", None),
+        analysis::Page::Wakeups => ("wakeups", None),
+        analysis::Page::Locks => ("locks", None),
     };
     session.show_page(name);
     if let Some(direction) = direction {

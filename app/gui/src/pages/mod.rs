@@ -39,7 +39,7 @@ pub const SIDEBAR: &[Group] = &[
         &[compare::KIND],
     ] },
     Group { title: Some(N_("Time")), rows: &[
-        &[activity::scheduler::KIND],
+        &[activity::scheduler::KIND, activity::blocked::KIND, activity::locks::KIND, activity::wakeups::KIND],
         &[activity::bus::KIND],
         &[activity::marks::KIND, activity::logs::KIND],
     ] },

@@ -44,7 +44,27 @@ impl Pane {
         Self(pane)
     }
 
+    /// Puts it under rows that need their width. It stays away until it has something to show.
+    pub fn below(&self, rows: &gtk::Widget) -> gtk::Paned {
+        self.0.set_visible(false);
+        self.0.set_min_content_height(150);
+        let panes = gtk::Paned::builder().orientation(gtk::Orientation::Vertical);
+        panes
+            .start_child(rows)
+            .end_child(&self.0)
+            .resize_end_child(false)
+            .shrink_end_child(false)
+            .build()
+    }
+
     pub fn show(&self, facts: &[Fact]) {
+        if !self.0.get_visible() {
+            // Appearing moves the rows, which would spoil a double click on one.
+            let milliseconds = self.0.settings().gtk_double_click_time().unsigned_abs();
+            let pane = self.0.clone();
+            let delay = std::time::Duration::from_millis(milliseconds.into());
+            gtk::glib::timeout_add_local_once(delay, move || pane.set_visible(true));
+        }
         self.0.set_child(Some(&grid(facts)));
     }
 }

@@ -35,6 +35,8 @@ pub struct Cell {
     pub bar: Option<f64>,
     /// The accent colour unless given.
     pub bar_color: Option<RGBA>,
+    /// Bars over parts of the cell's width, from 0 to 1.
+    pub spans: Vec<(std::ops::Range<f64>, RGBA)>,
     /// A dot before the text.
     pub swatch: Option<RGBA>,
     /// Small labels after the text.
@@ -179,6 +181,12 @@ impl CellView {
                 3.0,
                 color.with_alpha(if colors::is_dark() { 0.5 } else { 0.32 }),
             );
+        }
+        for (span, color) in &cell.spans {
+            let [start, end] =
+                [span.start, span.end].map(|at| (left + at as f32 * (right - left)).round());
+            let bounds = Rect::new(start, middle - 6.0, (end - start).max(2.0), 12.0);
+            snapshot.rounded(bounds, 2.0, *color);
         }
         if let Some(branch) = cell.branch {
             left = self.indent(branch);

@@ -59,6 +59,10 @@ impl<T> Column<T> {
         Self { compare: Some(Arc::new(compare)), ..self }
     }
 
+    pub fn unsorted(self) -> Self {
+        Self { compare: None, ..self }
+    }
+
     /// The first click puts the largest first.
     pub fn sort_by_number(self, key: impl Fn(&T) -> f64 + Send + Sync + 'static) -> Self {
         self.sort_by(move |a, b| key(b).total_cmp(&key(a)))

@@ -310,6 +310,11 @@ impl<T: Clone + Send + Sync + 'static> Table<T> {
         }
         self.placeholder.set_visible(len == 0);
         self.align_headers();
+        self.redraw();
+    }
+
+    /// For cells that depend on more than their rows.
+    pub fn redraw(&self) {
         for (item, column) in self.cells.borrow().iter() {
             if let Some(item) = item.upgrade() {
                 self.fill(&item, *column);
