@@ -72,8 +72,12 @@ const MAIN_LOOP: &[&str] = &[
     "QEventDispatcherUNIX::processEvents",
 ];
 
-const WORKER: &[&str] =
-    &["rayon_core::sleep::", "tokio::runtime::scheduler::multi_thread::park::", "runtime.stopm"];
+const WORKER: &[&str] = &[
+    "rayon_core::sleep::",
+    "tokio::runtime::scheduler::multi_thread::park::",
+    "runtime.stopm",
+    "queue_SimpleQueue_get",
+];
 
 const CONDITION: &[&str] = &[
     "pthread_cond_",
@@ -118,7 +122,7 @@ pub(super) fn of_stack(profile: &Snapshot, waits: &Waits, stack: StackId) -> Pur
         Reason::Input => Purpose::Work,
         Reason::Event if has(blocking, MAIN_LOOP) => Purpose::Work,
         Reason::Event => Purpose::Either,
-        Reason::Lock if has(blocking, WORKER) || is_glib_pool(profile, &user) => Purpose::Work,
+        Reason::Lock if has(&user, WORKER) || is_glib_pool(profile, &user) => Purpose::Work,
         Reason::Lock if has(blocking, CONDITION) => Purpose::Either,
         Reason::Lock => Purpose::Futex,
         _ => Purpose::Other,

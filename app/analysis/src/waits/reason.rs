@@ -207,7 +207,8 @@ const PLUMBING: &[&str] = &[
 ];
 
 /// Parts of the names of their functions that are on the stacks of all sorts of waits.
-const COMMON: &[&str] = &["syscall", "futex", "lll_", "slowpath", "start_thread", "clone", "_start"];
+const COMMON: &[&str] =
+    &["syscall", "futex", "lll_", "slowpath", "start_thread", "clone", "_start"];
 
 fn functions(profile: &Snapshot, stack: StackId) -> impl Iterator<Item = FunctionId> + '_ {
     let frames = profile.walk(stack).flat_map(|location| profile.frames(location).iter().rev());

@@ -27,7 +27,10 @@ pub const KIND: PageKind = PageKind {
     available: |profile| profile.processes.iter().any(|process| process.name != StringId::EMPTY),
     count: |view| {
         let activity = view.analysis().activity();
-        let pids = activity.processes(view.scope(), "").into_iter().map(|id| view.profile().processes[id].pid);
+        let pids = activity
+            .processes(view.scope(), "")
+            .into_iter()
+            .map(|id| view.profile().processes[id].pid);
         Some(HashSet::<i32>::from_iter(pids).len())
     },
     build: |session| Processes::new(session),
