@@ -3,7 +3,7 @@
 use smolder_model::Nanos;
 
 use super::{Finding, FindingKind, Page};
-use crate::activity::{Cause, DEFAULT_FRAME_BUDGET, MethodSummary, WakeupSummary};
+use crate::activity::{DEFAULT_FRAME_BUDGET, MethodSummary, WakeupSummary};
 use crate::{Marks, N_, Query, Selection, Sentence, Share, View, Weight, is_overhead, text};
 
 /// A caller that waits this long for a reply misses a frame.
@@ -108,20 +108,16 @@ fn see_samples(finding: Finding, view: &View, selection: Option<Selection>, page
 
 fn top_waker(view: &View, woken: &WakeupSummary) -> Option<Finding> {
     let profile = view.profile();
-    let cause = woken.causes.first()?.0;
+    let activity = view.analysis().activity();
+    let waker = woken.wakers.first()?.0;
     let process = &profile.processes[woken.process];
-    let statement = if cause == Cause::Process(woken.process) {
-        N_(
-            "`{process}` ({pid}) wakes up {rate} times a second; the commonest cause is one of its own threads.",
-        )
-    } else {
-        N_("`{process}` ({pid}) wakes up {rate} times a second; the commonest cause is {cause}.")
-    };
+    let statement =
+        N_("`{process}` ({pid}) wakes up {rate} times a second; the commonest cause is {cause}.");
     let statement = Sentence::new(statement)
         .with("process", &profile.strings[process.name])
         .with("pid", process.pid)
         .with("rate", text::count(woken.per_second.round()))
-        .with("cause", view.analysis().activity().cause_name(cause));
+        .with("cause", activity.waker_name(waker));
     let mut query = view.query().clone();
     query.selection.processes = Some(vec![woken.process]);
     Some(Finding::new(FindingKind::TopWaker, statement).see(Page::Wakeups, query))

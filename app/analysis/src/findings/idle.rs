@@ -3,9 +3,12 @@
 use smolder_model::{Actor, Nanos};
 
 use super::{Finding, FindingKind, Page};
-use crate::{Cancel, N_, Query, Sentence, View, Weight, is_overhead, text};
+use crate::{
+    Cancel, CriticalPath, N_, Query, Sentence, Shape, State, TimeSplit, View, Weight, is_overhead,
+    text,
+};
 
-const SHORTEST_LOCK_WAITS: Nanos = 20_000_000;
+const SHORTEST_NOTABLE_WAITS: Nanos = 20_000_000;
 
 impl View {
     /// The same question without idle time, where that makes a difference.
@@ -34,6 +37,43 @@ pub(super) fn set_aside(view: &View) -> Option<Finding> {
     Some(Finding::new(FindingKind::IdleTime, statement).see(Page::Callgraph, query))
 }
 
+pub(super) fn active_wall_time(query: &Query) -> Query {
+    let shape = Shape { hide_idle: true, ..query.shape.clone() };
+    Query { weight: Weight::Wall, shape, ..query.clone() }
+}
+
+/// For a program whose path waits more for work than for anything else. That it had nothing to do
+/// explains no slowness.
+pub(super) fn mostly_idle(view: &View, path: &CriticalPath) -> Option<Finding> {
+    let analysis = view.analysis();
+    let mut split = TimeSplit::default();
+    for stretch in &path.stretches {
+        let wait = || analysis.waits().at(stretch.thread, stretch.span.start);
+        let time = match stretch.state() {
+            State::Running => &mut split.running,
+            State::Runnable => &mut split.runnable,
+            State::Blocked if wait().is_some_and(|it| analysis.is_idle(&it)) => &mut split.idle,
+            State::Blocked => &mut split.blocked,
+        };
+        *time = time.saturating_add(stretch.length());
+    }
+    let waiting = split.blocked.saturating_add(split.runnable);
+    if split.idle <= waiting {
+        return None;
+    }
+    let statement = N_(
+        "The program was idle for {idle} of {length}. In the rest, it ran for {running} and waited for {waiting}.",
+    );
+    let statement = Sentence::new(statement)
+        .with("idle", text::duration(split.idle))
+        .with("length", text::duration(path.length()))
+        .with("running", text::duration(split.running))
+        .with("waiting", text::duration(waiting));
+    let is_held_up = waiting > split.running && waiting >= SHORTEST_NOTABLE_WAITS;
+    let kind = if is_held_up { FindingKind::MostlyWaiting } else { FindingKind::IdleTime };
+    Some(Finding::new(kind, statement).see(Page::Callgraph, active_wall_time(view.query())))
+}
+
 /// The function in which a thread queued longest for a lock, if that took a notable part of the time.
 pub(super) fn contended_lock(view: &View) -> Option<Finding> {
     let analysis = view.analysis();
@@ -44,7 +84,7 @@ pub(super) fn contended_lock(view: &View) -> Option<Finding> {
     let mut rows = analysis.lock_waits(view.scope());
     rows.retain(|row| !is_overhead(view.profile(), view.profile().threads[row.thread].process));
     let worst = rows.first()?;
-    if worst.waits.total < SHORTEST_LOCK_WAITS.max(view.span() / 10) {
+    if worst.waits.total < SHORTEST_NOTABLE_WAITS.max(view.span() / 10) {
         return None;
     }
     let function = worst.function?;

@@ -36,6 +36,13 @@ fn what_it_waited_for(view: &View) -> Option<Finding> {
     if path.length() < SHORTEST_SPAN || running >= path.length() as f64 * BUSY_SHARE {
         return None;
     }
+    // Whatever a call or a mark waited for held it up, even a main loop's timer.
+    if selection.call.is_none()
+        && selection.marks.is_none()
+        && let Some(finding) = super::idle::mostly_idle(view, &path)
+    {
+        return Some(finding);
+    }
     let query = Query { selection, weight: Weight::Critical, ..view.query().clone() };
     Some(
         Finding::new(FindingKind::MostlyWaiting, path.sentence.clone())
@@ -64,7 +71,7 @@ fn little_cpu_time(view: &View) -> Option<Finding> {
     let finding = Finding::new(FindingKind::MostlyWaiting, statement);
     Some(if Weight::available(profile).contains(&Weight::Wall) {
         let advice = Sentence::new(N_("Wall time shows what it waited for."));
-        finding.and(advice).see(Page::Callgraph, Query { weight: Weight::Wall, ..query.clone() })
+        finding.and(advice).see(Page::Callgraph, super::idle::active_wall_time(query))
     } else {
         finding.and(Sentence::new(N_("Record with --off-cpu to see what it waited for.")))
     })

@@ -227,6 +227,22 @@ fn idle_time_is_set_aside_on_request_and_by_findings() {
 }
 
 #[test]
+fn an_idle_program_is_not_said_to_be_waiting() {
+    let mut scene = Scene::new();
+    let main = scene.main;
+    scene.wait(main, 100..900, &format!("{MAIN_LOOP};{POLL}"), None);
+    scene.wait(main, 950..960, "main;libc.so.6!fsync", None);
+    let analysis = scene.maker.analysis();
+    let findings = view(&analysis, &Query::default()).findings();
+    let [finding] = Vec::from_iter(findings.iter().filter(|it| !it.kind.is_caveat()))[..] else {
+        panic!("{findings:?}")
+    };
+    let expected = "The program was idle for 800 ms of 1.00 s. In the rest, it ran for 190 ms and waited for 10.0 ms.";
+    assert_eq!((finding.kind, finding.text().as_str()), (FindingKind::IdleTime, expected));
+    assert_eq!(view(&analysis, &finding.link.as_ref().unwrap().1).total(), 10e3);
+}
+
+#[test]
 fn the_process_tree_joins_a_fork_to_its_exec_and_survives_a_circle() {
     let mut scene = Scene::new();
     scene.process("app", 300, 100, 500..510);

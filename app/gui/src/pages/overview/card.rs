@@ -86,7 +86,7 @@ impl Card {
 fn topic(kind: FindingKind) -> (&'static str, &'static str) {
     match kind {
         FindingKind::MostlyWaiting => ("why", N_("Mostly Waiting")),
-        FindingKind::ContendedLock => ("scheduler", N_("Contended Lock")),
+        FindingKind::ContendedLock => ("locks", N_("Contended Lock")),
         FindingKind::IdleTime => ("scheduler", N_("Idle Time")),
         FindingKind::HotPath => ("flamegraph", N_("Hottest Path")),
         FindingKind::HotFunction => ("source", N_("Hottest Function")),
