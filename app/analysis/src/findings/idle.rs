@@ -99,13 +99,13 @@ pub(super) fn contended_lock(view: &View) -> Option<Finding> {
         .with("thread", analysis.waits().actor_name(Actor::Thread(worst.thread)))
         .with("count", text::count(alike.len() as f64))
         .with("time", text::duration(total))
-        .with("function", view.profile().function_name(function));
+        .with_function("function", view.profile().function_name(function));
     let holder = worst.releases.first().filter(|it| matches!(it.actor, Actor::Thread(_)));
     let holder = holder.map(|release| {
         let sentence = match release.function {
             Some(function) => {
                 Sentence::new(N_("`{thread}` held it longest, and released it in `{function}`."))
-                    .with("function", view.profile().function_name(function))
+                    .with_function("function", view.profile().function_name(function))
             }
             None => Sentence::new(N_("`{thread}` held it longest.")),
         };

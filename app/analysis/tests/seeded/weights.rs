@@ -55,7 +55,10 @@ fn wall_time_adds_waits_to_cpu_time() {
     let totals = ["off-cpu", "blocked", "runnable"].map(|name| weighted(&analysis, name).total());
     assert_eq!(totals, [32e3, 30e3, 2e3]);
     let refusal = Weight::named(analysis.profile(), "leaked").unwrap_err().to_string();
-    assert!(refusal.contains("--memory") && refusal.contains("cpu, wall, off-cpu"), "{refusal}");
+    assert!(
+        refusal.contains("--memory") && refusal.contains("cpu, wall, critical, off-cpu"),
+        "{refusal}"
+    );
 }
 
 #[test]

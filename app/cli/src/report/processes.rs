@@ -144,10 +144,12 @@ fn sum(node: &ProcessNode, values: &HashMap<ProcessId, f64>) -> f64 {
 fn title(report: &Report, node: &ProcessNode) -> String {
     let profile = report.profile();
     let mut title = "  ".repeat(node.depth.min(DEEPEST_INDENT));
-    title += &report
-        .analysis
-        .activity()
-        .node_name(node, |id| &profile.strings[profile.processes[id].name]);
+    // An interpreter's script is among its arguments already.
+    let name = |id| match report.analysis.process_name(id) {
+        with_script if with_script.contains(' ') => &profile.strings[profile.processes[id].name],
+        name => name,
+    };
+    title += &report.analysis.activity().node_name(node, name);
     if is_overhead(profile, node.process()) {
         title += " [overhead]";
     }

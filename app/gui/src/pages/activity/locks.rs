@@ -141,10 +141,11 @@ fn columns(analysis: &CurrentAnalysis) -> Vec<Column<LockWaits>> {
 
 fn facts(analysis: &Analysis, row: &LockWaits) -> Vec<Fact> {
     let profile = analysis.profile();
-    let process = profile.process_of(row.thread);
+    let process = analysis.process_name(profile.threads[row.thread].process);
+    let pid = profile.process_of(row.thread).pid;
     let mut facts = vec![
         (gettext("Thread"), waiter(analysis, row)),
-        (gettext("Process"), format!("{} ({})", &profile.strings[process.name], process.pid)),
+        (gettext("Process"), format!("{process} ({pid})")),
         (gettext("Function"), text::abridged(function(analysis, row))),
     ];
     let releases = row.releases.iter().take(RELEASES_IN_DETAILS).map(|release| {

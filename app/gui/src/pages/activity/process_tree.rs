@@ -122,7 +122,7 @@ pub fn rows(asked: &Question) -> Vec<Row> {
             cpu_time: listed.iter().filter_map(|it| it.cpu_time).reduce(Nanos::saturating_add),
         };
         Row {
-            name: activity.node_name(&node, |id| &profile.strings[profile.processes[id].name]),
+            name: activity.node_name(&node, |id| asked.analysis.process_name(id)),
             is_ancestor: listed.is_empty(),
             branch: Branch { depth: node.depth as f32, deepest, expanded: None },
             summary,

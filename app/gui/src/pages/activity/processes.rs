@@ -139,7 +139,7 @@ fn process<'a>(analysis: &'a Analysis, row: &ProcessSummary) -> &'a Process {
 fn columns(analysis: &CurrentAnalysis) -> Vec<Column<ProcessSummary>> {
     let make = Columns(analysis.clone());
     vec![
-        make.text(gettext("Name"), 140, |it, row| &it.profile().strings[process(it, row).name]),
+        make.text(gettext("Name"), 140, |it, row| it.process_name(row.process)),
         make.id(gettext("PID"), |it, row| process(it, row).pid),
         make.duration(gettext("CPU Time"), |_, row| row.cpu_time.filter(|&time| time > 0)),
         columns::count(gettext("Threads"), |row: &ProcessSummary| row.threads).optional(),

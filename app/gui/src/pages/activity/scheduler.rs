@@ -143,9 +143,8 @@ fn tracks(asked: &Question) -> Vec<Box<dyn Track>> {
 
 /// The thread's and its process's.
 fn names(analysis: &Analysis, thread: ThreadId) -> [&str; 2] {
-    let profile = analysis.profile();
-    [profile.threads[thread].name, profile.process_of(thread).name]
-        .map(|name| &profile.strings[name])
+    let thread = &analysis.profile().threads[thread];
+    [&analysis.profile().strings[thread.name], analysis.process_name(thread.process)]
 }
 
 fn color(state: ThreadState) -> RGBA {

@@ -72,7 +72,7 @@ fn rows(asked: &Question) -> Vec<WakeupSummary> {
 }
 
 fn woken<'a>(analysis: &'a Analysis, row: &WakeupSummary) -> &'a str {
-    &analysis.profile().strings[analysis.profile().processes[row.process].name]
+    analysis.process_name(row.process)
 }
 
 fn columns(analysis: &CurrentAnalysis) -> Vec<Column<WakeupSummary>> {
