@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import allocations
+import flamechart
 import flight_recorder
 import opening
 import recording
@@ -36,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "smolder": opening.own_files,
     "allocations": allocations.slowdown,
     "app": app.large_recordings,
+    "app-flamechart": flamechart.panning_and_zooming,
     "app-smolder": app.own_files,
     "app-stop": app.stopping,
 }

@@ -6,13 +6,15 @@ use crate::{CallTree, Node, NodeId};
 
 /// A graph with more boxes than this leaves out its narrowest.
 const MAX_BOXES: usize = 250_000;
+/// A graph on a screen doubles the width of its narrowest box each time it has gained this many.
+const BOXES_PER_DOUBLING: usize = 40_000;
 
 /// A tree whose nodes have numbers.
 pub trait FlameTree {
     fn weight(&self, node: u32) -> f64;
     /// `None` for the root.
     fn parent(&self, node: u32) -> Option<u32>;
-    /// From left to right.
+    /// Heaviest first.
     fn children(&self, node: u32) -> Vec<u32>;
 
     /// From the root to `node`.
@@ -42,13 +44,16 @@ pub struct FlameLayout {
     pub zoom_row: usize,
     width_per_weight: f64,
     min_width: f64,
+    /// Whether `min_width` rises as the graph grows, which bounds it however deep the tree is.
+    coarsens: bool,
+    box_count: usize,
     /// The boxes whose children have yet to be placed: their rows, and their places in them.
     pending: VecDeque<(usize, usize)>,
 }
 
 impl FlameLayout {
     /// Places `zoom` and its ancestors. [`Self::grow`] does the rest, and leaves out boxes under
-    /// `min_width` with everything that they call.
+    /// `min_width` with everything that they call. Far out in a huge graph, it leaves out more.
     pub fn new(tree: &dyn FlameTree, zoom: u32, width: f64, min_width: f64) -> Self {
         let full = |node| vec![PlacedNode { node, left: 0.0, width, parent: 0 }];
         let rows = Vec::from_iter(tree.path_to(zoom).into_iter().map(full));
@@ -58,7 +63,7 @@ impl FlameLayout {
         if width_per_weight.is_finite() {
             pending.push_back((zoom_row, 0));
         }
-        Self { rows, zoom_row, width_per_weight, min_width, pending }
+        Self { rows, zoom_row, width_per_weight, min_width, coarsens: true, box_count: 0, pending }
     }
 
     /// A complete graph of width 1. An empty tree has no rows.
@@ -67,7 +72,7 @@ impl FlameLayout {
             return Self::default();
         }
         loop {
-            let mut layout = Self::new(tree, zoom, 1.0, min_width);
+            let mut layout = Self { coarsens: false, ..Self::new(tree, zoom, 1.0, min_width) };
             let mut count = 0;
             layout.grow(tree, || {
                 count += 1;
@@ -87,12 +92,17 @@ impl FlameLayout {
             let PlacedNode { node: parent_node, mut left, .. } = self.rows[parent_row][parent];
             for node in tree.children(parent_node) {
                 let width = (tree.weight(node) * self.width_per_weight).max(0.0);
-                if width >= self.min_width && width > 0.0 {
-                    self.rows.resize_with(row + 1, Vec::new);
-                    self.pending.push_back((row, self.rows[row].len()));
-                    self.rows[row].push(PlacedNode { node, left, width, parent });
+                if width < self.min_width || width == 0.0 {
+                    break;
                 }
+                self.rows.resize_with(row + 1, Vec::new);
+                self.pending.push_back((row, self.rows[row].len()));
+                self.rows[row].push(PlacedNode { node, left, width, parent });
                 left += width;
+                self.box_count += 1;
+                if self.coarsens && self.box_count.is_multiple_of(BOXES_PER_DOUBLING) {
+                    self.min_width *= 2.0;
+                }
             }
             if !go_on() {
                 return;
@@ -103,6 +113,20 @@ impl FlameLayout {
     /// The first row that may still gain boxes. `None` when the layout is complete.
     pub fn growing_row(&self) -> Option<usize> {
         self.pending.front().map(|(row, _)| row + 1)
+    }
+
+    /// Where `count` rows must start to show the hot code: the rows in which most stacks end.
+    /// It is `current` if that does nearly as well, so that a growing graph holds still.
+    pub fn first_hot_row(&self, count: usize, current: usize) -> usize {
+        let row_width = |row: &Vec<PlacedNode>| row.iter().map(|it| it.width).sum();
+        let widths: Vec<f64> = self.rows.iter().map(row_width).collect();
+        let width = |row: usize| widths.get(row).copied().unwrap_or(0.0);
+        let ending = |first: usize| width(first) - width(first + count);
+        let most = (0..widths.len()).map(ending).fold(0.0, f64::max);
+        if ending(current) >= 0.75 * most {
+            return current;
+        }
+        (0..widths.len()).find(|&first| ending(first) >= 0.95 * most).unwrap_or(0)
     }
 
     pub fn at(&self, row: usize, x: f64) -> Option<PlacedNode> {
@@ -157,7 +181,7 @@ impl FlameTree for CallTree {
     }
 
     fn children(&self, node: u32) -> Vec<u32> {
-        CallTree::children(self, NodeId(node)).iter().map(|child| child.id.0).collect()
+        self.child_ids(NodeId(node)).collect()
     }
 }
 
@@ -173,5 +197,59 @@ impl CallTree {
                 width: it.width,
             })
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `towers` chains of equal weight on the root, each `height` nodes high.
+    struct Towers {
+        towers: u32,
+        height: u32,
+    }
+
+    impl FlameTree for Towers {
+        fn weight(&self, node: u32) -> f64 {
+            if node == 0 { self.towers.into() } else { 1.0 }
+        }
+
+        fn parent(&self, node: u32) -> Option<u32> {
+            (node > 0).then(|| node.saturating_sub(self.towers))
+        }
+
+        fn children(&self, node: u32) -> Vec<u32> {
+            if node == 0 {
+                return (1..=self.towers).collect();
+            }
+            Vec::from_iter(Some(node + self.towers).filter(|&it| it <= self.towers * self.height))
+        }
+    }
+
+    fn laid_out(towers: u32, height: u32) -> FlameLayout {
+        let tree = Towers { towers, height };
+        let mut layout = FlameLayout::new(&tree, 0, 1000.0, 1.0);
+        layout.grow(&tree, || true);
+        layout
+    }
+
+    #[test]
+    fn no_tree_is_too_deep_or_too_wide() {
+        let boxes = |layout: FlameLayout| layout.rows.iter().map(Vec::len).sum::<usize>();
+        assert_eq!(boxes(laid_out(100, 300)), 30_001);
+        assert_eq!(boxes(laid_out(1_000_000, 100)), 1);
+        assert_eq!(boxes(laid_out(1000, 1_000_000)), BOXES_PER_DOUBLING + 1);
+        // Ten doublings make a pixel wider than the graph.
+        assert_eq!(boxes(laid_out(1, 1_000_000_000)), 10 * BOXES_PER_DOUBLING + 1);
+    }
+
+    #[test]
+    fn the_hot_rows_are_those_in_which_stacks_end() {
+        assert_eq!(laid_out(2, 20).first_hot_row(30, 0), 0);
+        let tall = laid_out(2, 100);
+        assert_eq!(tall.first_hot_row(30, 0), 71);
+        assert_eq!(tall.first_hot_row(30, 80), 80);
+        assert_eq!(tall.first_hot_row(30, 500), 71);
     }
 }

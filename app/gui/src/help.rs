@@ -65,6 +65,18 @@ const SHORTCUTS: &[(&str, &[(&str, &str)])] = &[
             (N_("Zoom to the frame"), "Return"),
             (N_("Zoom out one level"), "BackSpace"),
             (N_("Zoom out fully"), "Escape"),
+            (N_("Scroll"), "Page_Up Page_Down"),
+            (N_("Go to the next match"), "<Control>g"),
+            (N_("Go to the previous match"), "<Control><Shift>g"),
+        ],
+    ),
+    (
+        N_("Flame Chart"),
+        &[
+            (N_("Move between frames"), "Left Right Up Down"),
+            (N_("Select the frame’s time, then zoom to it"), "Return"),
+            (N_("Select all time"), "Escape"),
+            (N_("Collapse or expand the thread"), "space"),
         ],
     ),
 ];

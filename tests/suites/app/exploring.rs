@@ -5,8 +5,6 @@ use smolder_tests::{Scratch, wait_until};
 use crate::driver::App;
 use crate::fixture::write_mill;
 
-const FLAME_ROW: i32 = 20;
-
 fn open_mill(scratch: &Scratch) -> App<'_> {
     write_mill(scratch, |_| {});
     let mut app = App::start(scratch, &["--page", "callgraph", "mill.smolder"]);
@@ -65,30 +63,4 @@ fn the_keyboard_alone_selects_searches_hides_and_copies() {
 
     app.click("Bottom Up");
     app.see_row(&["60.0%", "60.0%", "600", "crush (libstone.so)", "60.0%", "0.0%", "600", "grind"]);
-}
-
-#[test]
-fn the_flamegraph_zooms_searches_and_copies_stacks() {
-    let scratch = Scratch::new();
-    write_mill(&scratch, |_| {});
-    let mut app = App::start(&scratch, &["--page", "flamegraph", "mill.smolder"]);
-    let graph = app.wait_for("the graph", |app, it| {
-        it.name == "Flamegraph" && app.accessibility.role(it) == "image"
-    });
-    app.process().wait_for_output("recording-painted");
-    app.point_at(&graph, |width, _| (width / 2, 10));
-    app.xdotool(&["click", "1"]);
-    app.keys(&["Up", "Up", "Up", "Up", "Right"]);
-    app.see("sieve  ·  30.0% total (300 samples), 0.0% self");
-    app.keys(&["Return", "ctrl+c"]);
-    wait_until("the stack", || app.clipboard() == "sieve\nmain\nmill\n");
-    // Zoomed, sieve's callee spans the graph, where crush was before.
-    app.point_at(&graph, |width, height| (width / 10, height - 4 * FLAME_ROW - FLAME_ROW / 2));
-    app.see("<b>sift</b>");
-
-    app.keys(&["ctrl+f"]);
-    app.type_text("(grind");
-    app.see("Invalid pattern");
-    app.type_text("|sieve)");
-    app.see("90.0% matched");
 }

@@ -6,6 +6,7 @@ mod driver;
 mod exploring;
 mod files;
 mod fixture;
+mod flames;
 mod frame;
 mod names;
 mod recording;

@@ -76,6 +76,11 @@ impl CallTree {
         children.map(|child| slots[child as usize].0).collect()
     }
 
+    /// The ids of [`children`](Self::children), which costs nothing however many there are.
+    pub(crate) fn child_ids(&self, id: NodeId) -> Range<u32> {
+        self.open(&mut self.slots(), id)
+    }
+
     /// The nodes from the root's child down to this one.
     pub fn path(&self, id: NodeId) -> Vec<Node> {
         let up = std::iter::successors(Some(self.node(id)), |node| Some(self.node(node.parent?)));

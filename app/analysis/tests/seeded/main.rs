@@ -1,5 +1,6 @@
 //! Seeded tests on constructed profiles, whose right answers are known.
 
+mod charting;
 mod comparing;
 mod critical;
 mod findings;

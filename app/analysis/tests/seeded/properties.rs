@@ -12,7 +12,7 @@ use crate::made::{Maker, view};
 const FUNCTIONS: u32 = 7;
 const SPAN_MICROS: i64 = 1000;
 
-fn random_profile(random: &mut Rng) -> Analysis {
+pub fn random_profile(random: &mut Rng) -> Analysis {
     let mut maker = Maker::with_period(100_000);
     ["app", "tool", "tool"]
         .into_iter()
@@ -86,7 +86,7 @@ fn several<T>(random: &mut Rng, make: impl Fn(&mut Rng) -> T) -> Option<Vec<T>> 
     sometimes(random, |random| (0..random.u8(..4)).map(|_| make(random)).collect())
 }
 
-fn random_query(random: &mut Rng, profile: &Snapshot) -> Query {
+pub fn random_query(random: &mut Rng, profile: &Snapshot) -> Query {
     let code = |random: &mut Rng| match random.bool() {
         true => Code::Function(FunctionId(random.u32(..FUNCTIONS))),
         false => Code::Library(LibraryId(random.u32(..3))),

@@ -43,6 +43,11 @@ pub fn label_name(view: &View, label: Label) -> String {
     }
 }
 
+/// The same with nothing shortened.
+pub fn whole_name(view: &View, label: Label) -> String {
+    if label.function().is_some() { view.whole_name(label).into() } else { label_name(view, label) }
+}
+
 pub fn fold_name(analysis: &Analysis, fold: Fold) -> String {
     match fold {
         Fold::Rule(rule) => format!("[{}]", category_name(analysis, rule)),

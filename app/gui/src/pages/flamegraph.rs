@@ -1,22 +1,23 @@
 //! The Flamegraph page.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use adw::prelude::*;
 use gtk::glib::{self, clone};
-use gtk::prelude::*;
-use smolder_analysis::{CategoryId, Direction, Label, NodeId, Topic, Total, View};
+use smolder_analysis::{Label, MatchingNodes, Topic, View};
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 
-use super::code::{self, DirectionSwitch, OrEmpty};
-use super::flames::{TreeFlames, shade};
+use super::code::{DirectionSwitch, OrEmpty};
+use super::flames::{Coloring, TreeFlames, TreeGraph};
+use super::legend::Legend;
 use super::search::Search;
-use crate::i18n::{N_, gettext};
+use crate::i18n::{N_, gettext, gettext_f};
 use crate::pages::page::{Page, PageKind};
+use crate::text;
 use crate::timings::note_shown;
-use crate::widgets;
-use crate::widgets::flamegraph::Flamegraph;
+use crate::widgets::{self, Template};
 
 pub const KIND: PageKind = PageKind {
     name: "flamegraph",
@@ -28,63 +29,92 @@ pub const KIND: PageKind = PageKind {
     build: |session| FlamegraphPage::new(session),
 };
 
-const MAX_LEGEND_ENTRIES: usize = 6;
-
 struct FlamegraphPage {
     root: OrEmpty,
     session: Rc<Session>,
-    graph: Rc<Flamegraph>,
-    legend: gtk::Box,
+    graph: Rc<TreeGraph>,
+    legend: Rc<Legend>,
+    by_category: gtk::CheckButton,
     search: Search,
-    flames: RefCell<Option<Rc<TreeFlames>>>,
+    /// The frames that Enter steps through. They are looked for when it is first pressed.
+    matching: RefCell<Option<Rc<MatchingNodes>>>,
+    /// Which of them was shown last.
+    position: Cell<Option<usize>>,
+    /// A step that waits for the tree in which its folds are open.
+    waiting_step: Cell<Option<isize>>,
     building: Latest,
     searching: Latest,
+    stepping: Latest,
     _direction: Rc<DirectionSwitch>,
 }
 
 impl FlamegraphPage {
     fn new(session: &Rc<Session>) -> Rc<Self> {
+        let ui = Template::new(include_str!("flamegraph.ui"));
         let direction = DirectionSwitch::new(session);
         let search = Search::new();
-        let graph = Flamegraph::new(&gettext("Flamegraph"));
-        let legend = widgets::row(6, &[]);
-        legend.set_margin_start(6);
-        let clipped = gtk::ScrolledWindow::builder().child(&legend).hexpand(true).build();
-        clipped.set_policy(gtk::PolicyType::External, gtk::PolicyType::Never);
-        search.entry.set_width_request(240);
-        let toolbar = widgets::toolbar(&[&direction.0, &clipped, &search.outcome, &search.entry]);
+        let graph = TreeGraph::new(session, &gettext("Flamegraph"));
+        let legend = Legend::new();
+        let colors = widgets::named(ui.get::<gtk::MenuButton>("colors"), &gettext("Colors"));
+        let toolbar = widgets::toolbar(&[
+            &direction.0,
+            &colors,
+            &legend.root,
+            &search.outcome,
+            &search.entry,
+        ]);
         let page = Rc::new(Self {
             root: OrEmpty::new(&widgets::column(0, &[&toolbar, graph.widget()])),
             session: session.clone(),
             graph,
             legend,
+            by_category: ui.get("by_category"),
             search,
-            flames: RefCell::default(),
+            matching: RefCell::default(),
+            position: Cell::default(),
+            waiting_step: Cell::default(),
             building: Latest::default(),
             searching: Latest::default(),
+            stepping: Latest::default(),
             _direction: direction,
         });
-        page.search.entry.connect_search_changed(clone!(
+        page.by_category.connect_toggled(clone!(
             #[weak]
             page,
-            move |_| page.run_search()
+            move |_| page.recolor()
         ));
-        let weak = Rc::downgrade(&page);
-        let label_of = move |node| Some(weak.upgrade()?.flames.borrow().as_ref()?.node(node).label);
-        let label = label_of.clone();
-        let session = page.session.clone();
-        page.graph.connect_selected(move |node| {
-            session.highlight(label(node).and_then(|label| label.function()));
-        });
-        let session = page.session.clone();
-        page.graph.set_menu(move |node| {
-            label_of(node).map(|label| code::menu(&session, label)).unwrap_or_default()
-        });
+        page.connect_search();
         page
     }
 
+    fn connect_search(self: &Rc<Self>) {
+        let entry = &self.search.entry;
+        entry.connect_changed(clone!(
+            #[weak(rename_to = page)]
+            self,
+            move |_| {
+                page.position.set(None);
+                page.waiting_step.set(None);
+                page.forget_matching();
+                page.run_search();
+            }
+        ));
+        let step = |by: isize| {
+            let page = Rc::downgrade(self);
+            move || {
+                if let Some(page) = page.upgrade() {
+                    page.step(by);
+                }
+            }
+        };
+        widgets::add_shortcut(entry, "Return|KP_Enter", step(1));
+        widgets::add_shortcut(entry, "<Shift>Return|<Shift>KP_Enter", step(-1));
+        widgets::add_shortcut(&self.root.root, "<Control>g", step(1));
+        widgets::add_shortcut(&self.root.root, "<Control><Shift>g", step(-1));
+    }
+
     fn run_search(self: Rc<Self>) {
-        let Some(flames) = self.flames.borrow().clone() else { return };
+        let Some(flames) = self.graph.flames() else { return };
         let view = flames.tree.view().clone();
         let find = self.search.finder();
         let page = self.clone();
@@ -92,25 +122,78 @@ impl FlamegraphPage {
             move || find(&view),
             move |found| {
                 flames.matches.replace(page.search.show(found));
-                page.graph.recolor();
+                page.show_position();
+                page.graph.graph.recolor();
             },
         );
     }
 
-    fn show_legend(&self, categories: &[Total<CategoryId>]) {
-        while let Some(child) = self.legend.first_child() {
-            self.legend.remove(&child);
+    fn forget_matching(&self) {
+        self.matching.take();
+        self.stepping.cancel();
+    }
+
+    /// Shows the next match, or with -1 the one before. They go from heaviest to lightest.
+    fn step(self: Rc<Self>, by: isize) {
+        let Some(matching) = self.matching.borrow().clone() else {
+            self.find_matching(by);
+            return;
+        };
+        let count = matching.nodes.len() as isize;
+        if count == 0 {
+            self.search.entry.error_bell();
+            return;
         }
-        let analysis = &self.session.analysis();
-        for category in categories.iter().take(MAX_LEGEND_ENTRIES).filter(|_| categories.len() > 1)
-        {
-            let name = gtk::Label::new(Some(&code::category_name(analysis, category.key)));
-            name.add_css_class("caption");
-            name.set_margin_end(6);
-            let color = code::category_color(analysis, category.key);
-            self.legend.append(&widgets::swatch(shade(color, 0.0)));
-            self.legend.append(&name);
-        }
+        let position = self.position.get().map_or(by.min(0), |last| last as isize + by);
+        let position = position.rem_euclid(count) as usize;
+        self.position.set(Some(position));
+        self.graph.graph.reveal(matching.nodes[position].0);
+        self.show_position();
+    }
+
+    fn find_matching(self: &Rc<Self>, then_step_by: isize) {
+        let Some(flames) = self.graph.flames() else { return };
+        let tree = flames.tree.clone();
+        let find = self.search.finder();
+        let work = move || {
+            let matches = find(tree.view())?.ok().filter(|matches| matches.weight != 0.0)?;
+            Some((tree.matching_nodes(&matches), tree.folds_hiding(&matches)))
+        };
+        let page = self.clone();
+        self.stepping.run(work, move |found| {
+            let Some((matching, folds)) = found else { return };
+            if matching.nodes.is_empty() && !folds.is_empty() {
+                page.waiting_step.set(Some(then_step_by));
+                page.session.change(|query| folds.into_iter().for_each(|it| query.shape.open(it)));
+            } else {
+                page.matching.replace(Some(Rc::new(matching)));
+                page.step(then_step_by);
+            }
+        });
+    }
+
+    fn show_position(&self) {
+        let Some((matching, position)) = self.matching.borrow().clone().zip(self.position.get())
+        else {
+            return;
+        };
+        let template = if matching.is_complete {
+            N_("{position} of {count}")
+        } else {
+            N_("{position} of at least {count}")
+        };
+        let position = text::count(position as f64 + 1.0);
+        let count = text::count(matching.nodes.len() as f64);
+        let text = gettext_f(template, &[("position", &position), ("count", &count)]);
+        self.search.outcome.set_text(&text);
+    }
+
+    fn recolor(&self) {
+        let Some(flames) = self.graph.flames() else { return };
+        let is_by_category = self.by_category.is_active();
+        flames.coloring.set(if is_by_category { Coloring::Category } else { Coloring::Library });
+        self.legend.show(|dark| flames.legend(dark));
+        self.graph.graph.recolor();
     }
 }
 
@@ -121,31 +204,27 @@ impl Page for FlamegraphPage {
 
     fn refresh(self: Rc<Self>, view: View) {
         let direction = self.session.direction();
+        let pattern = self.search.entry.text();
         let find = self.search.finder();
         let page = self.clone();
-        let work = move || (TreeFlames::new(view.tree(direction)), view.categories(), find(&view));
-        self.building.run(work, move |(flames, categories, found)| {
+        let work = move || (TreeFlames::new(view.tree(direction)), find(&view));
+        self.building.run(work, move |(flames, found)| {
             page.root.follow(flames.tree.view());
             flames.matches.replace(page.search.show(found));
-            let flames = Rc::new(flames);
-            let zoom = page.zoom();
-            page.flames.replace(Some(flames.clone()));
-            page.graph.set_hanging(direction == Direction::BottomUp);
-            page.graph.set_flames(flames.clone());
-            // The graph finds its zoom again by name, which fails for a function with a new one.
-            let renames = page.session.renames();
-            let renamed: Vec<Label> = zoom.iter().map(|&label| renames.label(label)).collect();
-            if renamed != zoom {
-                page.graph.zoom_to(flames.tree.follow(renamed).id.0);
-            }
-            page.show_legend(&categories);
+            page.forget_matching();
+            page.graph.show(flames);
+            page.recolor();
             note_shown(&page.session, &page.root.root);
+            if page.search.entry.text() != pattern {
+                page.run_search();
+            } else if let Some(by) = page.waiting_step.take() {
+                page.step(by);
+            }
         });
     }
 
     fn zoom(&self) -> Vec<Label> {
-        let path = self.flames.borrow().as_ref().map(|it| it.tree.path(NodeId(self.graph.zoom())));
-        path.into_iter().flatten().map(|node| node.label).collect()
+        self.graph.zoom()
     }
 
     fn search_entry(&self) -> Option<gtk::SearchEntry> {

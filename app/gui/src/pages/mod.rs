@@ -6,10 +6,13 @@ mod callgraph;
 pub mod code;
 mod compare;
 pub mod finding;
+mod flamechart;
 mod flamegraph;
 pub mod flames;
+mod legend;
 mod overview;
 mod page;
+mod palette;
 mod samples;
 mod search;
 mod source;
@@ -39,6 +42,7 @@ pub const SIDEBAR: &[Group] = &[
         &[compare::KIND],
     ] },
     Group { title: Some(N_("Time")), rows: &[
+        &[flamechart::KIND],
         &[activity::scheduler::KIND, activity::blocked::KIND, activity::locks::KIND, activity::wakeups::KIND],
         &[activity::bus::KIND],
         &[activity::marks::KIND, activity::logs::KIND],

@@ -14,9 +14,12 @@ pub const PINK: RGBA = rgb(0xd56199);
 pub const BROWN: RGBA = rgb(0xb5835a);
 pub const GREY: RGBA = rgb(0x8b8e96);
 
+/// Close to the curve of sRGB.
+const GAMMA: f32 = 2.2;
+
 /// Tells series apart, on light and dark backgrounds alike.
 pub fn series(index: usize) -> RGBA {
-    const SERIES: [RGBA; 8] = [BLUE, GREEN, PURPLE, YELLOW, TEAL, PINK, BROWN, RED];
+    const SERIES: [RGBA; 8] = [BLUE, GREEN, PURPLE, YELLOW, TEAL, PINK, BROWN, GREY];
     SERIES[index % SERIES.len()]
 }
 
@@ -29,6 +32,43 @@ pub const fn rgb(hex: u32) -> RGBA {
 pub fn mix(from: RGBA, to: RGBA, amount: f32) -> RGBA {
     let channel = |of: fn(&RGBA) -> f32| of(&from) + (of(&to) - of(&from)) * amount;
     RGBA::new(channel(RGBA::red), channel(RGBA::green), channel(RGBA::blue), channel(RGBA::alpha))
+}
+
+/// A colour by its lightness from 0 to 1, its chroma, and its hue in degrees. In this space,
+/// [Oklab](https://bottosson.github.io/posts/oklab/), all hues of one lightness look equally bright.
+pub fn oklch(lightness: f32, chroma: f32, hue: f32) -> RGBA {
+    let (sine, cosine) = hue.to_radians().sin_cos();
+    let cone = |a: f32, b: f32| (lightness + chroma * (a * cosine + b * sine)).powi(3);
+    let long = cone(0.396_338, 0.215_804);
+    let medium = cone(-0.105_561, -0.063_854);
+    let short = cone(-0.089_484, -1.291_486);
+    let channel = |of_long: f32, of_medium: f32, of_short: f32| {
+        let linear = of_long * long + of_medium * medium + of_short * short;
+        linear.clamp(0.0, 1.0).powf(1.0 / GAMMA)
+    };
+    RGBA::new(
+        channel(4.076_742, -3.307_712, 0.230_97),
+        channel(-1.268_438, 2.609_757, -0.341_319),
+        channel(-0.004_196, -0.703_419, 1.707_615),
+        1.0,
+    )
+}
+
+/// The contrast between two opaque colours as WCAG measures it, from 1 to 21. Text needs 4.5.
+pub fn contrast(one: RGBA, other: RGBA) -> f32 {
+    let luminance = |color: RGBA| {
+        let [red, green, blue] =
+            [color.red(), color.green(), color.blue()].map(|it| it.powf(GAMMA));
+        0.2126 * red + 0.7152 * green + 0.0722 * blue
+    };
+    let ratio = (luminance(one) + 0.05) / (luminance(other) + 0.05);
+    ratio.max(1.0 / ratio)
+}
+
+/// For text on an opaque fill.
+pub fn ink_on(fill: RGBA) -> RGBA {
+    const BLACK: RGBA = rgb(0x16141a);
+    if contrast(fill, BLACK) > contrast(fill, RGBA::WHITE) { BLACK } else { RGBA::WHITE }
 }
 
 pub fn is_dark() -> bool {

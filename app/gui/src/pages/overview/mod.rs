@@ -9,16 +9,15 @@ use std::rc::{Rc, Weak};
 use card::Card;
 use gtk::glib::{self, clone};
 use gtk::prelude::*;
-use smolder_analysis::{Direction, Finding, Label, Topic, View};
+use smolder_analysis::{Direction, Finding, Topic, View};
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
 
-use super::code::{self, OrEmpty};
-use super::flames::TreeFlames;
+use super::code::OrEmpty;
+use super::flames::{TreeFlames, TreeGraph};
 use crate::i18n::{N_, gettext, ngettext_f};
 use crate::pages::page::{Page, PageKind};
 use crate::timings::note_shown;
-use crate::widgets::flamegraph::Flamegraph;
 use crate::widgets::{self, Adaptive, Template};
 
 pub const KIND: PageKind = PageKind {
@@ -44,9 +43,8 @@ struct Overview {
     cards: RefCell<Vec<Card>>,
     is_narrow: Cell<bool>,
     more: gtk::ToggleButton,
-    graph: Rc<Flamegraph>,
+    graph: Rc<TreeGraph>,
     graph_or_empty: OrEmpty,
-    flames: RefCell<Option<Rc<TreeFlames>>>,
     finding: Latest,
     building: Latest,
 }
@@ -54,7 +52,7 @@ struct Overview {
 impl Overview {
     fn new(session: &Rc<Session>) -> Rc<Self> {
         let template = Template::new(include_str!("overview.ui"));
-        let graph = Flamegraph::new(&gettext("Hot Code"));
+        let graph = TreeGraph::new(session, &gettext("Hot Code"));
         let graph_or_empty = OrEmpty::new(graph.widget());
         graph_or_empty.root.set_vexpand(true);
         template.fill("graph", &graph_or_empty.root);
@@ -82,7 +80,6 @@ impl Overview {
                 more: template.get("more"),
                 graph,
                 graph_or_empty,
-                flames: RefCell::default(),
                 finding: Latest::default(),
                 building: Latest::default(),
             }
@@ -97,20 +94,6 @@ impl Overview {
             self,
             move |_| page.arrange()
         ));
-        self.graph.connect_selected(clone!(
-            #[weak(rename_to = page)]
-            self,
-            move |node| page.session.highlight(page.label(node).and_then(Label::function))
-        ));
-        let page = Rc::downgrade(self);
-        self.graph.set_menu(move |node| {
-            let menu = page.upgrade().and_then(|it| Some(code::menu(&it.session, it.label(node)?)));
-            menu.unwrap_or_default()
-        });
-    }
-
-    fn label(&self, node: u32) -> Option<Label> {
-        Some(self.flames.borrow().as_ref()?.node(node).label)
     }
 
     fn show_findings(&self, findings: &[Finding], has_samples: bool) {
@@ -174,10 +157,8 @@ impl Page for Overview {
         self.building.run(
             move || TreeFlames::new(drawn.tree(Direction::TopDown)),
             move |flames| {
-                let flames = Rc::new(flames);
                 page.graph_or_empty.follow(flames.tree.view());
-                page.flames.replace(Some(flames.clone()));
-                page.graph.set_flames(flames);
+                page.graph.show(flames);
                 page.note_when_complete();
             },
         );

@@ -1,21 +1,16 @@
 //! Paints the rows in sight once, and only the cursor on every frame after that.
 
-use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
-use gtk::gdk::RGBA;
 use gtk::graphene::Rect;
-use gtk::pango;
 use gtk::prelude::*;
 
-use super::{Flamegraph, Flames, Node, PlacedNode};
-use crate::widgets::{Shapes, colors, line};
+use super::labels::MIN_LABELLED_WIDTH;
+use super::{Flamegraph, Flames, PlacedNode};
+use crate::widgets::{Shapes, colors};
 
-/// Narrower frames get no label.
-const MIN_LABELLED_WIDTH: f64 = 28.0;
-/// Labels that do not get shaped in this time follow in the next frame.
-const LABEL_BUDGET: Duration = Duration::from_millis(5);
+/// How far the callers of the frame that is zoomed to fade into the background.
+const ANCESTOR_FADE: f32 = 0.55;
 
 impl Flamegraph {
     pub(super) fn draw(self: &Rc<Self>, snapshot: &gtk::Snapshot) {
@@ -25,67 +20,57 @@ impl Flamegraph {
         let wanted = Some((self.scrolled(), colors::is_dark()));
         if picture.painted_for != wanted {
             let fresh = gtk::Snapshot::new();
-            let is_complete = self.paint(&*flames, &fresh, &mut picture.labels);
-            (picture.node, picture.painted_for) = (fresh.to_node(), wanted.filter(|_| is_complete));
+            self.paint(&*flames, &fresh);
+            picture.node = fresh.to_node();
+            picture.painted_for = wanted.filter(|_| self.labels.borrow().is_complete());
         }
-        if picture.painted_for.is_none() || self.layout.borrow().growing_row().is_some() {
+        if self.layout.borrow().growing_row().is_some() {
             self.in_next_frame(|graph| {
                 graph.grow();
-                graph.fit_scrollbar();
+                graph.settle();
             });
+        } else if picture.painted_for.is_none() {
+            self.in_next_frame(|graph| graph.canvas.queue_draw());
         }
         if let Some(node) = &picture.node {
             snapshot.append_node(node);
         }
-        if let Some((row, frame)) = self.cursor.get() {
-            let color = colors::foreground(&self.canvas, 1.0);
-            snapshot.outline(self.bounds(self.top_of(row), frame), 1.5, color);
+        if let Some((row, frame)) = self.cursor_box() {
+            let bounds = self.bounds(self.top_of(row), frame).inset_r(-1.0, -1.0);
+            snapshot.outline(bounds, 2.0, colors::foreground(&self.canvas, 1.0));
         }
         start.note("flamegraph-frame");
     }
 
-    /// Returns whether every label was painted.
-    fn paint(
-        &self,
-        flames: &dyn Flames,
-        snapshot: &gtk::Snapshot,
-        labels: &mut HashMap<Node, pango::Layout>,
-    ) -> bool {
+    fn paint(&self, flames: &dyn Flames, snapshot: &gtk::Snapshot) {
         let layout = self.layout.borrow();
+        let mut labels = self.labels.borrow_mut();
+        labels.start_picture();
         let dark = colors::is_dark();
-        let deadline = Instant::now() + LABEL_BUDGET;
+        let background = colors::background();
         let first = (self.scrolled() / self.row_height) as usize;
         let count = (self.canvas.height() as f32 / self.row_height) as usize + 2;
-        let mut complete = true;
-        let mut shaped_any = false;
         for (row, frames) in layout.rows.iter().enumerate().skip(first).take(count) {
             let top = self.top_of(row);
-            let opacity = if row < layout.zoom_row { 0.45 } else { 1.0 };
+            let fade = if row < layout.zoom_row { ANCESTOR_FADE } else { 0.0 };
             let row_snapshot = gtk::Snapshot::new();
             for &frame in frames {
                 let bounds = self.bounds(top, frame);
-                let fill = flames.color(frame.node, dark);
-                row_snapshot.append_color(&fill.with_alpha(fill.alpha() * opacity), &bounds);
-                if frame.width < MIN_LABELLED_WIDTH {
+                let fill = colors::mix(flames.color(frame.node, dark), background, fade);
+                row_snapshot.append_color(&fill, &bounds);
+                if bounds.width() < MIN_LABELLED_WIDTH {
                     continue;
                 }
-                if !labels.contains_key(&frame.node) && shaped_any && Instant::now() > deadline {
-                    complete = false;
-                    continue;
+                let text = || flames.label(frame.node);
+                if let Some(label) = labels.get(&self.canvas, frame.node, bounds.width(), text) {
+                    label.draw(&row_snapshot, bounds, colors::ink_on(fill));
                 }
-                let label = labels.entry(frame.node).or_insert_with(|| {
-                    shaped_any = true;
-                    line(&self.canvas, &flames.label(frame.node), 0.88, frame.width as f32 - 8.0)
-                });
-                let ink = ink_on(fill, dark, opacity);
-                row_snapshot.text(label, bounds.x() + 4.0, bounds.center().y(), ink);
             }
             // A node for each row lets the renderer skip the rows that the cursor did not touch.
             if let Some(node) = row_snapshot.to_node() {
                 snapshot.append_node(node);
             }
         }
-        complete
     }
 
     fn bounds(&self, top: f32, frame: PlacedNode) -> Rect {
@@ -94,12 +79,4 @@ impl Flamegraph {
         let gap = if right - left > 2.0 { 1.0 } else { 0.0 };
         Rect::new(left, top, right - left - gap, self.row_height - 1.0)
     }
-}
-
-fn ink_on(fill: RGBA, dark: bool, opacity: f32) -> RGBA {
-    let brightness = 0.3 * fill.red() + 0.59 * fill.green() + 0.11 * fill.blue();
-    let opacity = opacity * fill.alpha();
-    let background = if dark { 0.12 } else { 1.0 };
-    let is_light = brightness * opacity + background * (1.0 - opacity) > 0.55;
-    (if is_light { RGBA::BLACK } else { RGBA::WHITE }).with_alpha(0.5 + 0.4 * opacity)
 }

@@ -8,26 +8,17 @@ use gtk::prelude::*;
 
 use super::{Flamegraph, Node, PlacedNode, ROOT};
 use crate::i18n::gettext;
-use crate::text::{abridged, printable};
 use crate::widgets::{add_shortcut, copy, menu_item, show_menu};
 
 impl Flamegraph {
     pub(super) fn connect_input(self: &Rc<Self>) {
         self.connect_pointer();
-        let canvas = self.canvas.downgrade();
-        self.scrollbar.adjustment().connect_value_changed(move |_| {
-            if let Some(canvas) = canvas.upgrade() {
-                canvas.queue_draw();
-            }
-        });
         let graph = Rc::downgrade(self);
         self.canvas.set_tooltips(move |x, y| {
             let graph = graph.upgrade()?;
             let flames = graph.flames()?;
-            let node = graph.frame_at(x, y)?.1.node;
-            let label = abridged(&flames.label(node));
-            let figures = flames.describe(node);
-            Some(format!("{label}\n{}", printable(&figures)))
+            let node = graph.node_at(x, y)?;
+            graph.status.tooltip(&flames.whole_name(node), &flames.describe(node))
         });
 
         let keys = gtk::EventControllerKey::new();
@@ -42,7 +33,7 @@ impl Flamegraph {
             let graph = Rc::downgrade(self);
             move || {
                 let Some(graph) = graph.upgrade() else { return };
-                if let Some((row, frame)) = graph.cursor.get() {
+                if let Some((row, frame)) = graph.cursor_box() {
                     run(&graph, row, frame);
                 }
             }
@@ -53,6 +44,14 @@ impl Flamegraph {
             graph.show_menu(frame.node, (frame.left, graph.top_of(row).into()));
         });
         add_shortcut(&self.canvas, "Menu|<Shift>F10", menu);
+        self.zoom_out.connect_clicked(clone!(
+            #[weak(rename_to = graph)]
+            self,
+            move |_| {
+                graph.canvas.grab_focus();
+                graph.zoom_to(ROOT);
+            }
+        ));
     }
 
     fn connect_pointer(self: &Rc<Self>) {
@@ -64,14 +63,19 @@ impl Flamegraph {
             move |_, x, y| {
                 // GTK repeats the last motion after a layout, which would undo the arrow keys.
                 if last.replace((x, y)) != (x, y) {
-                    graph.move_cursor(graph.frame_at(x as f32, y as f32));
+                    graph.pointer.set(Some((x as f32, y as f32)));
+                    graph.show_cursor();
                 }
             }
         ));
         motion.connect_leave(clone!(
             #[weak(rename_to = graph)]
             self,
-            move |_| graph.move_cursor(None)
+            move |_| {
+                if graph.pointer.get().is_some() {
+                    graph.move_cursor(None);
+                }
+            }
         ));
         self.canvas.add_controller(motion);
 
@@ -81,9 +85,9 @@ impl Flamegraph {
             self,
             move |click, _, x, y| {
                 graph.canvas.grab_focus();
-                let node = graph.frame_at(x as f32, y as f32).map(|(_, frame)| frame.node);
-                match (click.current_button(), node) {
-                    (gdk::BUTTON_PRIMARY, node) => graph.zoom_to(node.unwrap_or(ROOT)),
+                match (click.current_button(), graph.node_at(x as f32, y as f32)) {
+                    (gdk::BUTTON_PRIMARY, Some(node)) => graph.activate(node),
+                    (gdk::BUTTON_PRIMARY, None) if graph.zoom() != ROOT => graph.zoom_to(ROOT),
                     (gdk::BUTTON_SECONDARY, Some(node)) => graph.show_menu(node, (x, y)),
                     _ => {}
                 }
@@ -92,23 +96,29 @@ impl Flamegraph {
         self.canvas.add_controller(click);
 
         let scroll = gtk::EventControllerScroll::new(gtk::EventControllerScrollFlags::VERTICAL);
-        let adjustment = self.scrollbar.adjustment();
-        let rows = f64::from(self.row_height) * 3.0;
+        let graph = Rc::downgrade(self);
         scroll.connect_scroll(move |scroll, _, steps| {
-            let step = if scroll.unit() == gdk::ScrollUnit::Wheel { rows } else { 2.0 };
-            adjustment.set_value(adjustment.value() + steps * step);
+            // A graph that fits leaves the wheel to the page around it.
+            let Some(graph) = graph.upgrade().filter(|graph| graph.overflow() > 0.0) else {
+                return Propagation::Proceed;
+            };
+            let is_wheel = scroll.unit() == gdk::ScrollUnit::Wheel;
+            graph.scroll_down(steps as f32 * if is_wheel { graph.row_height * 3.0 } else { 2.0 });
             Propagation::Stop
         });
-        self.canvas.add_controller(scroll);
+        self.root.add_controller(scroll);
     }
 
     fn key_pressed(&self, key: Key) -> bool {
-        let outwards = if self.hanging.get() { Key::Down } else { Key::Up };
+        let page = self.canvas.height() as f32 * 0.9;
         match key {
-            Key::Up | Key::Down | Key::Left | Key::Right => self.step(key, outwards),
+            Key::Up | Key::Down | Key::Left | Key::Right => self.step(key),
+            Key::Page_Up => self.scroll_down(-page),
+            Key::Page_Down => self.scroll_down(page),
+            Key::Home => self.scroll_to(0.0),
             Key::Return | Key::KP_Enter | Key::space => {
-                if let Some((_, frame)) = self.cursor.get() {
-                    self.zoom_to(frame.node);
+                if let Some(node) = self.cursor.get() {
+                    self.activate(node);
                 }
             }
             Key::BackSpace => {
@@ -121,34 +131,40 @@ impl Flamegraph {
         true
     }
 
-    fn step(&self, key: Key, outwards: Key) {
-        let target = {
-            let layout = self.layout.borrow();
-            let beside = |row: usize, frame: PlacedNode, offset: isize| {
-                let index = layout.rows[row].iter().position(|other| *other == frame)?;
-                Some((row, *layout.rows[row].get(index.checked_add_signed(offset)?)?))
-            };
-            let over = |row: usize, x: f64| Some((row, layout.at(row, x + 0.5)?));
-            match (self.cursor.get(), key) {
-                (None, _) => over(layout.zoom_row, 0.0),
-                (Some((row, frame)), Key::Left) => beside(row, frame, -1),
-                (Some((row, frame)), Key::Right) => beside(row, frame, 1),
-                (Some((row, frame)), _) if key == outwards => {
-                    let frames = layout.rows.get(row + 1).into_iter().flatten();
-                    let span = frame.left - 0.01..frame.left + frame.width - 0.5;
-                    let callees = frames.filter(|callee| span.contains(&callee.left));
-                    callees
-                        .max_by(|a, b| a.width.total_cmp(&b.width))
-                        .map(|&widest| (row + 1, widest))
-                }
-                (Some((row, frame)), _) => row.checked_sub(1).and_then(|row| over(row, frame.left)),
-            }
-        };
-        let Some((row, _)) = target else { return };
+    fn activate(&self, node: Node) {
+        let open = self.opener.borrow().clone();
+        if !open.is_some_and(|open| open(node)) {
+            self.zoom_to(node);
+        }
+    }
+
+    fn step(&self, key: Key) {
+        let Some((row, frame)) = self.step_target(key) else { return };
         let near = row as f32 * self.row_height;
         let far = near + self.row_height - self.canvas.height() as f32;
+        self.move_cursor(Some(frame.node));
         self.scroll_to(self.scrolled().min(near).max(far));
-        self.move_cursor(target);
+    }
+
+    fn step_target(&self, key: Key) -> Option<(usize, PlacedNode)> {
+        let layout = self.layout.borrow();
+        let Some((row, frame)) = self.cursor_box() else {
+            let row = layout.zoom_row.max((self.scrolled() / self.row_height).ceil() as usize);
+            return Some((row, *layout.rows.get(row)?.first()?));
+        };
+        let beside = |offset: isize| {
+            let index = layout.rows[row].iter().position(|other| *other == frame)?;
+            Some((row, *layout.rows[row].get(index.checked_add_signed(offset)?)?))
+        };
+        // A frame's heaviest callee starts where it does.
+        let in_row = |row: usize| Some((row, layout.at(row, frame.left + 0.5)?));
+        let outwards = if self.hanging.get() { Key::Down } else { Key::Up };
+        match key {
+            Key::Left => beside(-1),
+            Key::Right => beside(1),
+            _ if key == outwards => in_row(row + 1),
+            _ => in_row(row.checked_sub(1)?),
+        }
     }
 
     fn show_menu(self: &Rc<Self>, node: Node, point: (f64, f64)) {
@@ -171,5 +187,5 @@ impl Flamegraph {
 /// One frame on each line, from `node` back to the root.
 fn stack_text(flames: &dyn super::Flames, node: Node) -> String {
     let path = flames.path_to(node);
-    path.iter().skip(1).rev().map(|&node| flames.label(node) + "\n").collect()
+    path.iter().skip(1).rev().map(|&node| flames.whole_name(node) + "\n").collect()
 }
