@@ -3,6 +3,8 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
+use rustix::process::{Pid, kill_process};
+
 use crate::*;
 
 /// Records `split` to a disk of its own. Also gives that disk, as seen from outside.
@@ -107,4 +109,37 @@ fn a_fault_at_any_step_of_renewal_leaves_the_flight_recorder_a_whole_file() {
             outcome.assert_error("Input/output error");
         }
     }
+}
+
+#[test]
+fn the_recording_goes_on_while_a_snapshot_waits_for_names() {
+    if !have_root() || !have_program("strace") {
+        return;
+    }
+    let scratch = Scratch::new();
+    scratch.compile("split.c", &["-O2", "-g", "-gsplit-dwarf"]);
+    let mut files = scratch.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let names = files.find(|path| path.extension().is_some_and(|it| it == "dwo")).unwrap();
+    let path = format!("--trace-path={}", names.display());
+    let fault = [&path, "--inject=?open,openat:delay_enter=600s"];
+    let args = ["--", "./split", "600"];
+    let mut recorder = record_with_fault(&scratch, &fault, &args);
+    wait_until("samples in the file", || samples_in(scratch.join(FILE)) >= 50);
+
+    recorder.signal(Signal::USR1);
+    for _ in 0..4 {
+        let before = samples_in(scratch.join(FILE));
+        wait_until("more samples", || samples_in(scratch.join(FILE)) > before);
+    }
+    assert!(!scratch.join("out.1.smolder").exists());
+    let while_waiting = samples_in(scratch.join(FILE));
+
+    let status = std::fs::read_to_string(format!("/proc/{}/status", recorder.pid())).unwrap();
+    let tracer = status.lines().find_map(|line| line.strip_prefix("TracerPid:")).unwrap();
+    kill_process(Pid::from_raw(tracer.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+    recorder.wait_for_output("Wrote a snapshot");
+    recorder.stop(Signal::INT).assert_success();
+    assert!(samples_in(scratch.join("out.1.smolder")) < while_waiting);
+    let snapshot = scratch.folded("out.1.smolder", &[]);
+    assert!(snapshot.percent(|stack| stack.has("main")) > 80.0, "{snapshot}");
 }
