@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
-use smolder_collector::Outlet;
+use smolder_collector::OrderedSender;
 use smolder_model::LossKind;
 use smolder_protocol::{
     Encode, End, EndReason, File, FileRole, Header, Options, Receiver, Record, Sample, Target, now,
@@ -85,12 +85,12 @@ fn capture(command: &[String]) -> Result<Capture> {
 }
 
 /// Plays the collector. It keeps to real time where it can, and gives how many samples it offered.
-fn produce(capture: &Capture, cpus: u32, mut outlet: Outlet) -> Result<u64> {
+fn produce(capture: &Capture, cpus: u32, mut output: OrderedSender) -> Result<u64> {
     for record in &capture.preamble {
         match record {
-            Preamble::Framed(bytes) => outlet.sender().push_framed(bytes),
+            Preamble::Framed(bytes) => output.sender().push_framed(bytes),
             Preamble::File(about, descriptor) => {
-                outlet.sender().push_file(about, descriptor.try_clone()?)
+                output.sender().push_file(about, descriptor.try_clone()?)
             }
         }
     }
@@ -102,15 +102,15 @@ fn produce(capture: &Capture, cpus: u32, mut outlet: Outlet) -> Result<u64> {
             // Each CPU plays the capture from a point of its own.
             let sample =
                 &capture.samples[(tick as usize + cpu as usize * count / cpus as usize) % count];
-            outlet.sample(&Sample { time, cpu, tid: sample.tid + cpu as i32, ..sample.clone() });
+            output.sample(&Sample { time, cpu, tid: sample.tid + cpu as i32, ..sample.clone() });
         }
-        outlet.close_round(time);
-        outlet.release(|(), _| true)?;
+        output.close_round(time);
+        output.release(|(), _| true)?;
     }
-    outlet.mark(0);
-    outlet.release(|(), _| true)?;
-    outlet.sender().push(&End { time: now(), reason: EndReason::TargetExited });
-    outlet.sender().finish(Duration::from_secs(60))?;
+    output.mark(0);
+    output.release(|(), _| true)?;
+    output.sender().push(&End { time: now(), reason: EndReason::TargetExited });
+    output.sender().finish(Duration::from_secs(60))?;
     Ok(REPLAY_MILLISECONDS * u64::from(cpus))
 }
 
@@ -121,16 +121,16 @@ fn cpu_seconds() -> f64 {
 
 fn replay(capture: &Capture, cpus: u32) -> Result<serde_json::Value> {
     let (ours, theirs) = socket_pair()?;
-    let mut outlet = Outlet::new(ours);
-    outlet.sender().push(&Header { start: now(), ..capture.header.clone() });
-    outlet.sender().flush()?;
+    let mut output = OrderedSender::new(ours);
+    output.sender().push(&Header { start: now(), ..capture.header.clone() });
+    output.sender().flush()?;
     let (receiver, header) = Receiver::open(theirs)?;
     let stream =
         Stream { receiver, header, sampler: Sampler::Embedded, lifeline: Lifeline::default() };
 
     let cpu_before = cpu_seconds();
     let recording = Recording::of_stream(Settings::default(), stream)?;
-    let offered = produce(capture, cpus, outlet)?;
+    let offered = produce(capture, cpus, output)?;
     let mut finished = recording.stop();
     let cpu_s = cpu_seconds() - cpu_before;
 

@@ -134,10 +134,12 @@ fn try_recording(
         marks: false,
         ..Settings::default()
     };
-    let (recording, began) = (Recording::start(settings, cancel)?, Instant::now());
+    let recording = Recording::start(settings, cancel)?;
+    let began = Instant::now();
     let goes_on = || began.elapsed() < PATIENCE && !cancel.load(Ordering::Relaxed);
     while recording.wait(Duration::from_millis(50)).phase != Phase::Over && goes_on() {}
-    let (mut finished, mut bytes) = (recording.stop(), Vec::new());
+    let mut finished = recording.stop();
+    let mut bytes = Vec::new();
     finished.command.iter().for_each(|command| command.terminate());
     finished.file.read_to_end(&mut bytes)?;
     Ok(smolder_store::read(&bytes).map_err(std::io::Error::other)?)
@@ -182,9 +184,10 @@ fn polkit(installed: &Installed) -> Outcome {
 }
 
 fn service(installed: &Installed) -> Outcome {
-    match installed.daemon {
-        true => Outcome::works("smolderd is on the system bus, or starts on demand."),
-        false => Outcome::missing("smolderd is not on the system bus.", GET_SERVICE),
+    if installed.daemon {
+        Outcome::works("smolderd is on the system bus, or starts on demand.")
+    } else {
+        Outcome::missing("smolderd is not on the system bus.", GET_SERVICE)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use smolder_model::{Builder, NANOS_PER_SECOND, Nanos};
 
-/// With their hash tables and the writer's copy, definitions take about three times this.
+/// With hash tables, the writer's copy and its index, the recorder takes about five times this.
 const DEFINITION_BYTES: usize = 24 << 20;
 /// A flight recorder can only drop whole runs of segments, from one restart to the next.
 const RESTARTS_PER_SPAN: Nanos = 4;

@@ -12,7 +12,7 @@ mod handle;
 pub mod log;
 mod occurrences;
 mod off_cpu;
-mod outlet;
+mod ordered_sender;
 mod perf;
 mod procfs;
 mod serve;
@@ -29,7 +29,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use smolder_protocol::{Architecture, EndReason, Failure, Header, Options, Sender, VERSION};
 
 pub use handle::Handle;
-pub use outlet::Outlet;
+pub use ordered_sender::OrderedSender;
 pub use perf::{Access, probe};
 pub use serve::serve;
 

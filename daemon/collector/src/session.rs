@@ -19,9 +19,9 @@ use smolder_protocol::{
 use crate::energy::{EnergyMeter, POWERCAP};
 use crate::occurrences::Occurrences;
 use crate::off_cpu::OffCpuTracker;
-use crate::perf::{BusTracer, Events, Lane, Raw, SPARSE_PERIOD};
+use crate::perf::{BusTracer, Events, Raw, RingKind, SPARSE_PERIOD};
 use crate::tracker::Tracker;
-use crate::{Collector, Handle, Hook, MILLISECOND, Outlet, SECOND, procfs};
+use crate::{Collector, Handle, Hook, MILLISECOND, OrderedSender, SECOND, procfs};
 
 /// How often the client is sent what there is.
 const TICK: Nanos = 100 * MILLISECOND;
@@ -63,7 +63,7 @@ impl Session {
         let Collector { options, events, header, handle, before_end } = collector;
         let off_cpu = (options.off_cpu || options.scheduler)
             .then(|| OffCpuTracker::new(&header, !options.kernel_only));
-        let tracker = Tracker::new(Outlet::new(socket), &options, events.sees_strangers());
+        let tracker = Tracker::new(OrderedSender::new(socket), &options, events.sees_strangers());
         Self {
             target: options.target,
             header,
@@ -97,14 +97,14 @@ impl Session {
     }
 
     fn start(&mut self) -> io::Result<()> {
-        let (events, socket) = (&self.events, self.tracker.outlet.sender());
+        let (events, socket) = (&self.events, self.tracker.output.sender());
         let (data, edge) =
             (epoll::EventData::new_u64(0), epoll::EventFlags::IN | epoll::EventFlags::ET);
         epoll::add(events, socket, data, edge | epoll::EventFlags::OUT)?;
         epoll::add(events, self.handle.alarm(), data, edge)?;
 
         let (before, launched) = (now(), matches!(self.target, Target::Launched(_)));
-        self.tracker.outlet.close_round(before);
+        self.tracker.output.close_round(before);
         self.events.set_following(!launched || self.events.sees_strangers());
         self.tracker.start(before, self.header.kernel);
         self.header.start = now();
@@ -113,8 +113,8 @@ impl Session {
             (false, true) => self.events.start_watching_everywhere(),
             (false, false) => self.start_sampling(self.header.start),
         }
-        self.tracker.outlet.sender().push(&self.header);
-        self.tracker.outlet.sender().flush()
+        self.tracker.output.sender().push(&self.header);
+        self.tracker.output.sender().flush()
     }
 
     fn start_sampling(&mut self, time: Nanos) {
@@ -125,14 +125,14 @@ impl Session {
     }
 
     fn announce_pause(&mut self, time: Nanos) {
-        self.tracker.outlet.record(time, &Pause { time, paused: self.paused });
+        self.tracker.output.record(time, &Pause { time, paused: self.paused });
     }
 
     fn record(&mut self) -> io::Result<EndReason> {
         let mut ready = Vec::with_capacity(64);
         loop {
             let busy = self.round(None)?;
-            while let Some((control, socket)) = Control::receive(self.tracker.outlet.sender())? {
+            while let Some((control, socket)) = Control::receive(self.tracker.output.sender())? {
                 tracing::debug!(?control, "the client asks");
                 match control {
                     Control::Stop => return Ok(EndReason::Stopped),
@@ -148,7 +148,7 @@ impl Session {
             }
             if self.handle.is_shutting_down() {
                 return Ok(EndReason::Shutdown);
-            } else if self.tracker.outlet.is_stalled() {
+            } else if self.tracker.output.is_stalled() {
                 return Ok(EndReason::ClientStalled);
             } else if self.tracker.target_is_gone() {
                 return Ok(EndReason::TargetExited);
@@ -156,7 +156,7 @@ impl Session {
             if !self.process_events.is_empty() {
                 std::thread::sleep(BREATHER);
             }
-            let is_held = self.tracker.outlet.is_held();
+            let is_held = self.tracker.output.is_held();
             let wait = if busy || is_held { RETRY } else { self.next_tick.saturating_sub(now()) };
             ready.clear();
             let timeout = Timespec { tv_sec: 0, tv_nsec: wait as _ };
@@ -170,7 +170,7 @@ impl Session {
         }
         self.round(None)?;
         self.paused = paused;
-        let time = self.tracker.outlet.floor();
+        let time = self.tracker.output.floor();
         self.announce_pause(time);
         if paused {
             self.events.set_sampling(false)
@@ -191,9 +191,9 @@ impl Session {
             self.tick(horizon, flush.is_some());
         }
         let rereading = self.tracker.reread_stale(horizon);
-        self.tracker.outlet.close_round(horizon);
+        self.tracker.output.close_round(horizon);
         if is_tick {
-            self.tracker.outlet.mark(flush.unwrap_or(0));
+            self.tracker.output.mark(flush.unwrap_or(0));
         }
         if self.tracker.release()? {
             self.tell_once(
@@ -202,9 +202,9 @@ impl Session {
         }
         self.flush_due |= is_tick;
         if self.flush_due {
-            self.tracker.outlet.sender().flush()?;
+            self.tracker.output.sender().flush()?;
             self.flush_due =
-                self.tracker.outlet.is_held() || self.tracker.outlet.sender().backlog() > 0;
+                self.tracker.output.is_held() || self.tracker.output.sender().backlog() > 0;
         }
         Ok(rereading
             || self.off_cpu.as_ref().is_some_and(|off_cpu| !self.paused && off_cpu.is_busy()))
@@ -213,12 +213,12 @@ impl Session {
     fn follow_processes(&mut self, horizon: Nanos) {
         self.process_events.clear();
         self.words.clear();
-        let drained = self.events.drain(Lane::Processes, horizon, |_, cpu, time, words| {
+        let drained = self.events.drain(RingKind::Processes, horizon, |_, cpu, time, words| {
             self.process_events.push((time, cpu, self.words.len()..self.words.len() + words.len()));
             self.words.extend_from_slice(words);
         });
         self.process_events.sort_by_key(|(time, ..)| *time);
-        let floor = self.tracker.outlet.floor();
+        let floor = self.tracker.output.floor();
         for (_, cpu, range) in &self.process_events {
             if let Some(record) =
                 self.events.decoder().decode(&self.words[range.clone()], *cpu, floor)
@@ -226,7 +226,7 @@ impl Session {
                 self.tracker.follow(record);
             }
         }
-        self.tracker.outlet.lose(LossKind::ProcessEvents, drained.lost);
+        self.tracker.output.lose(LossKind::ProcessEvents, drained.lost);
         if self.tracker.take_detached() && self.events.has_thread_events() {
             self.tell_once(if self.events.sees_strangers() {
                 "A process ran a setuid or unreadable program, of which only CPU time was recorded. \
@@ -245,30 +245,30 @@ impl Session {
     fn take_samples(&mut self, horizon: Nanos) {
         if self.paused {
             // Stragglers, or the samples of a launched child whose exec enabled its events.
-            let lanes = [Lane::Samples, Lane::Switches, Lane::WaitStacks];
-            for lane in lanes.into_iter().chain(self.events.counted_lanes()) {
-                self.events.drain(lane, horizon, |_, _, _, _| {});
+            let ring_kinds = [RingKind::Samples, RingKind::Switches, RingKind::WaitStacks];
+            for ring_kind in ring_kinds.into_iter().chain(self.events.counted_rings()) {
+                self.events.drain(ring_kind, horizon, |_, _, _, _| {});
             }
             return;
         }
-        let floor = self.tracker.outlet.floor();
+        let floor = self.tracker.output.floor();
         let mut throttled = false;
         let mut take = |record: Raw, count: u64| match record {
             Raw::Sample(sample) if self.tracker.accepts(&sample) => {
-                self.tracker.outlet.sample(&sample);
+                self.tracker.output.sample(&sample);
             }
             Raw::Occurrence(sample) if self.tracker.accepts(&sample) => {
-                let outlet = &mut self.tracker.outlet;
-                if let Some(period) = self.occurrences.weigh(&sample, count, outlet.waiting_bytes())
+                let output = &mut self.tracker.output;
+                if let Some(period) = self.occurrences.weigh(&sample, count, output.waiting_bytes())
                 {
-                    outlet.sample(&Sample { period, ..sample });
+                    output.sample(&Sample { period, ..sample });
                 }
             }
             Raw::Throttled => throttled = true,
             _ => {}
         };
-        for lane in self.events.counted_lanes() {
-            let dense = self.events.drain(lane, horizon, |decoder, cpu, _, words| {
+        for ring_kind in self.events.counted_rings() {
+            let dense = self.events.drain(ring_kind, horizon, |decoder, cpu, _, words| {
                 if let Some(record) = decoder.decode(words, cpu, floor) {
                     take(record, 1);
                 }
@@ -277,7 +277,7 @@ impl Session {
         }
         let drained =
             self.events.drain_samples(horizon, floor, |record| take(record, SPARSE_PERIOD));
-        self.tracker.outlet.lose(LossKind::Samples, drained.lost);
+        self.tracker.output.lose(LossKind::Samples, drained.lost);
         if throttled {
             self.tell_once(
                 "The kernel throttled sampling, so some samples were not taken. Lower the rate, or \
@@ -290,24 +290,25 @@ impl Session {
     }
 
     fn take_inbox(&mut self, time: Nanos) {
-        let (inbox, outlet) = (self.handle.take_inbox(), &mut self.tracker.outlet);
+        let (inbox, output) = (self.handle.take_inbox(), &mut self.tracker.output);
         for event in &inbox.bus_events {
-            outlet.sheddable(time, &Bus { event }, LossKind::BusMessages);
+            output.sheddable(time, &Bus { event }, LossKind::BusMessages);
         }
-        outlet.lose(LossKind::BusMessages, inbox.lost_bus_events);
-        inbox.notices.iter().for_each(|text| outlet.notice(text));
+        output.lose(LossKind::BusMessages, inbox.lost_bus_events);
+        inbox.notices.iter().for_each(|text| output.notice(text));
     }
 
     fn tick(&mut self, time: Nanos, flushing: bool) {
         self.next_tick = time + TICK;
         self.tracker.catch_up(time, flushing);
         if let Some(energy) = &mut self.energy {
-            energy.read(time, |power| self.tracker.outlet.record(time, power));
+            energy.read(time, |power| self.tracker.output.record(time, power));
         }
         // Only on request, since it reads an event for each thread and CPU.
         if flushing {
-            let mut lanes = self.events.counted_lanes().into_iter();
-            self.has_dropped_occurrences |= lanes.any(|lane| self.events.unreported_loss(lane) > 0);
+            let mut ring_kinds = self.events.counted_rings().into_iter();
+            self.has_dropped_occurrences |=
+                ring_kinds.any(|ring_kind| self.events.unreported_loss(ring_kind) > 0);
             self.tell_of_multiplexing();
         }
         self.tell_of_estimates();
@@ -369,7 +370,7 @@ impl Session {
         if !self.told.contains(text) {
             tracing::info!(text, "notice");
             self.told.insert(text.into());
-            self.tracker.outlet.notice(text);
+            self.tracker.output.notice(text);
         }
     }
 
@@ -378,23 +379,23 @@ impl Session {
         self.events.set_following(false);
         self.before_end.take().into_iter().for_each(|hook| hook());
         self.round(Some(0))?;
-        for (lane, kind) in [
-            (Lane::Samples, LossKind::Samples),
-            (Lane::Switches, LossKind::Switches),
-            (Lane::Processes, LossKind::ProcessEvents),
+        for (ring_kind, kind) in [
+            (RingKind::Samples, LossKind::Samples),
+            (RingKind::Switches, LossKind::Switches),
+            (RingKind::Processes, LossKind::ProcessEvents),
         ] {
-            self.tracker.outlet.lose(kind, self.events.unreported_loss(lane));
+            self.tracker.output.lose(kind, self.events.unreported_loss(ring_kind));
         }
-        let time = self.tracker.outlet.floor();
-        self.tracker.outlet.mark(0);
-        self.tracker.outlet.record(time, &End { time, reason });
-        self.tracker.outlet.close_round(time);
-        while self.tracker.release().map(|_| self.tracker.outlet.is_held())? {
+        let time = self.tracker.output.floor();
+        self.tracker.output.mark(0);
+        self.tracker.output.record(time, &End { time, reason });
+        self.tracker.output.close_round(time);
+        while self.tracker.release().map(|_| self.tracker.output.is_held())? {
             std::thread::sleep(Duration::from_millis(1));
         }
         let deadline = now() + CLIENT_PATIENCE;
         loop {
-            match self.tracker.outlet.sender().finish(Duration::from_millis(500)) {
+            match self.tracker.output.sender().finish(Duration::from_millis(500)) {
                 Err(error) if error.kind() != io::ErrorKind::TimedOut => return Err(error),
                 Err(_) if now() < deadline && !self.handle.is_shutting_down() => {}
                 _ => return Ok(()),

@@ -90,7 +90,8 @@ impl Store for Appended {
     }
 
     fn begin_snapshot(&mut self) {
-        self.snapshot = Some(Vec::from_iter([0..self.length()]));
+        let so_far = 0..self.length();
+        self.snapshot = Some(vec![so_far]);
     }
 
     /// It also has what a full disk has refused, so it can save a recording to another disk.

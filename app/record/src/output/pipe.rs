@@ -14,7 +14,7 @@ const LONGEST_WRITE: Duration = Duration::from_millis(50);
 /// that has any room takes `PIPE_BUF` bytes at once.
 pub(super) struct Pipe {
     file: File,
-    /// The last write ran out of time, so the next one says `WouldBlock` and ends the caller's loop.
+    /// The last write ran out of time, so the next says `WouldBlock` to end the caller's loop.
     is_late: bool,
 }
 

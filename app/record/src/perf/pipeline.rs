@@ -27,7 +27,8 @@ struct Job<'a> {
 impl Job<'_> {
     fn raw(&self) -> RawStack<'_> {
         let Self { sample, space, architecture, registers } = self;
-        let (architecture, registers) = (*architecture, registers.as_ref());
+        let architecture = *architecture;
+        let registers = registers.as_ref();
         let user =
             UserState { architecture, registers, stack: sample.stack, chain: sample.user_chain };
         RawStack { time: sample.time as Nanos, space, kernel: sample.kernel_chain, user }
@@ -120,7 +121,9 @@ impl Pipeline {
             }
         }
         drop(unwound);
-        (self.jobs, self.timed, self.stacks) = (recycle(jobs), recycle(timed), stacks);
+        self.jobs = recycle(jobs);
+        self.timed = recycle(timed);
+        self.stacks = stacks;
         outcome
     }
 
@@ -140,7 +143,8 @@ impl Pipeline {
     }
 
     fn store(&mut self, sample: &protocol::Sample, stack: StackId, state: &mut State) {
-        let (builder, time) = (&mut state.builder, sample.time as Nanos);
+        let builder = &mut state.builder;
+        let time = sample.time as Nanos;
         let thread = state.assembler.tasks.thread(builder, time, sample.pid, sample.tid);
         if let Some(&Some((event, unit))) = self.events.get(usize::from(sample.event)) {
             let weight = if unit == Unit::Samples { 1.0 } else { sample.period as f64 };

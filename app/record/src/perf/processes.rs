@@ -43,7 +43,8 @@ impl Processes {
         let tasks = &mut assembler.tasks;
         match record {
             Record::Fork(fork) => {
-                let (parent, child) = ((fork.parent_pid, fork.parent_tid), (fork.pid, fork.tid));
+                let parent = (fork.parent_pid, fork.parent_tid);
+                let child = (fork.pid, fork.tid);
                 tasks.fork(builder, fork.time as Nanos, parent, child);
             }
             Record::Exec(exec) => {
@@ -179,7 +180,8 @@ fn describe(process: &protocol::Process, state: &mut State) {
     if !process.found {
         state.clock_offsets.note(process.pid);
     }
-    let (tasks, time) = (&mut state.assembler.tasks, process.time as Nanos);
+    let tasks = &mut state.assembler.tasks;
+    let time = process.time as Nanos;
     if process.found {
         tasks.found(&mut state.builder, time, process.pid, process.start as Nanos);
     }

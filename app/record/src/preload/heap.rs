@@ -25,7 +25,12 @@ impl Weights {
                 "Allocation sampling",
                 format!("one in {interval} bytes"),
             );
-            builder.warn(Warning::new(WarningKind::Inexact, "Allocations smaller than {interval} bytes were sampled, so their totals are estimates.").with("interval", interval));
+            let warning = Warning::new(
+                WarningKind::Inexact,
+                "Allocations smaller than {interval} bytes were sampled, so their totals are \
+                 estimates.",
+            );
+            builder.warn(warning.with("interval", interval));
         }
         Self { interval, remainder: 0.0 }
     }

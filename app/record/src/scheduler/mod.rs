@@ -30,7 +30,8 @@ pub(crate) struct Schedule {
 impl Schedule {
     #[inline]
     pub fn add_run(&mut self, builder: &mut Builder, run: Run) {
-        let (cpu, end) = (self.cpus.entry(run.cpu).or_default(), run.time + run.duration);
+        let cpu = self.cpus.entry(run.cpu).or_default();
+        let end = run.time + run.duration;
         let is_notable = run.duration.max(run.delay) >= WINDOW;
         if is_notable || cpu.runs.first().is_some_and(|first| end > first.time + WINDOW) {
             cpu.close_window(builder);

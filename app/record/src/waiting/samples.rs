@@ -60,7 +60,9 @@ impl WaitSampleWriter {
     /// Returns the stack that it is charged to.
     #[inline]
     pub fn add(&mut self, builder: &mut Builder, wait: Wait) -> Option<StackId> {
-        let (thread, class, microseconds) = (wait.thread, wait.class(), wait.microseconds());
+        let thread = wait.thread;
+        let class = wait.class();
+        let microseconds = wait.microseconds();
         let alone = Merged { time: wait.start, cpu: wait.cpu, microseconds };
         if let Some(stack) = wait.stack {
             self.last_stacks.insert((thread, class), stack);

@@ -16,7 +16,7 @@ use smolder_protocol::{
     Wakeup,
 };
 
-use crate::perf::{Events, Lane, Raw};
+use crate::perf::{Events, Raw, RingKind};
 use crate::procfs::{self, Stat};
 use crate::tracker::Tracker;
 use crate::workers::Promise;
@@ -129,7 +129,7 @@ impl OffCpuTracker {
                 let (kind, kernel_thread) =
                     (SwitchKind::FoundAsleep, tracker.is_kernel_thread(pid));
                 tracker
-                    .outlet
+                    .output
                     .record(time, &Switch { time, pid, tid, cpu: 0, kind, kernel_thread });
             }
         }
@@ -137,31 +137,31 @@ impl OffCpuTracker {
     }
 
     pub fn drain(&mut self, events: &mut Events, horizon: Nanos, tracker: &mut Tracker) {
-        let floor = tracker.outlet.floor();
+        let floor = tracker.output.floor();
         // Stacks that find no room count as thinned, which the client sees for itself.
-        events.drain(Lane::WaitStacks, horizon, |decoder, cpu, _, words| {
+        events.drain(RingKind::WaitStacks, horizon, |decoder, cpu, _, words| {
             match decoder.decode(words, cpu, floor) {
                 Some(Raw::WaitStack(sample)) => self.take_stack(&sample, tracker),
                 Some(Raw::WakerStack(stack)) => self.take_waker_stack(&stack, tracker),
                 _ => {}
             }
         });
-        let drained = events.drain(Lane::Switches, horizon, |decoder, cpu, _, words| match decoder
-            .decode(words, cpu, floor)
-        {
-            Some(Raw::Switch(switch)) => self.take_switch(&switch, tracker),
-            Some(Raw::Wakeup(wakeup, host)) => {
-                let chain = self.chains.len()..self.chains.len() + wakeup.kernel_chain.len();
-                self.chains.extend_from_slice(wakeup.kernel_chain);
-                self.wakeups.push(HeldWakeup {
-                    wakeup: Wakeup { kernel_chain: &[], ..wakeup },
-                    chain,
-                    host,
-                });
+        let drained = events.drain(RingKind::Switches, horizon, |decoder, cpu, _, words| {
+            match decoder.decode(words, cpu, floor) {
+                Some(Raw::Switch(switch)) => self.take_switch(&switch, tracker),
+                Some(Raw::Wakeup(wakeup, host)) => {
+                    let chain = self.chains.len()..self.chains.len() + wakeup.kernel_chain.len();
+                    self.chains.extend_from_slice(wakeup.kernel_chain);
+                    self.wakeups.push(HeldWakeup {
+                        wakeup: Wakeup { kernel_chain: &[], ..wakeup },
+                        chain,
+                        host,
+                    });
+                }
+                _ => {}
             }
-            _ => {}
         });
-        tracker.outlet.lose(LossKind::Switches, drained.lost);
+        tracker.output.lose(LossKind::Switches, drained.lost);
         self.send_wakeups(tracker);
         self.send_readings(horizon, tracker);
         self.ration(events, horizon);
@@ -177,7 +177,7 @@ impl OffCpuTracker {
         if sample.tid > 0 && !tracker.prepare_sample(sample.pid, sample.time) {
             let thread = self.threads.entry(sample.tid).or_default();
             thread.last_stack = thread.last_stack.max(sample.time);
-            tracker.outlet.sample(sample);
+            tracker.output.sample(sample);
         }
     }
 
@@ -191,10 +191,10 @@ impl OffCpuTracker {
         let is_own = tid > 0 && !user_chain.is_empty() && tracker.includes(pid, time);
         // A client that is behind does better without.
         if is_own
-            && tracker.outlet.waiting_bytes() < MAX_BACKLOG
+            && tracker.output.waiting_bytes() < MAX_BACKLOG
             && !tracker.prepare_sample(pid, time)
         {
-            tracker.outlet.record(time, stack);
+            tracker.output.record(time, stack);
         }
     }
 
@@ -223,9 +223,9 @@ impl OffCpuTracker {
         if let Some(wakers) = self.wakers.as_mut().filter(|_| !switch.kernel_thread)
             && let Some(rival) = wakers.rival(switch, preempted, is_recorded)
         {
-            tracker.outlet.sheddable(switch.time, &rival, LossKind::Switches);
+            tracker.output.sheddable(switch.time, &rival, LossKind::Switches);
         }
-        tracker.outlet.sheddable(switch.time, switch, LossKind::Switches);
+        tracker.output.sheddable(switch.time, switch, LossKind::Switches);
     }
 
     /// The whole machine's wakeups come in. Those of threads that were seen to switch go out.
@@ -253,10 +253,10 @@ impl OffCpuTracker {
                 && !tracker.is_kernel_thread(waker_pid);
             if let Some(wakers) = self.wakers.as_mut().filter(|_| !is_plain) {
                 let source = wakers.source(&Wakeup { waker_pid, waker_tid, ..wakeup });
-                tracker.outlet.sheddable(wakeup.time, &source, LossKind::Switches);
+                tracker.output.sheddable(wakeup.time, &source, LossKind::Switches);
             }
             let wakeup = Wakeup { pid: thread.pid, ..wakeup };
-            tracker.outlet.sheddable(wakeup.time, &wakeup, LossKind::Switches);
+            tracker.output.sheddable(wakeup.time, &wakeup, LossKind::Switches);
         }
         self.chains.clear();
     }
@@ -308,7 +308,7 @@ impl OffCpuTracker {
                 && thread.last_in < since
             {
                 tracker.prepare_sample(thread.pid, horizon);
-                tracker.outlet.sample(&Sample {
+                tracker.output.sample(&Sample {
                     time: horizon,
                     pid: thread.pid,
                     tid,

@@ -13,10 +13,10 @@ use smolder_protocol::{Failure, FailureKind, Nanos, Options, Target};
 
 use super::access::{explain, not_permitted};
 use super::attach::Scope;
+use super::cpu_rings::{Cpu, Drained};
 use super::cpus::{self, CoreTypes};
 use super::decode::{Decoder, Raw};
-use super::lanes::{Cpu, Drained};
-use super::plan::{Lane, Plan, Role, Spec};
+use super::plan::{Plan, RingKind, Role, Spec};
 use super::sizing::{FULL_STACK, Sizes};
 use crate::procfs;
 use crate::sys::Subject;
@@ -43,7 +43,7 @@ impl Events {
     pub fn open(options: &Options, plan: &mut Plan) -> Result<Self, Failure> {
         let specs = std::mem::take(&mut plan.specs);
         let rate = plan.rate as usize * (1 + options.events.len());
-        let counted = counted_lanes(&specs).len();
+        let counted = counted_rings(&specs).len();
         let copies = specs.iter().any(copies_stack);
         let mut events = Self {
             scope: Scope::of(options)?,
@@ -100,7 +100,12 @@ impl Events {
     }
 
     fn new_cpu(&self, number: u32) -> io::Result<Cpu> {
-        Cpu::new(number, self.specs.iter().map(|spec| spec.role.lane()), self.sizes, &self.epoll)
+        Cpu::new(
+            number,
+            self.specs.iter().map(|spec| spec.role.ring_kind()),
+            self.sizes,
+            &self.epoll,
+        )
     }
 
     fn complete_specs(&mut self, options: &Options) {
@@ -131,7 +136,7 @@ impl Events {
     }
 
     fn size_notice(&self, wanted: Sizes) -> Option<String> {
-        let ring = self.sizes.of(Lane::Samples) >> 10;
+        let ring = self.sizes.of(RingKind::Samples) >> 10;
         let effect = match self.stack_size() {
             0 if ring < 128 => format!("Sample buffers were shrunk to {ring} KiB"),
             0 | FULL_STACK => return None,
@@ -249,7 +254,7 @@ impl Events {
     #[inline]
     pub fn drain(
         &mut self,
-        lane: Lane,
+        ring_kind: RingKind,
         horizon: Nanos,
         mut visit: impl FnMut(&mut Decoder, u32, Nanos, &[u64]),
     ) -> Drained {
@@ -257,13 +262,13 @@ impl Events {
         for cpu in &mut self.cpus {
             let number = cpu.number;
             let visit = |time, record: &[u64]| visit(&mut self.decoder, number, time, record);
-            cpu.drain(lane, horizon, &mut self.scratch, &mut drained, visit);
+            cpu.drain(ring_kind, horizon, &mut self.scratch, &mut drained, visit);
         }
         drained
     }
 
     /// Visits the samples from before `horizon`, and the sparse occurrences whose dense twin found
-    /// no room. Drain [`Lane::Occurrences`] first.
+    /// no room. Drain [`RingKind::Occurrences`] first.
     #[inline]
     pub fn drain_samples(
         &mut self,
@@ -283,14 +288,14 @@ impl Events {
                 Some(record) => visit(record),
                 None => {}
             };
-            cpu.drain(Lane::Samples, horizon, &mut self.scratch, &mut drained, visit);
+            cpu.drain(RingKind::Samples, horizon, &mut self.scratch, &mut drained, visit);
             cpu.occurrences = history;
         }
         drained
     }
 
-    pub fn counted_lanes(&self) -> Vec<Lane> {
-        counted_lanes(&self.specs)
+    pub fn counted_rings(&self) -> Vec<RingKind> {
+        counted_rings(&self.specs)
     }
 
     pub fn decoder(&mut self) -> &mut Decoder {
@@ -342,8 +347,8 @@ impl Events {
     }
 
     /// Losses that no record has followed, and so none has reported. For the end of a recording.
-    pub fn unreported_loss(&self, lane: Lane) -> u64 {
-        self.cpus.iter().map(|cpu| cpu.unreported_loss(lane)).sum()
+    pub fn unreported_loss(&self, ring_kind: RingKind) -> u64 {
+        self.cpus.iter().map(|cpu| cpu.unreported_loss(ring_kind)).sum()
     }
 
     /// Follows CPUs that went offline or came online. `all_restarted` is for after a suspend, which
@@ -403,9 +408,9 @@ fn lock_advice() -> String {
     )
 }
 
-fn counted_lanes(specs: &[Spec]) -> Vec<Lane> {
-    let lanes = specs.iter().map(|spec| spec.role.lane());
-    lanes.filter(|lane| matches!(lane, Lane::Occurrences(_))).collect()
+fn counted_rings(specs: &[Spec]) -> Vec<RingKind> {
+    let ring_kinds = specs.iter().map(|spec| spec.role.ring_kind());
+    ring_kinds.filter(|ring_kind| matches!(ring_kind, RingKind::Occurrences(_))).collect()
 }
 
 #[cfg(test)]
@@ -432,7 +437,7 @@ mod tests {
         events.set_sampling(true);
         let (mut sampled, deadline) = (false, now() + 60 * crate::SECOND);
         while !sampled && now() < deadline {
-            events.drain(Lane::Samples, now(), |decoder, cpu, _, words| {
+            events.drain(RingKind::Samples, now(), |decoder, cpu, _, words| {
                 sampled |= decoder.decode(words, cpu, 0).is_some();
             });
         }

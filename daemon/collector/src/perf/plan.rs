@@ -22,7 +22,7 @@ const NO_SKID: u64 = 2;
 
 /// Each CPU has a ring for each of these, so that a flood in one costs the others nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lane {
+pub enum RingKind {
     Processes,
     Samples,
     /// Of one counted event.
@@ -60,13 +60,13 @@ pub enum Role {
 }
 
 impl Role {
-    pub fn lane(self) -> Lane {
+    pub fn ring_kind(self) -> RingKind {
         match self {
-            Self::Processes => Lane::Processes,
-            Self::Sample { .. } | Self::Counted { dense: false, .. } => Lane::Samples,
-            Self::Counted { dense: true, event } => Lane::Occurrences(event),
-            Self::Switches | Self::Wakeup { .. } => Lane::Switches,
-            Self::WaitStack { .. } | Self::WakerStack { .. } => Lane::WaitStacks,
+            Self::Processes => RingKind::Processes,
+            Self::Sample { .. } | Self::Counted { dense: false, .. } => RingKind::Samples,
+            Self::Counted { dense: true, event } => RingKind::Occurrences(event),
+            Self::Switches | Self::Wakeup { .. } => RingKind::Switches,
+            Self::WaitStack { .. } | Self::WakerStack { .. } => RingKind::WaitStacks,
         }
     }
 }

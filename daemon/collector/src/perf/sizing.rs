@@ -3,14 +3,14 @@
 
 use smolder_protocol::Unwind;
 
-use super::plan::Lane;
+use super::plan::RingKind;
 
 /// The most that the kernel copies.
 pub const FULL_STACK: u32 = 65_528;
 const SMALLEST_STACK: u32 = 4096;
 /// A sample's other fields, with a long call chain.
 const OVERHEAD: usize = 512;
-/// For one lane on all CPUs together.
+/// For one kind of ring on all CPUs together.
 const BUDGET: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,12 +42,12 @@ impl Sizes {
         (self.ring > 16 << 10).then_some(Self { ring: self.ring / 2, ..self })
     }
 
-    pub fn of(self, lane: Lane) -> usize {
-        let size = match lane {
-            Lane::Samples | Lane::WaitStacks => self.ring,
-            Lane::Occurrences(_) => self.ring.min(self.occurrences),
-            Lane::Switches => self.ring.min(2 << 20),
-            Lane::Processes => (self.ring / 2).min(256 << 10),
+    pub fn of(self, ring_kind: RingKind) -> usize {
+        let size = match ring_kind {
+            RingKind::Samples | RingKind::WaitStacks => self.ring,
+            RingKind::Occurrences(_) => self.ring.min(self.occurrences),
+            RingKind::Switches => self.ring.min(2 << 20),
+            RingKind::Processes => (self.ring / 2).min(256 << 10),
         };
         size.max(rustix::param::page_size())
     }
@@ -71,7 +71,7 @@ mod tests {
     fn rings_stay_within_the_budget_and_copies_shrink_with_them() {
         for cpus in [1, 2, 12, 64, 192, 1024] {
             let sizes = Sizes::wanted(cpus, 997, true);
-            let ring = sizes.of(Lane::Samples);
+            let ring = sizes.of(RingKind::Samples);
             assert!(ring.is_power_of_two() && ring * cpus <= BUDGET);
             assert!(sizes.stack(Unwind::Auto) as usize * 29 <= ring);
             assert_eq!(sizes.stack(Unwind::Auto) == FULL_STACK, cpus <= 64, "{cpus} CPUs");
@@ -83,6 +83,6 @@ mod tests {
         let sizes =
             std::iter::successors(Some(Sizes::wanted(2, 997, true)), |sizes| sizes.halved());
         let smallest = sizes.last().unwrap();
-        assert!(smallest.stack(Unwind::Dwarf) as usize * 3 < smallest.of(Lane::Samples));
+        assert!(smallest.stack(Unwind::Dwarf) as usize * 3 < smallest.of(RingKind::Samples));
     }
 }

@@ -31,14 +31,14 @@ impl From<Job> for Deferred {
 }
 
 #[derive(Default)]
-pub struct Courier {
+pub struct DeferredSender {
     pub binaries: Binaries,
     overdue_kernel_files: Option<Promise<OpenedFiles>>,
     /// The stream has had to go on without a file.
     pub gave_up: bool,
 }
 
-impl Courier {
+impl DeferredSender {
     /// Returns whether the stream can go on.
     pub fn try_send(&mut self, deferred: &Deferred, sender: &mut Sender) -> bool {
         let is_done = match &deferred.job {
@@ -88,7 +88,7 @@ mod tests {
     #[test]
     fn a_mapping_waits_for_its_file_but_not_for_ever() {
         let (ours, theirs) = socket_pair().unwrap();
-        let (mut sender, mut courier) = (Sender::new(ours), Courier::default());
+        let (mut sender, mut deferred_sender) = (Sender::new(ours), DeferredSender::default());
         sender.push(&Header { version: VERSION, ..Header::default() });
         let (mut workers, release) = (Workers::default(), Promise::<()>::default());
         for release in [release.clone(), release.clone()] {
@@ -96,18 +96,18 @@ mod tests {
         }
         let pid = std::process::id() as i32;
         let mapped = procfs::mappings(pid, pid, 0).remove(0);
-        let lookup = courier.binaries.look_up(&mapped, None, &mut workers);
+        let lookup = deferred_sender.binaries.look_up(&mapped, None, &mut workers);
         let mut deferred =
             Deferred { deadline: Nanos::MAX, job: Job::Mapping(mapped, lookup.clone()) };
 
-        assert!(!courier.try_send(&deferred, &mut sender));
+        assert!(!deferred_sender.try_send(&deferred, &mut sender));
         deferred.deadline = 0;
-        assert!(courier.try_send(&deferred, &mut sender) && courier.gave_up);
+        assert!(deferred_sender.try_send(&deferred, &mut sender) && deferred_sender.gave_up);
         release.set(()).unwrap();
         while !lookup.is_done() {
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
-        courier.send_overdue(&mut sender);
+        deferred_sender.send_overdue(&mut sender);
         sender.flush().unwrap();
 
         let mut receiver = Receiver::open(theirs).unwrap().0;

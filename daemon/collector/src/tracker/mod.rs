@@ -15,8 +15,8 @@ use crate::files::{Backing, Mapped, Roots, kernel};
 use crate::perf::Raw;
 use crate::procfs::{self, Details, Stat};
 use crate::workers::Workers;
-use crate::{MILLISECOND, Outlet, SECOND, cgroup};
-use deferred::{Courier, Deferred, Job};
+use crate::{MILLISECOND, OrderedSender, SECOND, cgroup};
+use deferred::{Deferred, DeferredSender, Job};
 use process::Process;
 use unmapping::Gaps;
 
@@ -28,9 +28,9 @@ const REREAD_BUDGET: Nanos = 10 * MILLISECOND;
 const BOUNDS_PER_RECORD: usize = 8192;
 
 pub struct Tracker {
-    pub outlet: Outlet<Deferred>,
+    pub output: OrderedSender<Deferred>,
     pub workers: Workers,
-    courier: Courier,
+    deferred_sender: DeferredSender,
     target: Target,
     /// The running processes that were asked for.
     pids: Vec<i32>,
@@ -50,14 +50,14 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(outlet: Outlet<Deferred>, options: &Options, sees_strangers: bool) -> Self {
-        let (workers, courier, processes, stale, strangers, roots) = Default::default();
+    pub fn new(output: OrderedSender<Deferred>, options: &Options, sees_strangers: bool) -> Self {
+        let (workers, deferred_sender, processes, stale, strangers, roots) = Default::default();
         let (target, wants_mappings) = (options.target, !options.kernel_only);
         let awaited = if let Target::Launched(pid) = target { Some(pid) } else { None };
         Self {
-            outlet,
+            output,
             workers,
-            courier,
+            deferred_sender,
             target,
             pids: if awaited.is_none() { options.pids() } else { Vec::new() },
             sees_strangers,
@@ -74,7 +74,7 @@ impl Tracker {
     /// Announces what is already running, as of a `time` since which its events are being kept.
     pub fn start(&mut self, time: Nanos, kernel: bool) {
         if kernel {
-            self.outlet.defer(time, Job::Files(0, self.workers.submit(kernel::symbols)).into());
+            self.output.defer(time, Job::Files(0, self.workers.submit(kernel::symbols)).into());
         }
         let running = match self.target {
             Target::Process(_) => procfs::with_descendants(&self.pids),
@@ -98,7 +98,7 @@ impl Tracker {
         }
     }
 
-    /// Takes the records of the processes' lane, in time order.
+    /// Takes the records of the processes' ring, in time order.
     pub fn follow(&mut self, record: Raw) {
         if self.sees_strangers && self.is_of_stranger(&record) {
             // Its pid may have been one of the target's a moment ago.
@@ -112,7 +112,7 @@ impl Tracker {
             Raw::Exec(exec) if exec.pid > 0 => self.exec(&exec),
             Raw::Exit(exit) => self.exit_or_detach(&exit),
             Raw::Rename(rename) if self.processes.contains_key(&rename.pid) => {
-                self.outlet.record(rename.time, &rename);
+                self.output.record(rename.time, &rename);
             }
             Raw::Mapped(mapped) if mapped.pid > 0 => {
                 self.adopt(mapped.pid).is_execing = false;
@@ -120,7 +120,7 @@ impl Tracker {
                     self.map(mapped);
                 }
             }
-            Raw::KernelSymbol(symbol) => self.outlet.record(symbol.time, &symbol),
+            Raw::KernelSymbol(symbol) => self.output.record(symbol.time, &symbol),
             _ => {}
         }
     }
@@ -138,7 +138,7 @@ impl Tracker {
     /// An end that `/proc` showed counts from the next round, which brings any last forks.
     fn is_live(&self, pid: i32) -> bool {
         let process = self.processes.get(&pid);
-        process.is_some_and(|process| process.ended.is_none_or(|end| end >= self.outlet.floor()))
+        process.is_some_and(|process| process.ended.is_none_or(|end| end >= self.output.floor()))
     }
 
     /// When a process executes a setuid or unreadable program, the kernel takes away the events of
@@ -172,7 +172,7 @@ impl Tracker {
             }
             self.processes.insert(fork.pid, child);
         }
-        self.outlet.record(fork.time, fork);
+        self.output.record(fork.time, fork);
     }
 
     fn exec(&mut self, exec: &Exec) {
@@ -182,8 +182,8 @@ impl Tracker {
         let mut process = Process::new(pid, before.as_ref().map_or(time, |before| before.since));
         process.is_execing = true;
         process.root = self.roots.of(pid).or(before.and_then(|before| before.root));
-        self.outlet.record(time, exec);
-        self.outlet
+        self.output.record(time, exec);
+        self.output
             .defer(time, process.describe(pid, time, Some(name.into()), &mut self.workers).into());
         self.processes.insert(pid, process);
     }
@@ -193,22 +193,22 @@ impl Tracker {
         let Some(process) = self.processes.get_mut(&pid) else { return };
         if process.threads.remove(&tid) && process.threads.is_empty() {
             if let Some(job) = process.seek_perf_map(pid, time, true, &mut self.workers) {
-                self.outlet.defer(time, job.into());
+                self.output.defer(time, job.into());
             }
             (process.ended, process.root) = (Some(time), None);
         }
-        self.outlet.record(time, exit);
+        self.output.record(time, exit);
     }
 
     fn map(&mut self, mapped: Mapped) {
         let Some(process) = self.processes.get_mut(&mapped.pid) else { return };
         process.unmapping.note_mapping(&mapped.range);
         let time = mapped.time;
-        let binaries = &mut self.courier.binaries;
+        let binaries = &mut self.deferred_sender.binaries;
         let job = match mapped.backing() {
             Backing::JitDump => process.seek_jit_dump(mapped, &mut self.workers),
             Backing::File | Backing::Vdso => match binaries.record_if_known(&mapped) {
-                Some(record) => return self.outlet.record(time, &record),
+                Some(record) => return self.output.record(time, &record),
                 None => {
                     let lookup = binaries.look_up(&mapped, process.root.clone(), &mut self.workers);
                     Some(Job::Mapping(mapped, lookup))
@@ -218,10 +218,10 @@ impl Tracker {
                 if backing == Backing::Anonymous {
                     process.perf_map.get_or_insert_default();
                 }
-                return self.outlet.record(time, &mapped.record(0, &[]));
+                return self.output.record(time, &mapped.record(0, &[]));
             }
         };
-        job.into_iter().for_each(|job| self.outlet.defer(time, job.into()));
+        job.into_iter().for_each(|job| self.output.defer(time, job.into()));
     }
 
     /// Whether a sample belongs to the recording. If so, it may be sent.
@@ -246,14 +246,14 @@ impl Tracker {
         }
         let Some(process) = self.processes.get_mut(&pid) else { return false };
         if let Some(job) = process.seek_perf_map(pid, time, false, &mut self.workers) {
-            self.outlet.defer(time, job.into());
+            self.output.defer(time, job.into());
         }
         process.kernel_thread
     }
 
     /// Reads a process that turned up unannounced: it joined the cgroup, or its fork was lost.
     fn adopt(&mut self, pid: i32) -> &mut Process {
-        let floor = self.outlet.floor();
+        let floor = self.output.floor();
         if !self.processes.contains_key(&pid) {
             self.read_process(pid, floor);
         }
@@ -271,9 +271,9 @@ impl Tracker {
             return;
         };
         self.awaited.take_if(|awaited| *awaited == pid);
-        self.outlet.record(time, &details.record(time, true));
+        self.output.record(time, &details.record(time, true));
         for (&tid, stat) in &threads {
-            self.outlet.record(time, &Rename { time, pid, tid, name: &stat.name });
+            self.output.record(time, &Rename { time, pid, tid, name: &stat.name });
         }
         let kernel_thread = details.stat.kernel_thread;
         let process = self.processes.entry(pid).or_insert_with(|| Process::new(pid, time));
@@ -305,10 +305,10 @@ impl Tracker {
         if self.processes.contains_key(&pid) {
             return;
         }
-        let time = self.outlet.floor();
+        let time = self.output.floor();
         for tid in [pid, tid].into_iter().filter(|&tid| self.strangers.insert((pid, tid))) {
             let name = Stat::read(pid, tid).map(|stat| stat.name).unwrap_or_default();
-            self.outlet.record(time, &Rename { time, pid, tid, name: &name });
+            self.output.record(time, &Rename { time, pid, tid, name: &name });
         }
     }
 
@@ -352,12 +352,12 @@ impl Tracker {
             self.processes.iter_mut().filter(|(_, process)| process.ended.is_none())
         {
             if process.details.is_none() {
-                self.outlet
+                self.output
                     .defer(time, process.describe(pid, time, None, &mut self.workers).into());
             }
             if flushing && let Some(job) = process.seek_perf_map(pid, time, true, &mut self.workers)
             {
-                self.outlet.defer(time, job.into());
+                self.output.defer(time, job.into());
             }
         }
     }
@@ -376,12 +376,12 @@ impl Tracker {
         }
         self.processes.retain(|_, process| process.ended.is_none_or(|end| end + AFTERLIFE > time));
         for (pid, tid) in self.strangers.extract_if(|&(_, tid)| !exists(tid)) {
-            self.outlet.record(time, &Exit { time, pid, tid });
+            self.output.record(time, &Exit { time, pid, tid });
         }
         self.report_unmapping(time);
         self.roots.sweep();
-        for retired in self.courier.binaries.retire(time) {
-            self.outlet.record(time, &retired);
+        for retired in self.deferred_sender.binaries.retire(time) {
+            self.output.record(time, &retired);
         }
     }
 
@@ -390,7 +390,7 @@ impl Tracker {
             let Some(&tid) = process.threads.iter().min() else { continue };
             if let Some(Gaps { since, bounds }) = process.unmapping.take_gaps(time) {
                 for bounds in bounds.chunks(BOUNDS_PER_RECORD) {
-                    self.outlet.record(time, &Unmapped { time, since, pid, bounds });
+                    self.output.record(time, &Unmapped { time, since, pid, bounds });
                 }
             }
             process.unmapping.start_if_due(pid, tid, &mut self.workers);
@@ -406,9 +406,9 @@ impl Tracker {
     /// Sends what is ready. Returns whether it had to go on without a file.
     pub fn release(&mut self) -> io::Result<bool> {
         self.workers.unstick();
-        self.courier.send_overdue(self.outlet.sender());
-        self.outlet.release(|deferred, sender| self.courier.try_send(deferred, sender))?;
-        Ok(self.courier.gave_up)
+        self.deferred_sender.send_overdue(self.output.sender());
+        self.output.release(|deferred, sender| self.deferred_sender.try_send(deferred, sender))?;
+        Ok(self.deferred_sender.gave_up)
     }
 }
 

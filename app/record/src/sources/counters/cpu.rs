@@ -34,7 +34,8 @@ impl Probe for CpuUse {
             // Guest time is already part of user time.
             let [user, nice, system, idle, iowait, irq, softirq, steal] = numbers(ticks);
             let busy = user + nice + system + irq + softirq + steal;
-            let (cpu, total) = (cpu.parse().ok(), busy + idle + iowait);
+            let cpu = cpu.parse().ok();
+            let total = busy + idle + iowait;
             let Some((was_busy, was_total)) = self.last.insert(cpu, (busy, total)) else {
                 continue;
             };

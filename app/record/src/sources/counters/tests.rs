@@ -112,7 +112,8 @@ fn traffic_counts_once_and_idle_devices_stay_out() {
         "class/net/lo/mtu",
     ];
     let devices = devices.map(|path| format!("sys/{path}"));
-    let (first_disks, first_networks) = (disks(10), networks(100));
+    let first_disks = disks(10);
+    let first_networks = networks(100);
     let mut first = vec![("proc/diskstats", &*first_disks), ("proc/net/dev", &*first_networks)];
     first.extend(devices.iter().map(|path| (path.as_str(), "")));
     let series = record(&[

@@ -73,7 +73,8 @@ impl Traffic {
 impl Probe for Traffic {
     fn read(&mut self, time: Nanos, readings: &mut Vec<Reading>) {
         let Kind { quantity, directions, parse, .. } = self.kind;
-        let (first, mut sums) = (readings.len(), [None; 2]);
+        let first = readings.len();
+        let mut sums = [None; 2];
         for (device, totals) in self.totals.text().unwrap_or_default().lines().filter_map(parse) {
             if !self.roles.contains_key(device) && self.roles.len() < MAX_DEVICES {
                 self.roles

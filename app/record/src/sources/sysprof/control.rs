@@ -113,23 +113,23 @@ impl Control {
         self.writers.retain_mut(|writer| {
             let GivenRing { ring, requester, .. } = &mut writer.given;
             let mut bytes = Vec::new();
-            if ring.take(&mut bytes).is_err() {
+            let Ok(filled) = ring.take(&mut bytes) else {
                 sink.owner.warn(Warning::new(
                     WarningKind::Incomplete,
                     "A program damaged its buffer of marks, so some of them are missing.",
                 ));
                 return false;
-            }
+            };
             if bytes.is_empty() {
                 return true;
             }
-            if bytes.len() > ring.size() - ring.size() / 256 {
+            if filled > ring.size() - ring.size() / 256 {
                 sink.owner.warn(Warning::new(
                     WarningKind::Incomplete,
                     "A program sent marks faster than they were read, so some may be missing.",
                 ));
             }
-            fullest = fullest.max(bytes.len());
+            fullest = fullest.max(filled);
             self.frames.send(writer.number, *requester, bytes, sink);
             true
         });

@@ -54,8 +54,9 @@ impl Ring {
         self.body_size
     }
 
-    /// Replaces `bytes` with all that was written since the last call, and frees its room.
-    pub fn take(&mut self, bytes: &mut Vec<u8>) -> Result<(), BadPosition> {
+    /// Replaces `bytes` with all that was written since the last call, and frees its room. Gives
+    /// how full the ring was by then, since the program goes on writing during the copy.
+    pub fn take(&mut self, bytes: &mut Vec<u8>) -> Result<usize, BadPosition> {
         bytes.clear();
         let tail = self.field(Field::Tail).load(Ordering::Acquire) as usize;
         if tail >= self.body_size || !tail.is_multiple_of(WORD) {
@@ -69,9 +70,11 @@ impl Ring {
         for word in first.iter().chain(wrapped) {
             bytes.extend_from_slice(&word.load(Ordering::Relaxed).to_ne_bytes());
         }
+        let latest = self.field(Field::Tail).load(Ordering::Acquire) as usize % self.body_size;
+        let meanwhile = (latest + self.body_size - tail) % self.body_size;
         self.head = tail;
         self.field(Field::Head).store(tail as u32, Ordering::Release);
-        Ok(())
+        Ok(bytes.len() + meanwhile)
     }
 
     fn field(&self, field: Field) -> &AtomicU32 {
@@ -103,9 +106,12 @@ mod tests {
     #[test]
     fn bytes_arrive_whole_wherever_they_wrap() {
         let (mut ring, file) = Ring::new(1).unwrap();
-        let (file, size) = (File::from(file), ring.size());
+        let file = File::from(file);
+        let size = ring.size();
         // An odd number of words reaches every position.
-        let (mut taken, mut tail, length) = (Vec::new(), 0, 5 * WORD);
+        let mut taken = Vec::new();
+        let mut tail = 0;
+        let length = 5 * WORD;
         for round in 0..size / WORD {
             let sent: Vec<u8> = (0..length).map(|index| (round + index) as u8).collect();
             for byte in &sent {
@@ -113,7 +119,7 @@ mod tests {
                 tail = (tail + 1) % size;
             }
             set_tail(&file, tail);
-            ring.take(&mut taken).unwrap();
+            assert_eq!(ring.take(&mut taken), Ok(length));
             assert_eq!(taken, sent);
         }
     }
@@ -121,7 +127,8 @@ mod tests {
     #[test]
     fn a_program_cannot_lead_us_outside_the_ring() {
         let (mut ring, file) = Ring::new(1).unwrap();
-        let (file, mut taken) = (File::from(file), Vec::new());
+        let file = File::from(file);
+        let mut taken = Vec::new();
         assert!(file.set_len(0).is_err());
         for tail in [3, ring.size(), u32::MAX as usize - 7] {
             set_tail(&file, tail);
@@ -129,6 +136,6 @@ mod tests {
         }
         file.write_all_at(&[0xff; 16], 0).unwrap();
         set_tail(&file, 24);
-        assert_eq!((ring.take(&mut taken), taken.len()), (Ok(()), 24));
+        assert_eq!((ring.take(&mut taken), taken.len()), (Ok(24), 24));
     }
 }

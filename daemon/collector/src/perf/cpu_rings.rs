@@ -10,7 +10,7 @@ use smolder_protocol::{Nanos, now};
 use super::cpus::CoreTypes;
 use super::decode::{lost_count, time_of};
 use super::history::RingHistory;
-use super::plan::{Lane, Role, Spec, dummy};
+use super::plan::{RingKind, Role, Spec, dummy};
 use super::ring::Ring;
 use super::sizing::Sizes;
 use crate::sys::{Event, Reading, Subject};
@@ -25,7 +25,7 @@ pub struct Cpu {
     /// Its own events are open. The kernel drops them for good when it goes down, while those of
     /// threads last.
     pub is_watched: bool,
-    rings: Vec<LaneRing>,
+    rings: Vec<OpenRing>,
     events: Vec<OpenEvent>,
     /// For each counted event.
     pub occurrences: FxHashMap<u16, RingHistory>,
@@ -37,8 +37,8 @@ struct OpenEvent {
     event: Event,
 }
 
-struct LaneRing {
-    lane: Lane,
+struct OpenRing {
+    ring_kind: RingKind,
     ring: Ring,
     reported_lost: u64,
 }
@@ -54,22 +54,23 @@ impl Cpu {
     /// Rings belong to events of our own, since one on the target would hang up when it exits.
     pub fn new(
         number: u32,
-        lanes: impl Iterator<Item = Lane>,
+        ring_kinds: impl Iterator<Item = RingKind>,
         sizes: Sizes,
         epoll: &OwnedFd,
     ) -> io::Result<Self> {
-        let mut rings: Vec<LaneRing> = Vec::new();
-        for lane in lanes {
-            if rings.iter().any(|ring| ring.lane == lane) {
+        let mut rings: Vec<OpenRing> = Vec::new();
+        for ring_kind in ring_kinds {
+            if rings.iter().any(|ring| ring.ring_kind == ring_kind) {
                 continue;
             }
-            let (size, mut attr) = (sizes.of(lane), dummy());
+            let (size, mut attr) = (sizes.of(ring_kind), dummy());
             attr.set_watermark(1);
             // A new process must be looked at before it is gone.
-            attr.wakeup_watermark = if lane == Lane::Processes { 1 } else { size as u32 / 4 };
+            attr.wakeup_watermark =
+                if ring_kind == RingKind::Processes { 1 } else { size as u32 / 4 };
             let ring = Ring::map(Event::open(attr, Subject::this_process(), number)?, size)?;
             epoll::add(epoll, &ring.owner.0, EventData::new_u64(0), EventFlags::IN)?;
-            rings.push(LaneRing { lane, ring, reported_lost: 0 });
+            rings.push(OpenRing { ring_kind, ring, reported_lost: 0 });
         }
         let occurrences = FxHashMap::default();
         Ok(Self { number, is_watched: false, rings, events: Vec::new(), occurrences })
@@ -85,7 +86,7 @@ impl Cpu {
                 opened => break opened?,
             }
         };
-        if let Some(ring) = self.ring(spec.role.lane()) {
+        if let Some(ring) = self.ring(spec.role.ring_kind()) {
             event.write_to(&ring.ring.owner)?;
         }
         if let Some(filter) = &spec.filter {
@@ -100,8 +101,8 @@ impl Cpu {
         self.events.retain(|open| open.is_of_thread);
     }
 
-    fn ring(&self, lane: Lane) -> Option<&LaneRing> {
-        self.rings.iter().find(|ring| ring.lane == lane)
+    fn ring(&self, ring_kind: RingKind) -> Option<&OpenRing> {
+        self.rings.iter().find(|ring| ring.ring_kind == ring_kind)
     }
 
     pub fn set_enabled(&self, enabled: bool, chosen: impl Fn(Role) -> bool) {
@@ -113,16 +114,18 @@ impl Cpu {
     #[inline]
     pub fn drain(
         &mut self,
-        lane: Lane,
+        ring_kind: RingKind,
         horizon: Nanos,
         scratch: &mut Vec<u64>,
         drained: &mut Drained,
         mut visit: impl FnMut(Nanos, &[u64]),
     ) {
-        let Some(ring) = self.rings.iter_mut().find(|ring| ring.lane == lane) else { return };
+        let Some(ring) = self.rings.iter_mut().find(|ring| ring.ring_kind == ring_kind) else {
+            return;
+        };
         let mut lost = 0;
-        let mut history = match lane {
-            Lane::Occurrences(event) => Some(self.occurrences.entry(event).or_default()),
+        let mut history = match ring_kind {
+            RingKind::Occurrences(event) => Some(self.occurrences.entry(event).or_default()),
             _ => None,
         };
         if let Some(history) = &mut history {
@@ -153,8 +156,9 @@ impl Cpu {
         self.events.iter().filter(move |open| chosen(open.role)).map(|open| open.event.read())
     }
 
-    pub fn unreported_loss(&self, lane: Lane) -> u64 {
-        let lost: u64 = self.readings(|role| role.lane() == lane).map(|read| read.lost).sum();
-        lost.saturating_sub(self.ring(lane).map_or(0, |ring| ring.reported_lost))
+    pub fn unreported_loss(&self, ring_kind: RingKind) -> u64 {
+        let lost: u64 =
+            self.readings(|role| role.ring_kind() == ring_kind).map(|read| read.lost).sum();
+        lost.saturating_sub(self.ring(ring_kind).map_or(0, |ring| ring.reported_lost))
     }
 }

@@ -27,7 +27,7 @@ enum Item<T> {
 /// and holds back everything after it.
 ///
 /// This is public so that benchmarks can replay samples through it.
-pub struct Outlet<T = ()> {
+pub struct OrderedSender<T = ()> {
     sender: Sender,
     round: Vec<(Nanos, Item<T>)>,
     held: VecDeque<Item<T>>,
@@ -36,7 +36,7 @@ pub struct Outlet<T = ()> {
     losses: Vec<Loss>,
 }
 
-impl<T> Outlet<T> {
+impl<T> OrderedSender<T> {
     pub fn new(socket: OwnedFd) -> Self {
         let (round, held, frames, losses) = Default::default();
         Self { sender: Sender::new(socket), round, held, frames, horizon: 0, losses }
