@@ -15,8 +15,8 @@ from captures import KINDS, capture, saved_copy
 from measure import WORKLOADS, Argument, Bench, heading, row
 
 WIDTH, HEIGHT = 1280, 800
-# Inside the timeline, whether or not a warning is shown above it.
-TIMELINE_LEFT, TIMELINE_RIGHT, TIMELINE_Y = 196, WIDTH - 5, 112
+# Inside the folded timeline, while no banner is shown above it.
+TIMELINE_LEFT, TIMELINE_RIGHT, TIMELINE_Y = 404, WIDTH - 5, 80
 SELECTION_STAGES = {
     "rows-ready": "selecting 90% of the time, to the first rows",
     "rows-painted": "the same, until they are painted",

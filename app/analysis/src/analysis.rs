@@ -6,6 +6,7 @@ use smolder_model::*;
 
 use crate::activity::Activity;
 use crate::categories::Classifier;
+use crate::heap::Fates;
 use crate::paths::Paths;
 use crate::process_names::ProcessNames;
 use crate::series::Series;
@@ -24,6 +25,7 @@ struct Shared {
     waits: OnceLock<Waits>,
     idleness: OnceLock<Idleness>,
     watched: OnceLock<Watched>,
+    heap_fates: OnceLock<Fates>,
     critical_paths: Cache<Subject, CriticalPath>,
     series: Cache<SeriesKey, Series>,
     paths: Cache<(SeriesKey, Shape), Paths>,
@@ -53,6 +55,7 @@ impl Analysis {
             waits: OnceLock::new(),
             idleness: OnceLock::new(),
             watched: OnceLock::new(),
+            heap_fates: OnceLock::new(),
             critical_paths: Cache::new(),
             series: Cache::new(),
             paths: Cache::new(),
@@ -157,7 +160,11 @@ impl Analysis {
 
     /// The size of the heap over the whole recording, for the selected threads.
     pub fn heap_track(&self, selection: &Selection) -> HeapTrack {
-        HeapTrack::new(self.profile(), &self.scope(selection))
+        HeapTrack::new(self.profile(), self.heap_fates(), &self.scope(selection))
+    }
+
+    pub(crate) fn heap_fates(&self) -> &Fates {
+        self.0.heap_fates.get_or_init(|| Fates::new(self.profile()))
     }
 
     pub(crate) fn idleness(&self) -> &Idleness {

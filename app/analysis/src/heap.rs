@@ -68,28 +68,50 @@ fn temporary(profile: &Snapshot, freed_by: &[u32]) -> Vec<bool> {
     temporary
 }
 
+fn live_at_peak(profile: &Snapshot, freed_by: &[u32]) -> Vec<bool> {
+    let sizes = sizes(profile, freed_by, |_| true);
+    // Of equal peaks the first, which `max_by` would take to be the last.
+    let peak = (0..sizes.len()).rev().max_by(|&a, &b| sizes[a].total_cmp(&sizes[b]));
+    let peak = peak.unwrap_or(0);
+    let is_live = |index| index <= peak && gone_at(profile, freed_by, index) > peak;
+    (0..sizes.len()).map(is_live).collect()
+}
+
+/// What became of each allocation, by its index among the heap events.
+pub(crate) struct Fates {
+    freed_by: Vec<u32>,
+    temporary: Vec<bool>,
+    live_at_peak: Vec<bool>,
+}
+
+impl Fates {
+    pub fn new(profile: &Snapshot) -> Self {
+        let freed_by = freed_by(profile);
+        Self {
+            temporary: temporary(profile, &freed_by),
+            live_at_peak: live_at_peak(profile, &freed_by),
+            freed_by,
+        }
+    }
+
+    pub fn counts(&self, weight: Weight, index: usize) -> bool {
+        match weight {
+            Weight::Leaked => self.freed_by[index] == NEVER,
+            Weight::Temporary => self.temporary[index],
+            Weight::Peak => self.live_at_peak[index],
+            _ => true,
+        }
+    }
+}
+
 /// The allocations that count towards a heap weight, as samples.
 pub(crate) fn samples(profile: &Snapshot, weight: Weight) -> EventSamples {
-    let counts: Vec<bool> = match weight {
-        Weight::Leaked => freed_by(profile).iter().map(|&free| free == NEVER).collect(),
-        Weight::Temporary => temporary(profile, &freed_by(profile)),
-        Weight::Peak => {
-            let freed_by = freed_by(profile);
-            let sizes = sizes(profile, &freed_by, |_| true);
-            // Of equal peaks the first, which `max_by` would take to be the last.
-            let peak = (0..sizes.len()).rev().max_by(|&a, &b| sizes[a].total_cmp(&sizes[b]));
-            let peak = peak.unwrap_or(0);
-            let is_live = |index| index <= peak && gone_at(profile, &freed_by, index) > peak;
-            (0..sizes.len()).map(is_live).collect()
-        }
-        _ => vec![true; profile.tables.heap.len()],
-    };
-
+    let counts_all = matches!(weight, Weight::Allocated | Weight::Allocations);
+    let fates = (!counts_all).then(|| Fates::new(profile));
+    let counts = |index| fates.as_ref().is_none_or(|fates| fates.counts(weight, index));
     let in_bytes = weight.unit(profile) == Unit::Bytes;
     let mut samples = EventSamples::default();
-    for (event, _) in
-        profile.tables.heap.iter().zip(counts).filter(|(it, counts)| *counts && !it.is_free())
-    {
+    for (_, event) in allocations(profile).filter(|&(index, _)| counts(index)) {
         let HeapEvent { time, thread, stack, bytes, count, .. } = *event;
         let weight = if in_bytes { bytes as f64 } else { f64::from(count) };
         samples.push(Sample { time, thread, stack, cpu: UNKNOWN_CPU, weight }, profile);
@@ -98,22 +120,28 @@ pub(crate) fn samples(profile: &Snapshot, weight: Weight) -> EventSamples {
     samples
 }
 
-/// How many allocations a view of [`Weight::Allocated`] holds, and how many of their bytes were never freed.
-pub(crate) fn count_and_leaked(allocated: &View) -> (f64, f64) {
-    let profile = allocated.profile();
+fn allocations(profile: &Snapshot) -> impl Iterator<Item = (usize, &HeapEvent)> {
+    profile.tables.heap.iter().enumerate().filter(|(_, event)| !event.is_free())
+}
+
+/// Those that a view of [`Weight::Allocated`] holds, with their indices.
+pub(crate) fn selected_allocations(allocated: &View) -> impl Iterator<Item = (usize, &HeapEvent)> {
     let are_kept = allocated.series.parts.iter().enumerate().flat_map(|(number, part)| {
         let kept = allocated.kept_rows(number);
         (0..part.samples().len()).map(move |row| kept.contains(row))
     });
-    let allocations =
-        profile.tables.heap.iter().zip(freed_by(profile)).filter(|it| !it.0.is_free());
+    let kept = allocations(allocated.profile()).zip(are_kept).filter(|(_, is_kept)| *is_kept);
+    kept.map(|(it, _)| it).filter(|(_, event)| allocated.scope().contains(event.time))
+}
+
+/// How many allocations a view of [`Weight::Allocated`] holds, and how many of their bytes were never freed.
+pub(crate) fn count_and_leaked(allocated: &View) -> (f64, f64) {
+    let fates = allocated.analysis().heap_fates();
     let mut count = 0.0;
     let mut leaked = 0.0;
-    for ((event, freed_by), is_kept) in allocations.zip(are_kept) {
-        if is_kept && allocated.scope().contains(event.time) {
-            count += f64::from(event.count);
-            leaked += if freed_by == NEVER { event.bytes as f64 } else { 0.0 };
-        }
+    for (index, event) in selected_allocations(allocated) {
+        count += f64::from(event.count);
+        leaked += if fates.counts(Weight::Leaked, index) { event.bytes as f64 } else { 0.0 };
     }
     (count, leaked)
 }
@@ -129,8 +157,8 @@ pub struct HeapTrack {
 impl HeapTrack {
     const BLOCK: usize = 128;
 
-    pub(crate) fn new(profile: &Snapshot, scope: &Scope) -> Self {
-        let sizes = sizes(profile, &freed_by(profile), |thread| scope.has_thread(thread));
+    pub(crate) fn new(profile: &Snapshot, fates: &Fates, scope: &Scope) -> Self {
+        let sizes = sizes(profile, &fates.freed_by, |thread| scope.has_thread(thread));
         let block_peaks = sizes.chunks(Self::BLOCK).map(largest).collect();
         Self {
             times: profile.tables.heap.iter().map(|event| event.time).collect(),

@@ -35,6 +35,7 @@ const ACCELERATORS: &[(&str, &[&str])] = &[
     ("screen.forward", &["<Alt>Right"]),
     ("screen.clear", &["<Control><Shift>a"]),
     ("screen.sidebar", &["F9"]),
+    ("screen.fold-timeline", &["<Control><Shift>l"]),
     ("screen.timeline", &["<Control>l"]),
 ];
 

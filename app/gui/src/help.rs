@@ -45,6 +45,7 @@ const SHORTCUTS: &[(&str, &[(&str, &str)])] = &[
         N_("Timeline"),
         &[
             (N_("Go to the timeline"), "<Control>l"),
+            (N_("Fold or unfold the timeline"), "<Control><Shift>l"),
             (N_("Move the cursor"), "Left Right"),
             (N_("Select time"), "<Shift>Left <Shift>Right"),
             (N_("Pan"), "<Control>Left <Control>Right"),
@@ -52,6 +53,10 @@ const SHORTCUTS: &[(&str, &[(&str, &str)])] = &[
             (N_("Zoom to the selection"), "Return"),
             (N_("Show the whole recording"), "0"),
             (N_("Clear the selected time"), "Escape"),
+            (N_("Go to a track"), "Up Down"),
+            (N_("Move the track"), "<Alt>Up <Alt>Down"),
+            (N_("Pin or unpin the track"), "p"),
+            (N_("Hide the track"), "Delete"),
         ],
     ),
     (

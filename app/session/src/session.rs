@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Instant;
 
-use smolder_analysis::{Analysis, Cancel, Direction, Label, Query, Shape, Split, View};
+use smolder_analysis::{Analysis, Cancel, Direction, Label, Marks, Query, Shape, Split, View};
 use smolder_model::{FunctionId, Nanos, Snapshot};
 
 use crate::history::History;
@@ -15,7 +15,7 @@ use crate::renames::Renames;
 use crate::viewport::Viewport;
 
 /// What stays in sight on either side of a range that is zoomed to, as a part of its length.
-const ZOOM_MARGIN: f64 = 0.15;
+const ZOOM_MARGIN: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event {
@@ -74,6 +74,10 @@ pub struct Session {
     direction: Cell<Direction>,
     highlighted: Cell<Option<FunctionId>>,
     viewport: Cell<Viewport>,
+    /// The time of the selected mark or call.
+    subject: RefCell<Option<Range<Nanos>>>,
+    /// The viewport from before that was zoomed to, until the user moves it.
+    unzoomed: Cell<Option<Viewport>>,
     listeners: RefCell<Vec<Listener>>,
     unshown_since: Cell<Option<Instant>>,
     is_first_view: Cell<bool>,
@@ -97,6 +101,8 @@ impl Session {
             direction: Cell::default(),
             highlighted: Cell::default(),
             viewport: Cell::new(viewport),
+            subject: RefCell::default(),
+            unzoomed: Cell::default(),
             listeners: RefCell::default(),
             unshown_since: Cell::new(Some(opened)),
             is_first_view: Cell::new(true),
@@ -257,6 +263,7 @@ impl Session {
     pub fn set_viewport(&self, viewport: Viewport) {
         let viewport = viewport.within(self.viewport().limits());
         if self.viewport.replace(viewport) != viewport {
+            self.unzoomed.take();
             self.emit(Event::Moved);
         }
     }
@@ -302,6 +309,30 @@ impl Session {
     fn ask(&self) {
         self.start_answering();
         self.emit(Event::Asked);
+        self.follow_subject();
+    }
+
+    /// Zooms to a mark or a call as it is selected, and back out when none is any more.
+    fn follow_subject(&self) {
+        let selection = self.query().selection;
+        let profile = self.profile();
+        let mark = match selection.marks {
+            Some(Marks::One(index)) => profile.tables.marks.get(index),
+            _ => None,
+        };
+        let mark = mark.map(|mark| mark.time..mark.time.saturating_add(mark.duration));
+        let subject = mark.or(selection.call.map(|call| call.span)).filter(|it| !it.is_empty());
+        if self.subject.replace(subject.clone()) == subject {
+            return;
+        }
+        let unzoomed = self.unzoomed.take().unwrap_or(self.viewport());
+        match subject {
+            Some(range) => {
+                self.zoom_to(range);
+                self.unzoomed.set(Some(unzoomed));
+            }
+            None => self.set_viewport(unzoomed),
+        }
     }
 
     fn start_answering(&self) {

@@ -9,7 +9,7 @@ use crate::fixture::write_mill;
 const MILLISECOND: Nanos = 1_000_000;
 
 /// The oven asks the mill to grind from 100 to 300 ms, and is asked to bake from 850 to 950 ms.
-fn add_calls(builder: &mut Builder) {
+pub fn add_calls(builder: &mut Builder) {
     let [mill, oven] = [(":1.1", 10), (":1.2", 20)].map(|(name, pid)| {
         let name = builder.string(name);
         builder.add(BusName { name, owner: name, pid, ..BusName::default() });
@@ -27,7 +27,7 @@ fn add_calls(builder: &mut Builder) {
     }
 }
 
-fn add_frames(builder: &mut Builder) {
+pub fn add_frames(builder: &mut Builder) {
     for (start, length, message) in [(0, 10, "quick"), (580, 40, "slow"), (700, 12, "fair")] {
         let (time, duration) = (start * MILLISECOND, length * MILLISECOND);
         let [name, message] = ["frame", message].map(|text| builder.string(text));

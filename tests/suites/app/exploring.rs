@@ -27,6 +27,7 @@ fn one_selection_filters_every_page_and_has_a_history() {
     app.see_row(&["100.0%", "100.0%", "<b>sift</b>&amp;\u{fffd}"]);
     app.see_no("crush");
 
+    app.click("Unfold Timeline");
     app.click("oven");
     app.see("Nothing Selected");
     app.click("Back");

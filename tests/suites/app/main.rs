@@ -8,6 +8,8 @@ mod files;
 mod fixture;
 mod flames;
 mod frame;
+mod memory;
 mod names;
 mod recording;
+mod timeline;
 mod waiting;

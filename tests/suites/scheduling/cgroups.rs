@@ -82,6 +82,12 @@ fn only_the_chosen_cgroup_and_those_below_it_appear() {
         work_together(&mut [&mut member, &mut joiner, &mut outsider]);
         recorder.stop(Signal::INT).assert_success();
 
+        let counters = scratch.view("out", "counters", &[]);
+        let sizes =
+            counters.as_array().unwrap().iter().filter(|row| row["category"] == "Resident size");
+        let names: Vec<_> = sizes.map(|row| row["name"].as_str().unwrap()).collect();
+        assert!(names.contains(&"member") && !names.contains(&"outsider"), "{target:?} {names:?}");
+
         let stacks = scratch.folded("out", &[]);
         let counts = ["member", "joiner"].map(|name| stacks.of_process(name));
         assert_eq!(counts[0].total() + counts[1].total(), stacks.total(), "{target:?}\n{stacks}");

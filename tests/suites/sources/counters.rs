@@ -20,3 +20,25 @@ fn counters_show_a_busy_cpu_and_real_memory() {
     scratch.smolder(&["record", "--force", "-o", FILE, "--no-counters", "--", "true"]).succeed();
     assert_eq!(scratch.info(FILE)["counters"], serde_json::json!([]));
 }
+
+#[test]
+fn resident_sizes_are_those_of_the_recorded_processes_and_keep_their_peaks() {
+    let scratch = Scratch::new();
+    scratch.compile("swell.c", &["-O1"]);
+    let _bystander = scratch.command("sleep").arg("600").start();
+    let script = "./swell 20 60; ./swell 40 0; true";
+    let said = scratch.smolder(&["record", "-o", FILE, "--", "sh", "-c", script]).succeed().stdout;
+    let counters = scratch.view(FILE, "counters", &[]);
+    let sizes = having(&counters, "category", "Resident size");
+    let names: Vec<_> = sizes.iter().map(|row| row["name"].as_str().unwrap()).collect();
+    assert_eq!(names[..3], ["swell", "swell", "sh"]);
+    assert!(names[3..].iter().all(|&name| name == "sh"), "{names:?}");
+    // Before its exec, the shell was a copy of the recorder.
+    assert!(number(sizes[2], "max") < 4e6, "{}", sizes[2]);
+    for ((line, row), held) in said.lines().zip(&sizes).zip([20.0, 40.0]) {
+        let (pid, peak) = line.split_once(' ').unwrap();
+        assert_eq!(row["pid"].to_string(), pid);
+        assert!((number(row, "max") - peak.parse::<f64>().unwrap()).abs() < 2e6, "{row} {line}");
+        assert!((held..held + 3.0).contains(&(number(row, "last") / 1048576.0)), "{row}");
+    }
+}

@@ -1,6 +1,8 @@
 //! What each counter came to.
 
-use smolder_model::{CounterId, CounterPoint};
+use std::cmp::Reverse;
+
+use smolder_model::{CounterId, CounterPoint, Snapshot};
 
 use super::{Activity, Extent};
 use crate::Scope;
@@ -27,19 +29,31 @@ pub fn counter_text(value: f64, unit: &str) -> String {
     }
 }
 
+/// Whether a counter is the memory that one process has in RAM. Its name is the process's.
+pub fn is_resident_size(profile: &Snapshot, counter: CounterId) -> bool {
+    let counter = &profile.counters[counter];
+    counter.pid != 0 && profile.strings[counter.category] == *"Resident size"
+}
+
 impl Activity {
     /// The counters of the selected processes, then the machine's, by category. Each category
-    /// keeps its order of definition, which puts totals first.
+    /// keeps its order of definition, which puts totals first. Resident sizes come last, the largest
+    /// first.
     pub fn counters(&self, scope: &Scope) -> Vec<CounterId> {
         let counters = &self.profile.counters;
         let shown = counters.entries().filter(|&(id, counter)| {
             !self.profile.points(id).is_empty() && (counter.pid == 0 || scope.has_pid(counter.pid))
         });
-        let mut ids: Vec<_> = shown.map(|(id, _)| id).collect();
+        let (mut sizes, mut ids): (Vec<_>, Vec<_>) =
+            shown.map(|(id, _)| id).partition(|&id| is_resident_size(&self.profile, id));
+        sizes.sort_by_cached_key(|&id| {
+            Reverse(self.profile.points(id).iter().map(|point| point.value as u64).max())
+        });
         ids.sort_by_key(|&id| {
             let counter = &counters[id];
             (counter.pid == 0, &self.profile.strings[counter.category], counter.pid)
         });
+        ids.extend(sizes);
         ids
     }
 
@@ -56,7 +70,25 @@ impl Activity {
             mean += value / points as f64 - mean / points as f64;
             (extent, last) = (extent.join(Extent::of(value)), value);
         }
+        // A young process is read more often, which must not count for more.
+        if is_resident_size(&self.profile, counter) {
+            mean = self.mean_over_time(scope, counter).unwrap_or(mean);
+        }
         Some(CounterSummary { counter, points, extent, mean, last })
+    }
+
+    /// Of the line through the points that are selected.
+    fn mean_over_time(&self, scope: &Scope, counter: CounterId) -> Option<f64> {
+        let mut area = 0.0;
+        let mut length = 0.0;
+        for [from, to] in self.profile.points(counter).array_windows() {
+            if scope.contains(from.time) && scope.contains(to.time) {
+                let time = to.time.saturating_sub(from.time) as f64;
+                area += time * from.value.midpoint(to.value);
+                length += time;
+            }
+        }
+        (length > 0.0).then(|| area / length)
     }
 
     pub fn counter_points(

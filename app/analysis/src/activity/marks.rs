@@ -106,7 +106,7 @@ impl Activity {
         mark.duration.saturating_sub(early).max(0)
     }
 
-    fn is_frame(&self, name: StringId) -> bool {
+    pub fn is_frame(&self, name: StringId) -> bool {
         FRAME_NAMES.iter().any(|frame| frame.eq_ignore_ascii_case(&self.profile.strings[name]))
     }
 }

@@ -26,7 +26,7 @@ use std::sync::{Arc, OnceLock};
 use smolder_model::{Nanos, ProcessId, Snapshot, StringId};
 
 pub use bus::{Delivery, MethodSummary, ServedCall};
-pub use counters::{CounterSummary, counter_text};
+pub use counters::{CounterSummary, counter_text, is_resident_size};
 pub use durations::Durations;
 pub use envelope::{Envelope, Extent, value_at};
 pub use marks::{DEFAULT_FRAME_BUDGET, Frames, MarkSummary};

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
+use smolder_analysis::activity::is_resident_size;
 use smolder_analysis::{Analysis, Cancel, Query, Selection, View, Weight, text};
 use smolder_export::syscap;
 use smolder_import::{OpenOptions, Progress};
@@ -85,9 +86,11 @@ fn save(args: &Args, finished: &Finished, path: &Path) -> anyhow::Result<()> {
     let recording = finished.file.try_clone()?;
     let mut profile =
         smolder_import::open_file(recording, &OpenOptions::default(), &Progress::new())?;
-    let is_wanted =
-        |it: &Counter| it.pid != 0 || args.wants_counters(&profile.strings[it.category]);
-    let wanted: Table<CounterId, bool> = profile.counters.iter().map(is_wanted).collect();
+    let is_wanted = |(id, it): (CounterId, &Counter)| match it.pid {
+        0 => args.wants_counters(&profile.strings[it.category]),
+        _ => !is_resident_size(&profile, id),
+    };
+    let wanted: Table<CounterId, bool> = profile.counters.entries().map(is_wanted).collect();
     profile.tables.counter_points.retain(|point| wanted[point.counter]);
     let command = finished.command.as_ref().map(Launched::pid);
     let roots = args.pid.iter().copied().chain(command);

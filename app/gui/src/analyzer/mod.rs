@@ -157,6 +157,7 @@ impl Analyzer {
         add("forward", |analyzer| analyzer.session.go(1));
         add("clear", |analyzer| analyzer.session.change(chips::clear));
         add("search", |analyzer| analyzer.pager.search());
+        add("fold-timeline", |analyzer| analyzer.timeline.toggle_folded());
         add("timeline", |analyzer| analyzer.timeline.grab_focus());
         add("save", |analyzer| analyzer.save(|_| {}));
         self.actions.add_action(&self.frame.sidebar_action());

@@ -62,6 +62,7 @@ fn pages_and_tracks_follow_a_growing_recording() {
         command.arg("pages_and_tracks_follow").env(HAS_DISPLAY, "1");
         command.envs([("GDK_BACKEND", "x11"), ("GSK_RENDERER", "cairo"), ("GTK_A11Y", "none")]);
         command.envs([("DBUS_SESSION_BUS_ADDRESS", "disabled:"), ("GSETTINGS_BACKEND", "memory")]);
+        command.env("XDG_CONFIG_HOME", "/nonexistent");
         return assert!(command.status().expect("xvfb-run is installed").success());
     }
     gio::resources_register_include!("app.gresource").unwrap();
@@ -70,6 +71,7 @@ fn pages_and_tracks_follow_a_growing_recording() {
     let session = Session::new(Prepared::new(recording(0)).view, Instant::now());
     let pager = Pager::new(&session, pages::FIRST);
     let timeline = Timeline::new(&session);
+    timeline.toggle_folded();
     let header = Header::new(&session);
     let root =
         widgets::column(0, &[timeline.widget(), &header.bar, &pager.sidebar.list, &pager.content]);
@@ -95,6 +97,7 @@ fn pages_and_tracks_follow_a_growing_recording() {
         grow(steps);
         assert_eq!(pager.current_page().unwrap().widget(), page);
         assert!(shows(header.bar.upcast_ref(), &format!("{steps}0 samples")));
+        assert_eq!(session.viewport().range(), 0..steps * 10 * MILLISECOND);
         if steps == 2 {
             assert!(shows(timeline.widget().upcast_ref(), "step1"));
         }

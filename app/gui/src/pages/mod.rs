@@ -10,6 +10,7 @@ mod flamechart;
 mod flamegraph;
 pub mod flames;
 mod legend;
+mod memory;
 mod overview;
 mod page;
 mod palette;
@@ -49,6 +50,7 @@ pub const SIDEBAR: &[Group] = &[
     ] },
     Group { title: Some(N_("System")), rows: &[
         &[activity::processes::KIND],
+        &[memory::KIND],
         &[activity::counters::KIND],
         &[activity::details::KIND, binaries::KIND],
     ] },

@@ -1,20 +1,20 @@
-//! The tracks made from samples: all of them, each process and thread, waiting, and the heap.
+//! The tracks made from samples: all of them, each process and thread, and the heap.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use gtk::gdk::RGBA;
-use smolder_analysis::{Cancel, Code, HeapTrack, Label, Lane, Lanes, Query, Split, View, Weight};
+use smolder_analysis::{Cancel, Code, Label, Lane, Lanes, Query, Selection, Split, View, Weight};
 use smolder_model::{FunctionId, Nanos};
 use smolder_session::Session;
 
-use super::track::{Action, Painter, Track, TrackPoint};
-use crate::i18n::{gettext, gettext_f};
-
+use super::heap::Heap;
+use super::track::{Action, Extent, Painter, Rank, Ranked, TASK_KEY, Track, TrackPoint};
+use crate::i18n::gettext;
 use crate::text;
 use crate::widgets::colors;
 
-pub const MAIN_HEIGHT: i32 = 48;
+const MAIN_HEIGHT: i32 = 40;
 const MAX_PROCESSES: usize = 6;
 const MAX_THREADS: usize = 12;
 /// A process or thread with less gets no track of its own.
@@ -39,42 +39,58 @@ struct Graph {
     subject: Option<Label>,
 }
 
-pub fn tracks(selected: &View, highlighted: Option<FunctionId>) -> Vec<Box<dyn Track>> {
+/// The selection that tracks are made for. A critical path is that of its call or marks.
+pub fn at_all_times(query: &Query) -> Selection {
+    let selection = Selection { time: None, ..query.selection.clone() };
+    if query.weight == Weight::Critical {
+        return selection;
+    }
+    Selection { marks: None, call: None, ..selection }
+}
+
+pub fn tracks(selected: &View, highlighted: Option<FunctionId>, extent: Extent) -> Vec<Ranked> {
     let analysis = selected.analysis();
     let profile = selected.profile();
-    let view_with = |edit: &dyn Fn(&mut Query)| {
-        let mut query = selected.query().clone();
-        query.selection.time = None;
-        query.selection.marks = None;
+    let view_by = |weight: Weight| {
+        let mut query = Query { weight, ..selected.query().clone() };
+        query.selection = at_all_times(&query);
         query.shape.threads = Split::ById;
-        edit(&mut query);
         analysis.view(&query, &Cancel::new()).unwrap_or_else(|_| selected.clone())
     };
-    let view = view_with(&|_| {});
-    let by_id = view.query().shape.processes == Split::ById;
-    let processes = layers(&view, if by_id { Lanes::Processes } else { Lanes::ProcessNames });
-
-    let mut main = Graph::new(&view, text::weight_title(profile, view.query().weight), &processes);
-    main.height = MAIN_HEIGHT;
+    let weight = selected.query().weight;
+    let view = view_by(weight);
+    let mut main = Graph::of_whole(&view);
     main.highlight = highlighted.and_then(|it| view.timeline_of(&Code::Function(it)).ok());
-    let mut tracks: Vec<Box<dyn Track>> = vec![Box::new(main)];
-    if view.query().weight == Weight::Cpu && Weight::available(profile).contains(&Weight::OffCpu) {
-        let waits = view_with(&|query| query.weight = Weight::OffCpu);
-        let lanes = waits.timeline(Lanes::Processes, 1).into_iter();
-        let layers: Vec<Layer> = lanes.map(|lane| (Arc::new(lane), colors::GREY)).collect();
-        tracks.push(Box::new(Graph::new(&waits, gettext("Waiting"), &layers)));
+    let processes = main.layers.clone();
+    let mut tracks = vec![Rank::Samples.of("samples", main)];
+    if extent == Extent::Strip {
+        return tracks;
     }
     if !profile.tables.heap.is_empty() {
-        tracks.push(Box::new(Heap(analysis.heap_track(&view.query().selection))));
+        tracks.push(Rank::Heap.of("heap", Heap::small(analysis, &view.query().selection)));
     }
-    // One process is the main track over again, so its threads take its place.
-    let parts = if processes.len() == 1 { layers(&view, Lanes::Threads) } else { processes };
+    // One process is the main track over again, so its threads take its place, unless the tracks
+    // of their states tell the same.
+    let states_suffice =
+        weight == Weight::Cpu && !view.query().selects_stacks() && analysis.has_thread_states();
+    let parts = match processes.len() {
+        1 if states_suffice => Vec::new(),
+        1 => layers(&view, Lanes::Threads),
+        _ => processes,
+    };
     let whole: f64 = parts.iter().map(|part| part.0.total).sum();
     if parts.len() > 1 {
-        let notable = parts.iter().filter(|part| part.0.total >= whole * MIN_TRACK_SHARE);
-        tracks.extend(notable.map(|part| Box::new(Graph::of_part(&view, part, whole)) as _));
+        for part in parts.iter().filter(|part| part.0.total >= whole * MIN_TRACK_SHARE) {
+            let key = format!("{TASK_KEY}{:?}", part.0.label);
+            tracks.push(Rank::Tasks.of(key, Graph::of_part(&view, part, whole)));
+        }
     }
     tracks
+}
+
+/// All of a view's weight over time, by process.
+pub fn overall(view: &View) -> Box<dyn Track> {
+    Box::new(Graph::of_whole(view))
 }
 
 fn layers(view: &View, lanes: Lanes) -> Vec<Layer> {
@@ -105,11 +121,18 @@ impl Graph {
         }
     }
 
+    fn of_whole(view: &View) -> Self {
+        let by_id = view.query().shape.processes == Split::ById;
+        let processes = layers(view, if by_id { Lanes::Processes } else { Lanes::ProcessNames });
+        let title = text::weight_title(view.profile(), view.query().weight);
+        Self { height: MAIN_HEIGHT, ..Self::new(view, title, &processes) }
+    }
+
     fn of_part(view: &View, part: &Layer, whole: f64) -> Self {
         let subject = Some(part.0.label).filter(|label| *label != Label::All);
         let title = subject.map_or_else(|| gettext("Others"), |label| view.name(label).into());
         let note = text::percent(part.0.total / whole);
-        Self { note, height: 20, subject, ..Self::new(view, title, std::slice::from_ref(part)) }
+        Self { note, height: 19, subject, ..Self::new(view, title, std::slice::from_ref(part)) }
     }
 
     /// Equal bars that cover the time in sight. Their edges stay put while the user pans.
@@ -159,7 +182,9 @@ impl Track for Graph {
         // Where weight is time, a track is not full until it keeps one CPU busy.
         let length = (span.end - span.start) as f64 / count as f64;
         let one_cpu = self.view.nanos_per_unit().map_or(0.0, |nanos| length / nanos);
-        let full = stacked.iter().copied().fold(one_cpu, f64::max);
+        // The folded timeline has no height to spare for that.
+        let least = if painter.height < self.height as f32 { 0.0 } else { one_cpu };
+        let full = stacked.iter().copied().fold(least, f64::max);
         let background = colors::background();
         let fading = if self.highlight.is_some() { 0.65 } else { 0.15 };
         let draw = |weights: &[f64], color| {
@@ -194,32 +219,5 @@ impl Track for Graph {
         let label = self.subject?;
         let shape = self.view.query().shape.clone();
         Some(Box::new(move |session| session.select_task(label, &shape)))
-    }
-}
-
-struct Heap(HeapTrack);
-
-impl Track for Heap {
-    fn title(&self) -> String {
-        gettext("Heap Size")
-    }
-
-    fn note(&self) -> String {
-        text::bytes(self.0.peak())
-    }
-
-    fn height(&self) -> i32 {
-        32
-    }
-
-    fn draw(&self, painter: &Painter, _: &Session) {
-        let sizes = self.0.buckets(painter.range(), painter.width as usize);
-        let color = colors::mix(colors::YELLOW, colors::background(), 0.15);
-        painter.bars(sizes.iter().map(|size| size / self.0.peak()), color);
-    }
-
-    fn tooltip(&self, point: TrackPoint) -> Option<String> {
-        let size = self.0.buckets(point.time..point.time.saturating_add(point.pixel), 1)[0];
-        Some(gettext_f("{size} on the heap", &[("size", &text::bytes(size))]))
     }
 }

@@ -35,6 +35,7 @@ mod imp {
 
         fn class_init(class: &mut Self::Class) {
             class.set_css_name("timerow");
+            class.set_accessible_role(gtk::AccessibleRole::Group);
         }
     }
 
@@ -83,6 +84,8 @@ impl TimeRow {
     pub fn new(title: &impl IsA<gtk::Widget>, content: &impl IsA<gtk::Widget>) -> Self {
         let row: Self = glib::Object::new();
         row.set_hexpand(true);
+        // GTK 4.8 would read out the name of the type.
+        crate::widgets::set_name(&row, "");
         title.set_parent(&row);
         content.set_parent(&row);
         row.imp().parts.get_or_init(|| [title.clone().upcast(), content.clone().upcast()]);

@@ -10,6 +10,10 @@ use smolder_session::{Session, Viewport};
 
 use crate::widgets::{Canvas, Shapes, colors, line};
 
+/// The strip at the top of a large track that holds its figures.
+const CAPTION_HEIGHT: f32 = 24.0;
+const SCALE_WIDTH: f32 = 72.0;
+
 pub type Action = Box<dyn Fn(&Session)>;
 
 /// Tracks are made on another thread, so that they may take their time to build an index.
@@ -50,6 +54,46 @@ pub trait Track: Send {
     }
 }
 
+/// How much a track of the timeline is likely to explain, the most first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Samples,
+    Frames,
+    Calls,
+    Marks,
+    Errors,
+    Heap,
+    Tasks,
+    ThreadStates,
+    /// What went on around the rest.
+    Context,
+}
+
+/// The keys of the tracks of processes and threads start with this.
+pub const TASK_KEY: &str = "task:";
+
+/// A track of the timeline.
+pub struct Ranked {
+    pub rank: Rank,
+    /// The same for the same subject, whatever the filters and the language.
+    pub key: String,
+    pub track: Box<dyn Track>,
+}
+
+impl Rank {
+    pub fn of(self, key: impl Into<String>, track: impl Track + 'static) -> Ranked {
+        Ranked { rank: self, key: key.into(), track: Box::new(track) }
+    }
+}
+
+/// Which of the timeline's tracks are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// Those that it shows when it is folded.
+    Strip,
+    All,
+}
+
 /// A point of a track.
 #[derive(Clone, Copy)]
 pub struct TrackPoint {
@@ -58,13 +102,16 @@ pub struct TrackPoint {
     pub pixel: Nanos,
     /// From 0 at the track's top to 1 at its bottom.
     pub y: f32,
+    /// The track's, in pixels.
+    pub height: f32,
 }
 
 impl TrackPoint {
     pub fn on(canvas: &Canvas, viewport: Viewport, x: f64, y: f64) -> Self {
         let width = f64::from(canvas.width().max(1));
         let pixel = ((viewport.span() as f64 / width) as Nanos).max(1);
-        Self { time: viewport.time(x / width), pixel, y: y as f32 / canvas.height().max(1) as f32 }
+        let height = canvas.height().max(1) as f32;
+        Self { time: viewport.time(x / width), pixel, y: y as f32 / height, height }
     }
 }
 
@@ -127,6 +174,51 @@ impl<'a> Painter<'a> {
                 self.snapshot.append_color(&color, &bounds);
             }
         }
+    }
+
+    /// A filled line with a column for each pixel: the least and the greatest level there, if any.
+    /// Level 1 is at the height `top`, and the filling reaches to the level `base`.
+    pub fn area(
+        &self,
+        columns: impl Iterator<Item = Option<[f64; 2]>>,
+        top: f32,
+        base: f64,
+        color: RGBA,
+    ) {
+        let bottom = f64::from(self.height) - 1.0;
+        let y = |level: f64| bottom - level * (bottom - f64::from(top));
+        let place =
+            |(x, levels): (i32, Option<[f64; 2]>)| Some((f64::from(x) + 0.5, levels?.map(y)));
+        let columns: Vec<_> = (0..).zip(columns).filter_map(place).collect();
+        let Some((first, last)) = columns.first().zip(columns.last()) else { return };
+        let cairo = self.snapshot.append_cairo(&Rect::new(0.0, 0.0, self.width, self.height));
+        let trace = || columns.iter().for_each(|&(x, [_, high])| cairo.line_to(x, high));
+        cairo.move_to(first.0, y(base));
+        trace();
+        cairo.line_to(last.0, y(base));
+        cairo.set_source_color(&color.with_alpha(0.22));
+        let _ = cairo.fill();
+        // The line follows the peaks, and a bar shows where a pixel also holds a dip.
+        trace();
+        for &(x, [low, high]) in &columns {
+            if low - high > 2.0 || columns.len() == 1 {
+                cairo.move_to(x, high - 0.5);
+                cairo.line_to(x, low + 0.5);
+            }
+        }
+        cairo.set_source_color(&color);
+        cairo.set_line_width(1.25);
+        cairo.set_line_join(gtk::cairo::LineJoin::Bevel);
+        let _ = cairo.stroke();
+    }
+
+    /// Writes a large track's figures above it, after the value at its top. Returns that height.
+    pub fn caption(&self, figures: &str, scale: &str) -> f32 {
+        let middle = CAPTION_HEIGHT / 2.0;
+        self.span(self.range(), CAPTION_HEIGHT - 1.0..CAPTION_HEIGHT, self.foreground(0.06));
+        self.text(scale, 4.0..SCALE_WIDTH, middle, self.foreground(0.55));
+        self.text(figures, SCALE_WIDTH + 4.0..self.width, middle, self.foreground(0.9));
+        CAPTION_HEIGHT
     }
 
     /// Small plain text between two positions, centred on the height `middle`.

@@ -10,16 +10,15 @@ pub const ORANGE: RGBA = rgb(0xff7800);
 pub const RED: RGBA = rgb(0xe01b24);
 pub const PURPLE: RGBA = rgb(0xa558c4);
 pub const TEAL: RGBA = rgb(0x2190a4);
-pub const PINK: RGBA = rgb(0xd56199);
 pub const BROWN: RGBA = rgb(0xb5835a);
 pub const GREY: RGBA = rgb(0x8b8e96);
 
 /// Close to the curve of sRGB.
 const GAMMA: f32 = 2.2;
 
-/// Tells series apart, on light and dark backgrounds alike.
+/// Tells series apart, on light and dark backgrounds alike. None could be taken for red.
 pub fn series(index: usize) -> RGBA {
-    const SERIES: [RGBA; 8] = [BLUE, GREEN, PURPLE, YELLOW, TEAL, PINK, BROWN, GREY];
+    const SERIES: [RGBA; 6] = [BLUE, GREEN, PURPLE, YELLOW, TEAL, BROWN];
     SERIES[index % SERIES.len()]
 }
 

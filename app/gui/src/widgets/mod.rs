@@ -17,9 +17,6 @@ use gtk::{gdk, gio, glib};
 pub use names::{name_buttons, named, set_name};
 pub use template::Template;
 
-/// The timeline's titles are as wide, so that the two line up.
-pub const SIDEBAR_WIDTH: i32 = 190;
-
 /// A button whose label has a mnemonic.
 pub fn button(label: &str, classes: &[&str]) -> gtk::Button {
     let button = gtk::Button::with_mnemonic(label);

@@ -36,6 +36,7 @@ pub(crate) fn chosen(
     }
     let switches = [
         settings.counters.then(|| source(counters::Counters::find("/".as_ref()), owner)),
+        settings.counters.then(|| source(counters::ResidentSizes::new(&settings.target), owner)),
         (launches && settings.marks).then(|| source(Control::default(), owner)),
         (launches && settings.trace_descriptor).then(|| source(Trace::generic(), owner)),
         settings.journal.then(|| source(journal::Journal::default(), owner)),

@@ -1,4 +1,4 @@
-//! The Counters page: each counter plotted over the selected time.
+//! The Counters page: each counter plotted on the timeline's axis, with its figures for the selected time.
 
 use std::rc::{Rc, Weak};
 
@@ -49,10 +49,7 @@ impl Page for Counters {
 
     fn refresh(self: Rc<Self>, view: View) {
         let chart = self.chart.clone();
-        let find = |asked: &Question| (plots(asked), asked.scope.clone());
-        self.listing.load(view.query().selection.clone(), find, move |(plots, scope)| {
-            chart.show(plots, &scope)
-        });
+        self.listing.load(view.query().selection.clone(), plots, move |plots| chart.show(plots));
     }
 
     fn search_entry(&self) -> Option<gtk::SearchEntry> {

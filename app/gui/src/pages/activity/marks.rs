@@ -160,6 +160,7 @@ impl Page for MarksPage {
     /// The marks are chosen here, so that part of the selection leaves the lists whole.
     fn refresh(self: Rc<Self>, view: View) {
         let selection = Selection { marks: None, ..view.query().selection.clone() };
+        let all_time = Selection { time: None, call: None, ..selection.clone() };
         let tab = self.listing.tab();
         let page = self.clone();
         let find = move |Question { analysis, scope, words }: &Question| {
@@ -169,16 +170,19 @@ impl Page for MarksPage {
             let rows = match tab {
                 0 => Rows::Summary(activity.mark_summaries(&marks)),
                 1 => Rows::Marks(marks),
-                _ => Rows::Chart(name_tracks(analysis, &marks)),
+                _ => {
+                    let marks = activity.marks(&analysis.scope(&all_time), words);
+                    Rows::Chart(name_tracks(analysis, &marks))
+                }
             };
-            (rows, frames, scope.clone())
+            (rows, frames)
         };
-        self.listing.load(selection, find, move |(rows, frames, scope)| {
+        self.listing.load(selection, find, move |(rows, frames)| {
             page.show_frames(&frames);
             match rows {
                 Rows::Summary(rows) => page.summary.set_rows(rows),
                 Rows::Marks(rows) => page.marks.set_rows(rows),
-                Rows::Chart(tracks) => page.chart.show(tracks, &scope),
+                Rows::Chart(tracks) => page.chart.show(tracks),
             }
             page.mark_selected();
         });

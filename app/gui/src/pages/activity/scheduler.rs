@@ -96,16 +96,13 @@ impl Page for Scheduler {
         }
         let tab = self.listing.tab();
         let page = self.clone();
-        let find = move |asked: &Question| {
-            let rows = match tab {
-                TABLE_TAB => Rows::Threads(threads(asked)),
-                _ => Rows::Chart(tracks(asked)),
-            };
-            (rows, asked.scope.clone())
+        let find = move |asked: &Question| match tab {
+            TABLE_TAB => Rows::Threads(threads(asked)),
+            _ => Rows::Chart(tracks(asked)),
         };
-        self.listing.load(view.query().selection.clone(), find, move |(rows, scope)| match rows {
+        self.listing.load(view.query().selection.clone(), find, move |rows| match rows {
             Rows::Threads(rows) => page.threads.set_rows(rows),
-            Rows::Chart(tracks) => page.chart.show(tracks, &scope),
+            Rows::Chart(tracks) => page.chart.show(tracks),
         });
     }
 

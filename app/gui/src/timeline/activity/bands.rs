@@ -9,8 +9,8 @@ use smolder_session::Session;
 use crate::timeline::track::{Action, Painter, Track, TrackPoint};
 use crate::widgets::colors;
 
-const LANE_HEIGHT: i32 = 16;
-const BLOCK_HEIGHT: f32 = 15.0;
+const LANE_HEIGHT: i32 = 15;
+const BLOCK_HEIGHT: f32 = 14.0;
 const MARGIN: i32 = 2;
 /// Items that start within this many pixels are drawn as one.
 const COLUMN_WIDTH: usize = 2;
@@ -42,6 +42,8 @@ pub struct Bands<I> {
     pub lanes: Vec<Lane>,
     /// All lanes share one row, and the later ones lie on top.
     pub overlaid: bool,
+    /// The one colour of all items where the track is only a thin line.
+    pub ribbon: RGBA,
     pub items: I,
 }
 
@@ -53,6 +55,7 @@ impl<I: Items> Bands<I> {
             note: String::new(),
             lanes,
             overlaid: false,
+            ribbon: colors::GREY,
             items,
         }
     }
@@ -67,14 +70,29 @@ impl<I: Items> Bands<I> {
 
     fn item_at(&self, point: TrackPoint) -> Option<(usize, u32)> {
         let row = ((point.y * self.rows() as f32) as usize).min(self.rows() - 1);
+        let is_one_row = self.overlaid || point.height < BLOCK_HEIGHT;
         let lanes =
-            self.lanes.iter().enumerate().rev().filter(|&(index, _)| self.overlaid || index == row);
+            self.lanes.iter().enumerate().rev().filter(|&(index, _)| is_one_row || index == row);
         let find = |reach| {
             lanes
                 .clone()
                 .find_map(|(index, lane)| Some((index, lane.item_near(point.time, reach)?)))
         };
         find(0).or_else(|| find(point.pixel.saturating_mul(REACH)))
+    }
+
+    /// Where there is no room for lanes and labels, as on the folded timeline.
+    fn draw_ribbon(&self, painter: &Painter) {
+        let columns = painter.width as usize / COLUMN_WIDTH;
+        let mut blocks = Vec::from_iter(
+            self.lanes.iter().flat_map(|lane| lane.blocks(painter.range(), columns)),
+        );
+        blocks.sort_by_key(|block| block.flagged);
+        let usual = colors::mix(self.ribbon, colors::background(), 0.25);
+        for block in blocks {
+            let color = if block.flagged { colors::RED } else { usual };
+            painter.span(block.start..block.end, 1.0..painter.height, color);
+        }
     }
 
     fn draw_block(&self, painter: &Painter, lane: usize, block: Block, background: RGBA) {
@@ -122,6 +140,9 @@ impl<I: Items> Track for Bands<I> {
     }
 
     fn draw(&self, painter: &Painter, _: &Session) {
+        if painter.height < BLOCK_HEIGHT {
+            return self.draw_ribbon(painter);
+        }
         let background = colors::background();
         for (index, lane) in self.lanes.iter().enumerate() {
             let mut blocks = lane.blocks(painter.range(), painter.width as usize / COLUMN_WIDTH);
@@ -145,10 +166,6 @@ impl<I: Items> Track for Bands<I> {
     }
 }
 
-/// Tells names apart, and is never the red of what went wrong.
 pub fn color_of(name: StringId) -> RGBA {
-    use colors::{BLUE, BROWN, GREEN, PINK, PURPLE, TEAL, YELLOW};
-
-    let palette = [BLUE, GREEN, PURPLE, YELLOW, TEAL, PINK, BROWN];
-    palette[name.0 as usize % palette.len()]
+    colors::series(name.0 as usize)
 }

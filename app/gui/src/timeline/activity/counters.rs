@@ -1,22 +1,21 @@
 //! Counters as lines.
 
-use gtk::graphene::Rect;
-use gtk::prelude::*;
-use smolder_analysis::activity::{CounterSummary, Envelope, Extent, counter_text, value_at};
+use smolder_analysis::activity::{
+    CounterSummary, Envelope, Extent, counter_text, is_resident_size, value_at,
+};
 use smolder_analysis::{Analysis, Scope};
-use smolder_model::{Counter, CounterId};
+use smolder_model::{Counter, CounterId, ProcessId};
 use smolder_session::Session;
 
 use super::bands::color_of;
-use crate::i18n::gettext_f;
+use crate::i18n::{gettext, gettext_f};
 use crate::text;
-use crate::timeline::track::{Action, Painter, Track, TrackPoint};
+use crate::timeline::track::{Action, Painter, Rank, Ranked, Track, TrackPoint};
+use crate::widgets::colors;
 
 const MAX_TRACKS: usize = 10;
 const SMALL_HEIGHT: i32 = 24;
 const LARGE_HEIGHT: i32 = 68;
-/// The strip at the top of a large plot that holds its figures.
-const CAPTION_HEIGHT: f32 = 26.0;
 
 pub struct Plot {
     analysis: Analysis,
@@ -27,12 +26,21 @@ pub struct Plot {
 }
 
 /// The first counter of each category that changes. The Counters page has them all.
-pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
-    let plots = analysis.activity().counters(scope).into_iter().map(|id| Plot::small(analysis, id));
-    let mut plots: Vec<_> =
-        plots.filter(|plot| plot.envelope.whole().is_some_and(|it| it.min < it.max)).collect();
-    plots.dedup_by_key(|plot| plot.counter().category);
-    plots.into_iter().take(MAX_TRACKS).map(|plot| Box::new(plot) as _).collect()
+pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Ranked> {
+    let mut plots: Vec<Plot> = Vec::new();
+    for id in analysis.activity().counters(scope) {
+        let category = analysis.profile().counters[id].category;
+        if plots.iter().all(|plot| plot.counter().category != category) {
+            let plot = Plot::small(analysis, id);
+            let changes = plot.envelope.whole().is_some_and(|it| it.min < it.max);
+            plots.extend(changes.then_some(plot));
+        }
+    }
+    let ranked = |plot: Plot| {
+        let category = &analysis.profile().strings[plot.counter().category];
+        Rank::Context.of(format!("counter:{category}"), plot)
+    };
+    plots.into_iter().take(MAX_TRACKS).map(ranked).collect()
 }
 
 impl Plot {
@@ -45,16 +53,39 @@ impl Plot {
         let plot = Self::small(analysis, counter);
         let caption = summary.map(|CounterSummary { extent, mean, .. }| {
             let [min, mean, max] = [extent.min, mean, extent.max].map(|value| plot.text(value));
-            gettext_f(
-                "Mean {mean}, from {min} to {max}",
-                &[("min", &min), ("mean", &mean), ("max", &max)],
-            )
+            let template = match plot.process() {
+                None => gettext("Mean {mean}, from {min} to {max}"),
+                // It may have grown after its last reading.
+                Some(id) if analysis.profile().processes[id].end.is_some() => {
+                    gettext("Resident: at least {max} at its peak, mean {mean}")
+                }
+                Some(_) => gettext("Resident: {max} at its peak, mean {mean}"),
+            };
+            template.replace("{min}", &min).replace("{mean}", &mean).replace("{max}", &max)
         });
         Self { caption: Some(caption.unwrap_or_default()), ..plot }
     }
 
     fn counter(&self) -> &Counter {
         &self.analysis.profile().counters[self.counter]
+    }
+
+    fn is_resident_size(&self) -> bool {
+        is_resident_size(self.analysis.profile(), self.counter)
+    }
+
+    /// The one whose resident size this is.
+    fn process(&self) -> Option<ProcessId> {
+        let last = self.analysis.profile().points(self.counter).last()?;
+        let process = self.analysis.activity().process_at(self.counter().pid, last.time);
+        process.filter(|_| self.is_resident_size())
+    }
+
+    fn name(&self) -> &str {
+        match self.process() {
+            Some(process) => self.analysis.process_name(process),
+            None => &self.analysis.profile().strings[self.counter().name],
+        }
     }
 
     fn unit(&self) -> &str {
@@ -75,11 +106,18 @@ impl Plot {
 
 impl Track for Plot {
     fn title(&self) -> String {
-        self.analysis.profile().strings[self.counter().name].into()
+        if self.is_resident_size() && self.caption.is_none() {
+            return gettext("Resident Size");
+        }
+        self.name().into()
     }
 
     /// Names that we did not choose may say little without their category.
     fn note(&self) -> String {
+        if self.is_resident_size() {
+            let pid = self.counter().pid;
+            return if self.caption.is_some() { pid.to_string() } else { self.name().into() };
+        }
         let category = &self.analysis.profile().strings[self.counter().category];
         let is_implied = self.counter().pid == 0 && self.title().contains(' ');
         if is_implied { String::new() } else { category.into() }
@@ -91,56 +129,20 @@ impl Track for Plot {
 
     fn draw(&self, painter: &Painter, _: &Session) {
         let scale = self.scale();
-        let top = if self.caption.is_some() { CAPTION_HEIGHT } else { 2.0 };
-        let top = f64::from(top);
-        let bottom = f64::from(painter.height) - 1.0;
-        let y = |value: f64| {
-            let level = (value - scale.min) / (scale.max - scale.min);
-            bottom - if level.is_finite() { level * (bottom - top) } else { 0.0 }
+        let top = match &self.caption {
+            Some(caption) => painter.caption(caption, &self.text(scale.max)),
+            None => 2.0,
         };
-        let columns = self.envelope.columns(
-            self.analysis.profile().points(self.counter),
-            painter.range(),
-            painter.width as usize,
-        );
-        let columns: Vec<_> = (0..)
-            .zip(columns)
-            .filter_map(|(x, extent)| Some((f64::from(x) + 0.5, extent?)))
-            .collect();
-        if let (Some(first), Some(last)) = (columns.first(), columns.last()) {
-            let color = color_of(self.counter().category);
-            let cairo =
-                painter.snapshot.append_cairo(&Rect::new(0.0, 0.0, painter.width, painter.height));
-            let trace = || columns.iter().for_each(|(x, extent)| cairo.line_to(*x, y(extent.max)));
-            cairo.move_to(first.0, y(0.0));
-            trace();
-            cairo.line_to(last.0, y(0.0));
-            cairo.set_source_color(&color.with_alpha(0.22));
-            let _ = cairo.fill();
-            // The line follows the peaks, and a bar shows where a pixel also holds a dip.
-            trace();
-            for (x, extent) in
-                columns.iter().filter(|(_, it)| y(it.min) - y(it.max) > 2.0 || first.0 == last.0)
-            {
-                cairo.move_to(*x, y(extent.max) - 0.5);
-                cairo.line_to(*x, y(extent.min) + 0.5);
-            }
-            cairo.set_source_color(&color);
-            cairo.set_line_width(1.25);
-            cairo.set_line_join(gtk::cairo::LineJoin::Bevel);
-            let _ = cairo.stroke();
-        }
-        if let Some(caption) = &self.caption {
-            let middle = CAPTION_HEIGHT / 2.0;
-            let faint = painter.foreground(0.6);
-            painter.span(
-                painter.range(),
-                CAPTION_HEIGHT - 1.0..CAPTION_HEIGHT,
-                painter.foreground(0.05),
-            );
-            painter.text(&self.text(scale.max), 4.0..90.0, middle, faint);
-            painter.text(caption, 100.0..painter.width, middle, painter.foreground(0.9));
-        }
+        let level = |value: f64| {
+            let level = (value - scale.min) / (scale.max - scale.min);
+            if level.is_finite() { level } else { 0.0 }
+        };
+        let points = self.analysis.profile().points(self.counter);
+        let columns = self.envelope.columns(points, painter.range(), painter.width as usize);
+        let levels = columns.into_iter().map(|extent| extent.map(|it| [it.min, it.max].map(level)));
+        let color =
+            if self.is_resident_size() { colors::TEAL } else { color_of(self.counter().category) };
+        painter.area(levels, top, level(0.0), color);
     }
 
     fn tooltip(&self, point: TrackPoint) -> Option<String> {
@@ -153,8 +155,13 @@ impl Track for Plot {
     }
 
     fn action(&self) -> Option<Action> {
-        self.caption
-            .is_none()
-            .then(|| Box::new(|session: &Session| session.show_page("counters")) as _)
+        if self.caption.is_some() {
+            let process = self.process()?;
+            return Some(Box::new(move |session| {
+                session.change(|query| query.selection.processes = Some(vec![process]));
+            }));
+        }
+        let page = if self.is_resident_size() { "memory" } else { "counters" };
+        Some(Box::new(move |session| session.show_page(page)))
     }
 }

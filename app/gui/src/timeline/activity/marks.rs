@@ -1,4 +1,5 @@
-//! Tracks of marks: one for each group on the timeline, and one for each name in the chart.
+//! Tracks of marks: those of the frames and of each group on the timeline, and one for each name
+//! in the chart.
 
 use gtk::gdk::RGBA;
 use smolder_analysis::{Analysis, Marks, Scope};
@@ -6,27 +7,46 @@ use smolder_model::StringId;
 use smolder_session::Session;
 
 use super::bands::{Bands, Items, color_of};
-use crate::i18n::{gettext, gettext_f};
+use crate::i18n::{gettext, gettext_f, ngettext_f};
 use crate::text;
-use crate::timeline::track::{Action, Track};
+use crate::timeline::track::{Action, Rank, Ranked, Track};
+use crate::widgets::colors;
 
 const MAX_GROUPS: usize = 8;
-const MAX_NAMES: usize = 200;
+/// Further groups come after the threads.
+const LEADING_GROUPS: usize = 2;
 /// Marks that are nested deeper share the last lane.
 const GROUP_LANES: usize = 3;
 
 /// All have this name, or else share only a group.
 struct MarkItems(Option<StringId>);
 
-pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
+pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Ranked> {
     let activity = analysis.activity();
-    let strings = &analysis.profile().strings;
-    let groups = activity.mark_lanes(&activity.marks(scope, ""), |mark| mark.group, GROUP_LANES);
-    let track = |(group, lanes): (StringId, _)| {
+    let profile = analysis.profile();
+    let is_frame = |&index: &u32| activity.is_frame(profile.tables.marks[index as usize].name);
+    let (frames, marks): (Vec<_>, Vec<_>) =
+        activity.marks(scope, "").into_iter().partition(is_frame);
+    let mut tracks = Vec::from_iter(frame_track(analysis, &frames));
+    let groups = activity.mark_lanes(&marks, |mark| mark.group, GROUP_LANES);
+    for (index, (group, lanes)) in groups.into_iter().take(MAX_GROUPS).enumerate() {
+        let group = &profile.strings[group];
+        let rank = if index < LEADING_GROUPS { Rank::Marks } else { Rank::Context };
         let bands = Bands::new(analysis, gettext("Marks"), lanes, MarkItems(None));
-        Bands { note: strings[group].into(), ..bands }.boxed()
+        tracks.push(rank.of(format!("marks:{group}"), Bands { note: group.into(), ..bands }));
+    }
+    tracks
+}
+
+fn frame_track(analysis: &Analysis, frames: &[u32]) -> Option<Ranked> {
+    let activity = analysis.activity();
+    let (_, lanes) = activity.mark_lanes(frames, |_| StringId::EMPTY, 1).pop()?;
+    let note = match activity.frames(frames).late.len() {
+        0 => String::new(),
+        late => ngettext_f("{count} late", "{count} late", late as u64, &[]),
     };
-    groups.into_iter().take(MAX_GROUPS).map(track).collect()
+    let bands = Bands::new(analysis, gettext("Frames"), lanes, MarkItems(None));
+    Some(Rank::Frames.of("frames", Bands { note, ribbon: colors::GREEN, ..bands }))
 }
 
 pub fn name_tracks(analysis: &Analysis, marks: &[u32]) -> Vec<Box<dyn Track>> {
@@ -35,7 +55,7 @@ pub fn name_tracks(analysis: &Analysis, marks: &[u32]) -> Vec<Box<dyn Track>> {
     let track = |(name, lanes): (StringId, _)| {
         Bands::new(analysis, strings[name].into(), lanes, MarkItems(Some(name))).boxed()
     };
-    names.into_iter().take(MAX_NAMES).map(track).collect()
+    names.into_iter().map(track).collect()
 }
 
 impl Items for MarkItems {
@@ -43,7 +63,8 @@ impl Items for MarkItems {
         let strings = &analysis.profile().strings;
         let mark = analysis.profile().tables.marks[item as usize];
         let label = if self.0.is_some() { mark.message } else { mark.name };
-        (&strings[label], color_of(mark.name))
+        let is_frame = analysis.activity().is_frame(mark.name);
+        (&strings[label], if is_frame { colors::GREEN } else { color_of(mark.name) })
     }
 
     fn describe(&self, analysis: &Analysis, _: usize, item: u32) -> String {

@@ -1,30 +1,39 @@
 //! The tracks of D-Bus messages and of logs.
 
 use gtk::gdk::RGBA;
-use smolder_analysis::{Analysis, Scope};
+use smolder_analysis::{Analysis, Scope, Selection};
 use smolder_model::Severity;
 use smolder_session::Session;
 
 use super::bands::{Bands, Items};
 use crate::i18n::{gettext, gettext_f};
 use crate::text;
-use crate::timeline::track::{Action, Track};
+use crate::timeline::track::{Action, Rank, Ranked};
 use crate::widgets::colors;
 
-pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
-    let profile = analysis.profile();
+pub fn bus_track(analysis: &Analysis, scope: &Scope) -> Option<Ranked> {
+    let lanes = analysis.activity().bus_lanes(scope);
+    if lanes.is_empty() {
+        return None;
+    }
+    let bands = Bands::new(analysis, gettext("D-Bus"), lanes, Messages);
+    Some(Rank::Calls.of("dbus", Bands { ribbon: colors::PURPLE, ..bands }))
+}
+
+pub fn log_track(analysis: &Analysis, scope: &Scope) -> Option<Ranked> {
+    if analysis.profile().tables.logs.is_empty() {
+        return None;
+    }
     let activity = analysis.activity();
-    let mut tracks = Vec::new();
-    if !profile.tables.bus_messages.is_empty() {
-        tracks.push(
-            Bands::new(analysis, gettext("D-Bus"), activity.bus_lanes(scope), Messages).boxed(),
-        );
-    }
-    if !profile.tables.logs.is_empty() {
-        let bands = Bands::new(analysis, gettext("Logs"), activity.log_lanes(scope), Logs);
-        tracks.push(Bands { overlaid: true, ..bands }.boxed());
-    }
-    tracks
+    let has_errors = analysis
+        .profile()
+        .tables
+        .logs
+        .iter()
+        .any(|log| log.severity > Severity::Warning && scope.has_pid(log.pid));
+    let rank = if has_errors { Rank::Errors } else { Rank::Context };
+    let bands = Bands::new(analysis, gettext("Logs"), activity.log_lanes(scope), Logs);
+    Some(rank.of("logs", Bands { overlaid: true, ..bands }))
 }
 
 struct Messages;
@@ -58,10 +67,12 @@ impl Items for Messages {
         lines.join("\n")
     }
 
+    /// A second click on a call undoes the first.
     fn select(&self, session: &Session, item: u32) {
-        if let Some(call) = session.analysis().activity().served_call(item) {
-            session.change(|query| query.selection = call.selection());
-        }
+        let Some(call) = session.analysis().activity().served_call(item) else { return };
+        let is_again = session.query().selection.call.as_ref() == Some(&call);
+        let selection = if is_again { Selection::default() } else { call.selection() };
+        session.change(|query| query.selection = selection);
     }
 
     fn action(&self) -> Option<Action> {

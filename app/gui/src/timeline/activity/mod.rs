@@ -1,17 +1,24 @@
-//! The tracks of marks, D-Bus traffic, logs, counters and the scheduler.
+//! The tracks of frames, marks, D-Bus traffic, logs, counters and the scheduler.
 
-mod bands;
+pub mod bands;
 pub mod counters;
 pub mod marks;
 mod messages;
 pub mod runs;
+mod states;
 
 use smolder_analysis::{Analysis, Scope};
 
-use crate::timeline::track::Track;
+use crate::timeline::track::{Extent, Ranked};
 
-/// From top to bottom. They cover all time, and the processes and threads of `scope`.
-pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
-    let sources = [marks::tracks, messages::tracks, runs::tracks, counters::tracks];
-    sources.into_iter().flat_map(|source| source(analysis, scope)).collect()
+/// They cover all time, and the processes and threads of `scope`.
+pub fn tracks(analysis: &Analysis, scope: &Scope, extent: Extent) -> Vec<Ranked> {
+    let mut tracks = marks::tracks(analysis, scope);
+    tracks.extend(messages::bus_track(analysis, scope));
+    if extent == Extent::All {
+        tracks.extend(messages::log_track(analysis, scope));
+        tracks.extend(runs::tracks(analysis, scope));
+        tracks.extend(counters::tracks(analysis, scope));
+    }
+    tracks
 }

@@ -1,33 +1,39 @@
 //! The scheduler's tracks: what ran on each CPU, and when each thread ran or waited to.
 
 use gtk::gdk::RGBA;
-use smolder_analysis::{Analysis, Scope};
-use smolder_model::ThreadId;
+use smolder_analysis::{Analysis, Scope, TimeSplit};
+use smolder_model::{Nanos, ThreadId};
 use smolder_session::Session;
 
 use super::bands::{Bands, Items, color_of};
+use super::states::States;
 use crate::i18n::{gettext, gettext_f};
 use crate::text;
-use crate::timeline::track::{Action, Track};
+use crate::timeline::track::{Action, Rank, Ranked, TASK_KEY, Track};
 use crate::widgets::colors;
 
-/// The timeline has tracks for this many CPUs and selected threads. The Scheduler page has more.
+/// The timeline has tracks for this many CPUs and threads. The Scheduler page has more.
 const MAX_CPUS: usize = 16;
 const MAX_THREADS: usize = 12;
+/// A thread gets no track if another was this many times as busy.
+const NOTABLE_RATIO: Nanos = 200;
 /// The lane of a thread's track that holds its waits in the run queue.
 const QUEUED: usize = 0;
 
 /// All are runs of this thread, or else of one CPU.
 struct Runs(Option<ThreadId>);
 
-pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Box<dyn Track>> {
-    let mut threads = Vec::new();
-    if !scope.is_all_threads() {
-        threads = analysis.activity().thread_schedules(scope);
-        threads.sort_by_key(|row| std::cmp::Reverse(row.running));
+pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Ranked> {
+    let threads = notable_threads(analysis, scope);
+    let mut tracks = Vec::new();
+    for (&thread, track) in threads.iter().zip(thread_tracks(analysis, &threads)) {
+        let key = format!("{TASK_KEY}states:{}", analysis.profile().threads[thread].tid);
+        tracks.push(Ranked { rank: Rank::ThreadStates, key, track });
     }
-    let threads: Vec<_> = threads.iter().take(MAX_THREADS).map(|row| row.thread).collect();
-    tracks_with(analysis, scope, MAX_CPUS, &threads)
+    for (cpu, track) in cpu_tracks(analysis, scope).take(MAX_CPUS) {
+        tracks.push(Ranked { rank: Rank::Context, key: format!("cpu:{cpu}"), track });
+    }
+    tracks
 }
 
 /// One for each of the first `cpus` CPUs, then one for each of `threads`.
@@ -37,18 +43,52 @@ pub fn tracks_with(
     cpus: usize,
     threads: &[ThreadId],
 ) -> Vec<Box<dyn Track>> {
-    let (profile, activity) = (analysis.profile(), analysis.activity());
-    let cpus = activity.cpu_lanes(scope).into_iter().take(cpus).map(|(cpu, lane)| {
+    let cpus = cpu_tracks(analysis, scope).take(cpus).map(|(_, track)| track);
+    cpus.chain(thread_tracks(analysis, threads)).collect()
+}
+
+/// Of one process, those that were the least idle. Of several, those that ran the most, since on
+/// a whole system many threads are blocked from start to end.
+fn notable_threads(analysis: &Analysis, scope: &Scope) -> Vec<ThreadId> {
+    let mut times: Vec<_> = if analysis.has_thread_states() {
+        let splits = analysis.time_splits(scope);
+        let pid = |index: usize| analysis.profile().process_of(splits[index].0).pid;
+        let is_one_process = (0..splits.len()).all(|index| pid(index) == pid(0));
+        let time = |split: &TimeSplit| if is_one_process { split.active() } else { split.running };
+        splits.iter().map(|(thread, split)| (*thread, time(split))).collect()
+    } else if scope.is_all_threads() {
+        Vec::new()
+    } else {
+        let schedules = analysis.activity().thread_schedules(scope);
+        schedules.iter().map(|row| (row.thread, row.running)).collect()
+    };
+    times.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+    let least = times.first().map_or(0, |&(_, time)| time / NOTABLE_RATIO);
+    let notable = times.into_iter().take_while(|&(_, time)| time >= least);
+    notable.take(MAX_THREADS).map(|(thread, _)| thread).collect()
+}
+
+fn cpu_tracks(analysis: &Analysis, scope: &Scope) -> impl Iterator<Item = (u16, Box<dyn Track>)> {
+    analysis.activity().cpu_lanes(scope).into_iter().map(|(cpu, lane)| {
         let title = gettext_f("CPU {number}", &[("number", &cpu)]);
-        Bands::new(analysis, title, vec![lane], Runs(None)).boxed()
-    });
-    let threads = threads.iter().zip(activity.thread_lanes(threads)).map(|(&id, lanes)| {
+        (cpu, Bands::new(analysis, title, vec![lane], Runs(None)).boxed())
+    })
+}
+
+/// Without recorded waits, a thread's track has only its runs and its time in the run queue.
+fn thread_tracks(analysis: &Analysis, threads: &[ThreadId]) -> Vec<Box<dyn Track>> {
+    if analysis.has_thread_states() {
+        return threads.iter().map(|&id| Box::new(States::new(analysis, id)) as _).collect();
+    }
+    let profile = analysis.profile();
+    let lanes = analysis.activity().thread_lanes(threads);
+    let tracks = threads.iter().zip(lanes).map(|(&id, lanes)| {
         let thread = profile.threads[id];
         let bands =
             Bands::new(analysis, profile.strings[thread.name].into(), lanes.into(), Runs(Some(id)));
         Bands { note: thread.tid.to_string(), overlaid: true, ..bands }.boxed()
     });
-    cpus.chain(threads).collect()
+    tracks.collect()
 }
 
 impl Runs {

@@ -4,6 +4,7 @@ mod battery;
 mod cpu;
 mod memory;
 mod probe;
+mod resident;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -16,6 +17,7 @@ use rustix::time::{ClockId, clock_gettime};
 use smolder_model::{Builder, Counter, CounterId, CounterPoint, Nanos};
 
 pub(super) use probe::Quantity;
+pub(super) use resident::ResidentSizes;
 
 use super::feed::{Feed, Sink};
 use crate::owner::{BatchHandler, BatchSender};

@@ -49,13 +49,17 @@ impl LiveFile {
     }
 
     pub fn text(&mut self) -> Option<&str> {
+        str::from_utf8(self.bytes()?).ok()
+    }
+
+    pub fn bytes(&mut self) -> Option<&[u8]> {
         let mut filled = 0;
         loop {
             if filled == self.buffer.len() {
                 self.buffer.resize(filled * 2, 0);
             }
             match self.file.read_at(&mut self.buffer[filled..], filled as u64).ok()? {
-                0 => return str::from_utf8(&self.buffer[..filled]).ok(),
+                0 => return Some(&self.buffer[..filled]),
                 count => filled += count,
             }
         }
