@@ -1,5 +1,6 @@
 //! The handle on a profile, and its caches.
 
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use smolder_model::*;
@@ -27,6 +28,8 @@ struct Shared {
     watched: OnceLock<Watched>,
     heap_fates: OnceLock<Fates>,
     critical_paths: Cache<Subject, CriticalPath>,
+    /// By their budget.
+    frame_times: Cache<Nanos, FrameTimes>,
     series: Cache<SeriesKey, Series>,
     paths: Cache<(SeriesKey, Shape), Paths>,
 }
@@ -57,6 +60,7 @@ impl Analysis {
             watched: OnceLock::new(),
             heap_fates: OnceLock::new(),
             critical_paths: Cache::new(),
+            frame_times: Cache::new(),
             series: Cache::new(),
             paths: Cache::new(),
         }))
@@ -158,6 +162,14 @@ impl Analysis {
         self.0.critical_paths.get(&subject, || CriticalPath::new(self, &subject))
     }
 
+    /// Against the present [`Activity::frame_budget`].
+    pub fn frame_times(&self) -> Arc<FrameTimes> {
+        let budget = self.activity().frame_budget();
+        let find = || Ok::<_, Infallible>(FrameTimes::new(self, budget));
+        let Ok(times) = self.0.frame_times.get(&budget, find);
+        times
+    }
+
     /// The size of the heap over the whole recording, for the selected threads.
     pub fn heap_track(&self, selection: &Selection) -> HeapTrack {
         HeapTrack::new(self.profile(), self.heap_fates(), &self.scope(selection))
@@ -191,7 +203,7 @@ impl<K: Clone + PartialEq, V> Cache<K, V> {
     }
 
     /// Holds the lock while building, so that two threads never build the same value.
-    fn get(&self, key: &K, build: impl FnOnce() -> Result<V, Error>) -> Result<Arc<V>, Error> {
+    fn get<E>(&self, key: &K, build: impl FnOnce() -> Result<V, E>) -> Result<Arc<V>, E> {
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let value = match entries.iter().position(|entry| entry.0 == *key) {
             Some(index) => entries.remove(index).1,

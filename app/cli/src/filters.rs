@@ -24,7 +24,7 @@ pub struct Filters {
     /// Keep the time that the marks of this name span
     #[arg(long, value_name = "NAME")]
     during_mark: Option<String>,
-    /// Keep the time that one mark spans, by its id in the marks view
+    /// Keep the time that one mark spans, by its id in the marks or frames view
     #[arg(long, value_name = "ID", conflicts_with = "during_mark")]
     mark: Option<usize>,
     /// Keep the process that served one D-Bus call while it did, or follow its critical path, by its id in the dbus view
@@ -173,12 +173,13 @@ impl Filters {
                 selection.time = Some(Vec::new());
             }
         }
-        if let Some(id) = self.mark {
-            ensure!(
-                id < profile.tables.marks.len(),
-                "no mark has the id {id}; `--view marks` lists them"
-            );
-            selection.marks = Some(Marks::One(id));
+        match self.mark {
+            Some(id) if id < profile.tables.marks.len() => selection.marks = Some(Marks::One(id)),
+            Some(id) => match analysis.frame_times().by_id(id) {
+                Some(stall) => stall.select(&mut selection),
+                None => bail!("no mark has the id {id}; `--view marks` lists them"),
+            },
+            None => {}
         }
         if let Some(id) = self.call {
             let call = served(analysis, id)?;

@@ -11,5 +11,6 @@ mod frame;
 mod memory;
 mod names;
 mod recording;
+mod stalls;
 mod timeline;
 mod waiting;

@@ -3,6 +3,7 @@
 mod bus;
 mod counters;
 mod descriptors;
+mod frames;
 mod journal;
 mod marks;
 mod scripts;

@@ -15,6 +15,10 @@ pub const DEFAULT_FRAME_BUDGET: Nanos = 16_666_667;
 const FRAME_NAMES: [&str; 4] =
     ["frameclock cycle", "Frame Clock (dispatch)", "Clutter::FrameClock::dispatch()", "frame"];
 
+pub(crate) fn is_frame_name(name: &str) -> bool {
+    FRAME_NAMES.iter().any(|frame| frame.eq_ignore_ascii_case(name))
+}
+
 /// The marks of one name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MarkSummary {
@@ -107,7 +111,7 @@ impl Activity {
     }
 
     pub fn is_frame(&self, name: StringId) -> bool {
-        FRAME_NAMES.iter().any(|frame| frame.eq_ignore_ascii_case(&self.profile.strings[name]))
+        is_frame_name(&self.profile.strings[name])
     }
 }
 

@@ -29,6 +29,7 @@ pub use bus::{Delivery, MethodSummary, ServedCall};
 pub use counters::{CounterSummary, counter_text, is_resident_size};
 pub use durations::Durations;
 pub use envelope::{Envelope, Extent, value_at};
+pub(crate) use marks::is_frame_name;
 pub use marks::{DEFAULT_FRAME_BUDGET, Frames, MarkSummary};
 pub use pairing::Peer;
 pub use process_tree::ProcessNode;

@@ -4,7 +4,7 @@ use smolder_model::Nanos;
 
 use super::{Finding, FindingKind, Page};
 use crate::activity::{DEFAULT_FRAME_BUDGET, MethodSummary, WakeupSummary};
-use crate::{Marks, N_, Query, Selection, Sentence, Share, View, Weight, is_overhead, text};
+use crate::{N_, Query, Selection, Sentence, View, Weight, is_overhead, text};
 
 /// A caller that waits this long for a reply misses a frame.
 const SLOW_CALL: Nanos = DEFAULT_FRAME_BUDGET;
@@ -17,7 +17,7 @@ const OWN_INTERFACES: &str = "org.smolder.";
 pub(super) fn findings(view: &View) -> Vec<Finding> {
     let activity = view.analysis().activity();
     let scope = view.scope();
-    let mut findings = Vec::from_iter(late_frames(view));
+    let mut findings = super::frames::findings(view);
 
     let mut methods = activity.method_summaries(&activity.messages(scope, ""));
     methods.retain(|method| method.latencies.max > SLOW_CALL);
@@ -37,27 +37,6 @@ pub(super) fn findings(view: &View) -> Vec<Finding> {
         }
     }
     findings
-}
-
-fn late_frames(view: &View) -> Option<Finding> {
-    let activity = view.analysis().activity();
-    let frames = activity.frames(&activity.marks(view.scope(), ""));
-    let index = *frames.late.first()? as usize;
-    let worst = &view.profile().tables.marks[index];
-    let statement = N_("{late} of {count} frames, or {share}, took longer than {budget}.");
-    let statement = Sentence::new(statement)
-        .with("late", text::count(frames.late.len() as f64))
-        .with("count", text::count(frames.count as f64))
-        .with("budget", text::duration(activity.frame_budget()));
-    let detail = Sentence::new(N_("The slowest took {duration}, {time} into the recording."))
-        .with("duration", text::duration(worst.duration))
-        .with("time", text::duration(worst.time.saturating_sub(view.profile().start).max(0)));
-
-    let share = Share::new(frames.late.len() as f64 / frames.count as f64, frames.count as f64);
-    let processes = activity.mark_process(worst).map(|process| vec![process]);
-    let selection = Selection { marks: Some(Marks::One(index)), processes, ..Selection::default() };
-    let finding = Finding::of_share(FindingKind::LateFrames, statement, share).and(detail);
-    Some(see_samples(finding, view, Some(selection), Page::Marks))
 }
 
 fn slow_method(view: &View, method: &MethodSummary) -> Finding {

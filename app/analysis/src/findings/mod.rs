@@ -2,6 +2,7 @@
 
 mod activity;
 mod cost;
+mod frames;
 mod heap;
 mod idle;
 mod script;
@@ -23,6 +24,7 @@ pub enum FindingKind {
     HotFunction,
     DominantLibrary,
     Allocations,
+    Stalls,
     LateFrames,
     SlowMethod,
     TopWaker,
@@ -46,6 +48,7 @@ impl FindingKind {
             Self::HotFunction => "hot_function",
             Self::DominantLibrary => "dominant_library",
             Self::Allocations => "allocations",
+            Self::Stalls => "stalls",
             Self::LateFrames => "late_frames",
             Self::SlowMethod => "slow_method",
             Self::TopWaker => "top_waker",
@@ -76,7 +79,7 @@ pub enum Page {
     Callgraph,
     BottomUp,
     Samples,
-    Marks,
+    Frames,
     Bus,
     Wakeups,
     Locks,

@@ -4,6 +4,7 @@ mod charting;
 mod comparing;
 mod critical;
 mod findings;
+mod frames;
 mod made;
 mod properties;
 mod simplifying;

@@ -94,6 +94,8 @@ enum Kind {
     Marks,
     /// Count and duration of marks by name, and late frames
     MarkSummary,
+    /// Late frames and stalls of the main loop, and what they did that other frames did not
+    Frames,
     /// Each D-Bus message, then their summary
     Dbus,
     /// Count and latency of D-Bus calls by method
@@ -119,7 +121,7 @@ impl Kind {
             Summary | Callgraph => Topic::Tree,
             Functions | Callers | Lines | Instructions | Libraries | Categories | Processes
             | Threads | Cgroups | Samples => Topic::Costs,
-            Marks | MarkSummary | Dbus | DbusSummary | Logs => Topic::ProcessEvents,
+            Marks | MarkSummary | Frames | Dbus | DbusSummary | Logs => Topic::ProcessEvents,
             Counters => Topic::Counters,
             Locks | Scheduler | Wakeups | CriticalPath => Topic::Scheduler,
         }
@@ -207,6 +209,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Kind::Samples => samples::write,
         Kind::Marks => activity::marks::write,
         Kind::MarkSummary => activity::marks::write_summary,
+        Kind::Frames => activity::frames::write,
         Kind::Dbus => activity::bus::write,
         Kind::DbusSummary => activity::bus::write_summary,
         Kind::Counters => activity::counters::write,

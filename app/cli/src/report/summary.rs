@@ -100,7 +100,7 @@ fn link(report: &Report, finding: &Finding) -> Option<Vec<String>> {
         Page::Callgraph => &["callgraph"],
         Page::BottomUp => &["callgraph", "--bottom-up"],
         Page::Samples => &["samples"],
-        Page::Marks => &["marks"],
+        Page::Frames => &["frames"],
         Page::Bus => &["dbus"],
         Page::Locks => &["locks"],
         Page::Wakeups => &["wakeups"],

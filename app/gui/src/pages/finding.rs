@@ -17,7 +17,7 @@ pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
         analysis::Page::BottomUp => ("callgraph", Some(Direction::BottomUp)),
         analysis::Page::CriticalPath => ("callgraph", Some(Direction::TopDown)),
         analysis::Page::Samples => ("samples", None),
-        analysis::Page::Marks => ("marks", None),
+        analysis::Page::Frames => ("frames", None),
         analysis::Page::Bus => ("dbus", None),
         analysis::Page::Wakeups => ("wakeups", None),
         analysis::Page::Locks => ("locks", None),

@@ -9,6 +9,7 @@ pub mod finding;
 mod flamechart;
 mod flamegraph;
 pub mod flames;
+mod frames;
 mod legend;
 mod memory;
 mod overview;
@@ -45,6 +46,7 @@ pub const SIDEBAR: &[Group] = &[
     Group { title: Some(N_("Time")), rows: &[
         &[flamechart::KIND],
         &[activity::scheduler::KIND, activity::blocked::KIND, activity::locks::KIND, activity::wakeups::KIND],
+        &[frames::KIND],
         &[activity::bus::KIND],
         &[activity::marks::KIND, activity::logs::KIND],
     ] },

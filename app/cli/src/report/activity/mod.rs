@@ -3,6 +3,7 @@
 pub(super) mod bus;
 pub(super) mod counters;
 pub(super) mod critical_path;
+pub(super) mod frames;
 pub(super) mod locks;
 pub(super) mod logs;
 pub(super) mod marks;

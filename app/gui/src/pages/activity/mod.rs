@@ -2,7 +2,7 @@
 
 pub mod blocked;
 pub mod bus;
-mod columns;
+pub mod columns;
 pub mod counters;
 pub mod details;
 mod facts;

@@ -92,6 +92,7 @@ fn topic(kind: FindingKind) -> (&'static str, &'static str) {
         FindingKind::HotFunction => ("source", N_("Hottest Function")),
         FindingKind::DominantLibrary => ("binaries", N_("Busiest Library")),
         FindingKind::Allocations => ("memory", N_("Allocations")),
+        FindingKind::Stalls => ("frames", N_("Stalls")),
         FindingKind::LateFrames => ("frames", N_("Late Frames")),
         FindingKind::SlowMethod => ("dbus", N_("Slow D-Bus Call")),
         FindingKind::TopWaker => ("scheduler", N_("Frequent Wakeups")),
