@@ -38,9 +38,9 @@ fn keys_step_through_late_frames_and_stalls() {
     app.see("What This Frame Did That Normal Ones Did Not");
     app.see_row(&["sift", "1", "40.0 ms"]);
     app.press("0.576000");
-    app.desktop.keys(&["n"]);
+    app.keys(&["n"]);
     app.see("What Ran During This Stall");
     app.see("160 samples");
-    app.desktop.keys(&["p"]);
+    app.keys(&["p"]);
     app.see("64 samples");
 }

@@ -23,7 +23,7 @@ pub(super) fn find(
     let process = analysis.activity().process_at(pid, first.span.end);
     let process = process.map(|id| &profile.processes[id]);
     // Sysprof does not say when a process began.
-    let was_running = profile.sampler != Some(Sampler::Sysprof)
+    let was_running = profile.sampler != Sampler::Sysprof
         && process.is_some_and(|it| it.start.is_none_or(|start| start < profile.start));
     let kept_running = process.is_some_and(|it| it.end.is_none());
     let start = if was_running { profile.start } else { first.span.end };
