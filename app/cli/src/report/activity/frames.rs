@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::Write;
 
 use serde_json::json;
-use smolder_analysis::{FrameKind, FrameTime, FrameTimes, short_name, text};
+use smolder_analysis::{FrameKind, FrameTime, FrameTimes, text};
 use smolder_model::{FunctionId, LossKind};
 
 use super::{Report, count_cell, milliseconds};
@@ -116,5 +116,5 @@ fn write_extra_work(
 }
 
 fn function_cell(report: &Report, function: FunctionId) -> String {
-    short_name(report.profile().function_name(function)).into()
+    text::short_name(report.profile().function_name(function)).into()
 }
