@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use gtk::gio;
 use gtk::prelude::*;
-use smolder_analysis::{Analysis, ExtraWork, FrameKind, FrameTime, Scope, Selection, Topic, View};
+use smolder_analysis::{Analysis, ExtraWork, FrameKind, FrameTime, Selection, Topic, View};
 use smolder_model::{NANOS_PER_SECOND, Nanos};
 use smolder_session::Session;
 use smolder_session::jobs::Latest;
@@ -53,7 +53,6 @@ struct FramesPage {
 }
 
 struct Answer {
-    scope: Scope,
     frames: usize,
     slow: Vec<SlowRow>,
     selected: Option<FrameTime>,
@@ -139,7 +138,7 @@ impl FramesPage {
             None => gettext("What Slow Frames Did That Normal Ones Did Not"),
         });
         self.extra.set_rows(answer.extra);
-        self.chart.show(answer.tracks, &answer.scope);
+        self.chart.show(answer.tracks);
         // Rows that stay keep their place on the screen.
         if *self.slow_rows.borrow() != answer.slow {
             self.slow_rows.replace(answer.slow.clone());
@@ -192,7 +191,6 @@ fn answer(view: &View) -> Answer {
         slow: slow.iter().map(with_cause).collect(),
         tracks: tracks(analysis, drawn, times.budget),
         sees_stuck_loops: times.sees_stuck_loops(),
-        scope: view.scope().clone(),
         selected,
     }
 }
