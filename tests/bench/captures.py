@@ -47,8 +47,8 @@ def compiler_stacks(bench: Bench) -> tuple[list[str], list[Stack]]:
     return names, [paths[stack] for stack in thread["samples"]["stack"] if stack is not None]
 
 
-def random_walk(real: Sequence[Stack]) -> Iterator[bytes]:
-    """Samples with the real calls, and the real spread of depths around `MEAN_DEPTH`.
+def random_walk(real: Sequence[Stack], mean_depth: float) -> Iterator[bytes]:
+    """Samples with the real calls, and the real spread of depths around `mean_depth`.
 
     Each step leaves the last stack in its inner half.
     """
@@ -59,7 +59,7 @@ def random_walk(real: Sequence[Stack]) -> Iterator[bytes]:
             calls[caller].add(callee)
     anything = sorted(calls)
     callees = {caller: sorted(called) for caller, called in calls.items()}
-    scale = MEAN_DEPTH * len(real) / sum(map(len, real))
+    scale = mean_depth * len(real) / sum(map(len, real))
     path = list(real[0])
     sites = [call_site(*call) for call in itertools.pairwise(path)]
     for number, depth in enumerate(itertools.cycle([round(len(it) * scale) for it in real])):
@@ -85,6 +85,15 @@ def mostly_new(bodies: Iterator[bytes]) -> Iterator[bytes]:
             yield body
             if len(seen) % 2 == 0:
                 yield chance.choice(earlier)
+
+
+def distinct(real: Sequence[Stack]) -> Iterator[bytes]:
+    """Leaving out repeats changes the mean depth, so trials find the one to aim at."""
+    aim = float(MEAN_DEPTH)
+    for _ in range(2):
+        trial = list(itertools.islice(mostly_new(random_walk(real, aim)), 200_000))
+        aim *= MEAN_DEPTH * len(trial) / sum(len(body) // 8 - 2 for body in trial)
+    return mostly_new(random_walk(real, aim))
 
 
 def repeated(real: Sequence[Stack]) -> Iterator[bytes]:
@@ -162,7 +171,7 @@ def build(bench: Bench, path: Path, kind: str, millions: int) -> None:
         run([bench.smolder, "export", long_recording(bench), "--format=syscap", "-o", path])
         return
     names, real = compiler_stacks(bench)
-    bodies = repeated(real) if kind == "repeated" else mostly_new(random_walk(real))
+    bodies = repeated(real) if kind == "repeated" else distinct(real)
     write(path, names, bodies, millions * 10**6)
 
 

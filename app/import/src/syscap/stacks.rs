@@ -45,6 +45,8 @@ pub(super) struct Stacks<'a> {
     whole_stack_bytes: usize,
     truncated: Option<StackId>,
     decoded: Vec<Address>,
+    /// What [`Space::locations`] has for the addresses that are new in a stack.
+    known: Vec<Option<Option<LocationId>>>,
 }
 
 impl<'a> Stacks<'a> {
@@ -58,6 +60,7 @@ impl<'a> Stacks<'a> {
             whole_stack_bytes: Default::default(),
             truncated: Default::default(),
             decoded: Default::default(),
+            known: Default::default(),
         }
     }
 
@@ -88,13 +91,17 @@ impl<'a> Stacks<'a> {
         std::mem::swap(&mut self.decoded, &mut last.addresses);
         last.stacks.truncate(shared);
         let mut stack = last.stacks.last().copied().unwrap_or(StackId::EMPTY);
-        for &address in &last.addresses[shared..] {
-            let locate = || self.names.locate(&self.histories, last.epoch, address, builder);
+        // Each lookup misses the processor's cache, and in a loop of their own the misses overlap.
+        let new = &last.addresses[shared..];
+        self.known.clear();
+        self.known.extend(new.iter().map(|it| space.locations[it.role()].get(&it.value).copied()));
+        for (&address, &known) in new.iter().zip(&self.known) {
+            let location = known.unwrap_or_else(|| {
+                let locate = || self.names.locate(&self.histories, last.epoch, address, builder);
+                *space.locations[address.role()].entry(address.value).or_insert_with(locate)
+            });
             let is_root = stack == StackId::EMPTY || Some(stack) == self.truncated;
-            stack = match *space.locations[address.role()]
-                .entry(address.value)
-                .or_insert_with(locate)
-            {
+            stack = match location {
                 Some(location) => builder.stack(stack, location),
                 // A walk along frame pointers that went astray ends in words that are no addresses.
                 None if is_root && address.is_caller && self.histories.has_mappings(frame.pid) => {
