@@ -76,14 +76,14 @@ pub(crate) struct Watched {
 impl Watched {
     pub fn new(profile: &Snapshot, waits: &Waits) -> Self {
         let all = profile.threads.iter().map(|thread| thread.tid);
-        let mut tids: FxHashSet<i32> = all.filter(|&tid| waits.knows(tid)).collect();
+        let mut tids: FxHashSet<i32> = all.filter(|&tid| tid != 0 && waits.knows(tid)).collect();
         // A thread that never left its CPU has no waits. Nor has a kernel thread, whatever it did.
         let is_user = |frame: &Frame| profile.functions[frame.function].kind == CodeKind::User;
         let mut tried = FxHashSet::default();
         for (event, _) in profile.events.entries().filter(|(_, it)| it.kind == EventKind::Cpu) {
             for Sample { thread, stack, .. } in profile.samples[event].iter() {
                 let tid = profile.threads[thread].tid;
-                if !tids.contains(&tid)
+                if tid != 0 && !tids.contains(&tid)
                     && tried.insert((tid, stack))
                     && profile.walk(stack).any(|it| profile.frames(it).iter().any(is_user))
                 {
