@@ -41,7 +41,10 @@ fn check_page(app: &mut App, page: &str) {
 #[test]
 fn every_page_fits_a_narrow_window_and_names_its_controls() {
     let scratch = Scratch::new();
-    write_mill(&scratch, add_activity);
+    write_mill(&scratch, |builder| {
+        add_activity(builder);
+        crate::waiting::add_porter(builder);
+    });
     let mut app = App::start(&scratch, &["mill.smolder"]);
     app.wait_for_window("mill.smolder");
     let mut rows = app.watch("the sidebar", |_, widgets| children(widgets, "Pages"));

@@ -9,7 +9,7 @@ use crate::fixture::write_mill;
 const MILLISECOND: Nanos = 1_000_000;
 
 /// A porter queues for 200 ms behind the mill as it grinds, and then is idle for 500 ms.
-fn add_porter(builder: &mut Builder) {
+pub fn add_porter(builder: &mut Builder) {
     let event = builder.add_event("blocked", EventKind::Blocked, Unit::Microseconds, None);
     let name = builder.string("porter");
     let thread = builder.add_thread(Thread {
