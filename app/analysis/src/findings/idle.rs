@@ -3,12 +3,15 @@
 use smolder_model::{Actor, Nanos};
 
 use super::{Finding, FindingKind, Page};
+use crate::waits::own_rank;
 use crate::{
-    Cancel, CriticalPath, N_, Query, Sentence, Shape, State, TimeSplit, View, Weight, is_overhead,
-    text,
+    Cancel, CriticalPath, LockWaits, N_, Query, Sentence, Shape, State, TimeSplit, View, Weight,
+    is_overhead, text,
 };
 
-const SHORTEST_NOTABLE_WAITS: Nanos = 20_000_000;
+const SHORTEST_LOCK_WAITS: Nanos = 20_000_000;
+/// Any program waits a little as it starts.
+const SHORTEST_HOLD_UP: Nanos = 200_000_000;
 
 impl View {
     /// The same question without idle time, where that makes a difference.
@@ -57,19 +60,21 @@ pub(super) fn mostly_idle(view: &View, path: &CriticalPath) -> Option<Finding> {
         };
         *time = time.saturating_add(stretch.length());
     }
+    let last = path.stretches.last()?;
     let waiting = split.blocked.saturating_add(split.runnable);
     if split.idle <= waiting {
         return None;
     }
     let statement = N_(
-        "The program was idle for {idle} of {length}. In the rest, it ran for {running} and waited for {waiting}.",
+        "`{process}` was idle for {idle} of {length}. In the rest, it ran for {running} and waited for {waiting}.",
     );
     let statement = Sentence::new(statement)
+        .with("process", analysis.process_name(view.profile().threads[last.thread].process))
         .with("idle", text::duration(split.idle))
         .with("length", text::duration(path.length()))
         .with("running", text::duration(split.running))
         .with("waiting", text::duration(waiting));
-    let is_held_up = waiting > split.running && waiting >= SHORTEST_NOTABLE_WAITS;
+    let is_held_up = waiting > split.running && waiting >= SHORTEST_HOLD_UP;
     let kind = if is_held_up { FindingKind::MostlyWaiting } else { FindingKind::IdleTime };
     Some(Finding::new(kind, statement).see(Page::Callgraph, active_wall_time(view.query())))
 }
@@ -82,13 +87,19 @@ pub(super) fn contended_lock(view: &View) -> Option<Finding> {
         return None;
     }
     let mut rows = analysis.lock_waits(view.scope());
-    rows.retain(|row| !is_overhead(view.profile(), view.profile().threads[row.thread].process));
+    let profile = view.profile();
+    let process = |row: &LockWaits| profile.threads[row.thread].process;
+    // A wait that has only the C library's names may not even be for a lock.
+    let is_telling = |row: &LockWaits| row.function.is_some_and(|id| !own_rank(profile, id).1);
+    rows.retain(|row| is_telling(row) && !is_overhead(profile, process(row)));
     let worst = rows.first()?;
-    if worst.waits.total < SHORTEST_NOTABLE_WAITS.max(view.span() / 10) {
+    if worst.waits.total < SHORTEST_LOCK_WAITS.max(view.span() / 10) {
         return None;
     }
     let function = worst.function?;
-    let alike = Vec::from_iter(rows.iter().filter(|row| row.function == Some(function)));
+    let alike = Vec::from_iter(
+        rows.iter().filter(|row| row.function == worst.function && process(row) == process(worst)),
+    );
     let total = alike.iter().map(|row| row.waits.total).fold(0, Nanos::saturating_add);
     let statement = if alike.len() == 1 {
         N_("`{thread}` waited {time} for a lock in `{function}`.")

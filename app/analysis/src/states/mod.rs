@@ -83,7 +83,8 @@ impl Watched {
         for (event, _) in profile.events.entries().filter(|(_, it)| it.kind == EventKind::Cpu) {
             for Sample { thread, stack, .. } in profile.samples[event].iter() {
                 let tid = profile.threads[thread].tid;
-                if tid != 0 && !tids.contains(&tid)
+                if tid != 0
+                    && !tids.contains(&tid)
                     && tried.insert((tid, stack))
                     && profile.walk(stack).any(|it| profile.frames(it).iter().any(is_user))
                 {

@@ -228,11 +228,11 @@ pub fn own_function(profile: &Snapshot, stack: StackId) -> Option<FunctionId> {
     functions(profile, stack).min_by_key(|&id| own_rank(profile, id))
 }
 
-/// The lowest is the most the program's own.
+/// The lowest is the most the program's own: whether it says nothing, is plumbing, or is the system's.
 pub(crate) fn own_rank(profile: &Snapshot, id: FunctionId) -> (bool, bool, bool) {
     let function = &profile.functions[id];
     let library = function.library.map_or("", |id| &profile.strings[profile.libraries[id].name]);
-    let name = profile.function_name(id);
+    let name = profile.function_name(id).trim_start_matches('<');
     let is_runtime = name == "_start" || name.starts_with("std::") || name.starts_with("core::");
     let is_plumbing = is_runtime || PLUMBING.iter().any(|start| library.starts_with(start));
     let says_nothing = is_plumbing && COMMON.iter().any(|part| name.contains(part));

@@ -237,7 +237,7 @@ fn an_idle_program_is_not_said_to_be_waiting() {
     let [finding] = Vec::from_iter(findings.iter().filter(|it| !it.kind.is_caveat()))[..] else {
         panic!("{findings:?}")
     };
-    let expected = "The program was idle for 800 ms of 1.00 s. In the rest, it ran for 190 ms and waited for 10.0 ms.";
+    let expected = "`app` was idle for 800 ms of 1.00 s. In the rest, it ran for 190 ms and waited for 10.0 ms.";
     assert_eq!((finding.kind, finding.text().as_str()), (FindingKind::IdleTime, expected));
     assert_eq!(view(&analysis, &finding.link.as_ref().unwrap().1).total(), 10e3);
 }
