@@ -18,7 +18,7 @@ use rustix::process::{
     setrlimit, waitid,
 };
 
-use crate::{Command, Error};
+use crate::{Command, CommandOutput, Error, Streams};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const GO: u8 = 1;
@@ -125,6 +125,15 @@ impl Launch {
         if self.diverts_output {
             command.stdout(io::stderr());
         }
+        let output = CommandOutput::default();
+        let streams = self.command.streams;
+        if streams != Streams::Inherited {
+            let pipe = output.open_pipe(streams == Streams::Copied)?;
+            command.stdout(pipe.try_clone()?).stderr(pipe);
+        }
+        if streams == Streams::Captured {
+            command.stdin(process::Stdio::null());
+        }
         let (mut pid_reader, mut pid_writer) = io::pipe()?;
         let (mut go_reader, go) = io::pipe()?;
         let limit = raise_descriptor_limit();
@@ -152,7 +161,7 @@ impl Launch {
         // `spawn` returns only after the exec, so it needs a thread.
         let spawner =
             thread::Builder::new().name("launch".into()).spawn(move || command.spawn())?;
-        let mut held = Held { pid: 0, name: self.name().into(), go, spawner: Some(spawner) };
+        let mut held = Held { pid: 0, name: self.name().into(), go, spawner: Some(spawner), output };
         let mut pid = [0; 4];
         if let Err(cause) = pid_reader.read_exact(&mut pid) {
             return Err(self.error(held.decide(0).err().unwrap_or(cause)));
@@ -168,6 +177,7 @@ pub(crate) struct Held {
     name: OsString,
     go: PipeWriter,
     spawner: Option<JoinHandle<io::Result<Child>>>,
+    output: CommandOutput,
 }
 
 impl Held {
@@ -182,8 +192,9 @@ impl Held {
     pub fn release(mut self, on_exit: impl FnOnce() + Send + 'static) -> Result<Launched, Error> {
         let program = self.name.display().to_string();
         let mut child = self.decide(GO).map_err(|cause| Error::Launch { program, cause })?;
-        let launched = Launched { pid: Pid::from_child(&child), exit: Arc::default() };
-        let Launched { pid, exit } = launched.clone();
+        let output = self.output.clone();
+        let launched = Launched { pid: Pid::from_child(&child), exit: Arc::default(), output };
+        let Launched { pid, exit, .. } = launched.clone();
         thread::Builder::new().name("command".into()).spawn(move || {
             // It is reaped under the lock, so that `signal` never reaches a reused pid.
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
@@ -211,11 +222,17 @@ impl Drop for Held {
 pub struct Launched {
     pid: Pid,
     exit: Arc<(Mutex<Option<ExitStatus>>, Condvar)>,
+    output: CommandOutput,
 }
 
 impl Launched {
     pub fn pid(&self) -> i32 {
         self.pid.as_raw_pid()
+    }
+
+    /// Empty with [`Streams::Inherited`].
+    pub fn output(&self) -> &CommandOutput {
+        &self.output
     }
 
     /// `None` if it still runs after `timeout`.

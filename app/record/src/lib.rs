@@ -8,6 +8,7 @@
 
 mod cgroup;
 mod clock_offsets;
+mod command_output;
 mod cpu_time;
 pub mod doctor;
 mod error;
@@ -34,12 +35,13 @@ mod status;
 mod totals;
 mod waiting;
 
+pub use command_output::CommandOutput;
 pub use cpu_time::Unsampled;
 pub use error::Error;
 pub use launch::Launched;
 pub use live::Live;
 pub use recording::{Finished, PendingSnapshot, Recording};
-pub use settings::{Command, Output, SamplerChoice, Settings, Target};
+pub use settings::{Command, Output, SamplerChoice, Settings, Streams, Target};
 pub use smolder_protocol::Unwind;
 pub use status::{Ending, Phase, Status};
 pub use totals::Totals;

@@ -37,7 +37,7 @@ pub enum Target {
     Unit(String),
 }
 
-/// A program to launch. It keeps the user's uid, standard streams and limits.
+/// A program to launch. It keeps the user's uid and limits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Command {
     /// The program, then its arguments.
@@ -45,6 +45,18 @@ pub struct Command {
     pub directory: Option<PathBuf>,
     /// Added to this process's environment.
     pub environment: Vec<(OsString, OsString)>,
+    pub streams: Streams,
+}
+
+/// What becomes of a command's standard streams.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Streams {
+    #[default]
+    Inherited,
+    /// The end of its output is kept, and all of it is passed on to our standard output.
+    Copied,
+    /// The end of its output is kept, and it has no input. The terminal stays the caller's.
+    Captured,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,6 +109,8 @@ pub struct Settings {
     pub kernel_only: bool,
     pub off_cpu: bool,
     pub scheduler: bool,
+    /// Where privilege is lacking, go without waiting and the system bus, and say so.
+    pub skip_unavailable: bool,
     /// Searched for debug files, besides the standard places.
     pub debug_directories: Vec<PathBuf>,
 
@@ -138,6 +152,7 @@ impl Default for Settings {
             kernel_only: false,
             off_cpu: false,
             scheduler: false,
+            skip_unavailable: false,
             debug_directories: Vec::new(),
             memory: false,
             memory_sample: None,
@@ -190,7 +205,7 @@ impl Settings {
             (self.target != Target::Command, "anything but a launched command"),
             (!self.events.is_empty(), "other events than CPU time"),
             (self.kernel_only, "the kernel"),
-            (self.off_cpu, "waiting"),
+            (self.off_cpu && !self.skip_unavailable, "waiting"),
             (self.scheduler, "the scheduler"),
         ];
         asked.into_iter().find_map(|(is_asked, what)| is_asked.then_some(what))

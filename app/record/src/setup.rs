@@ -38,8 +38,16 @@ pub(crate) fn prepare(
         SamplerChoice::None => return without_perf(settings, owner, Sampler::None),
     };
     let mut setup = without_perf(settings, owner, Sampler::Unstated)?;
-    let options = settings.options(perf_target(settings, setup.held.as_ref(), owner)?);
-    let stream = match sampler::open(choice, &options, cancel) {
+    let mut options = settings.options(perf_target(settings, setup.held.as_ref(), owner)?);
+    let mut opened = sampler::open(choice, &options, cancel);
+    if settings.skip_unavailable
+        && matches!(choice, None | Some(sampler::Sampler::Embedded))
+        && opened.as_ref().is_err_and(sampler::Error::is_lack_of_privilege)
+        && let Some(stream) = open_unprivileged(&mut options, owner, cancel)
+    {
+        opened = Ok(stream);
+    }
+    let stream = match opened {
         Err(perf @ sampler::Error::PerfUnavailable(_)) if settings.beyond_timer().is_none() => {
             drop(setup);
             return fall_to_timer(settings, owner, perf);
@@ -51,6 +59,29 @@ pub(crate) fn prepare(
     setup.cpu_time = check_of_stream(&options, &stream);
     setup.sources.insert(0, Box::new(PerfSource::new(stream, owner)?));
     Ok(setup)
+}
+
+/// Records what the user may record alone. The collector itself tells of a bus that it is denied.
+fn open_unprivileged(
+    options: &mut protocol::Options,
+    owner: &Owner,
+    cancel: &AtomicBool,
+) -> Option<Stream> {
+    let wanted_waiting = options.off_cpu;
+    options.off_cpu &= smolder_collector::probe().ok()?.kernel;
+    let stream = sampler::open(Some(sampler::Sampler::Embedded), options, cancel).ok()?;
+    if wanted_waiting && !options.off_cpu {
+        warn_of_missing_waits(owner);
+    }
+    Some(stream)
+}
+
+fn warn_of_missing_waits(owner: &Owner) {
+    owner.warn(Warning::new(
+        WarningKind::Substituted,
+        "Waiting was not recorded, since that takes perf events in the kernel. Record through \
+         Smolder's service or as root to include it.",
+    ));
 }
 
 fn check_of_stream(options: &protocol::Options, stream: &Stream) -> Option<CpuTimeCheck> {
@@ -69,6 +100,9 @@ fn check_of_stream(options: &protocol::Options, stream: &Stream) -> Option<CpuTi
 fn with_timer(settings: &Settings, owner: &Owner) -> Result<Setup, Error> {
     let mut setup = without_perf(settings, owner, Sampler::Timer)?;
     let options = settings.options(perf_target(settings, setup.held.as_ref(), owner)?);
+    if settings.off_cpu {
+        warn_of_missing_waits(owner);
+    }
     let period = NANOS_PER_SECOND / Nanos::from(settings.rate);
     setup.cpu_time = CpuTimeCheck::new(&options, Method::Timer, period);
     Ok(setup)

@@ -45,6 +45,8 @@ pub(crate) struct State {
 pub(crate) struct Sealed {
     pub segment: Segment,
     pub totals: Totals,
+    /// Every sample before this time is in this segment or an earlier one.
+    pub arrived: Nanos,
 }
 
 impl State {
@@ -88,7 +90,7 @@ impl State {
 
     pub fn seal(&mut self) -> Sealed {
         let totals = Totals::of_unsealed(&self.builder);
-        Sealed { segment: self.builder.seal(), totals }
+        Sealed { segment: self.builder.seal(), totals, arrived: self.arrived().min(now()) }
     }
 
     /// Lets the builder forget what is no longer in use, if it is time to.
@@ -108,6 +110,7 @@ impl State {
         self.forgotten_threads += threads - self.builder.definitions().threads.len();
         self.restarts.note(&self.builder, now());
         tracing::debug!(carried_bytes = first.byte_size(), "the builder has restarted");
-        vec![Sealed { segment: last, totals }, Sealed { segment: first, totals: Totals::default() }]
+        let arrived = self.arrived().min(now());
+        vec![Sealed { segment: last, totals, arrived }, Sealed { segment: first, totals: Totals::default(), arrived }]
     }
 }

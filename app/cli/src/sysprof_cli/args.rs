@@ -185,6 +185,7 @@ impl Args {
             pair.with_context(|| format!("--env takes VAR=VALUE, not {text}"))
         };
         let environment = self.env.iter().map(variable).collect::<anyhow::Result<_>>()?;
-        Ok((!arguments.is_empty()).then_some(Command { arguments, directory: None, environment }))
+        let command = Command { arguments, environment, ..Command::default() };
+        Ok((!command.arguments.is_empty()).then_some(command))
     }
 }

@@ -164,7 +164,7 @@ impl Worker {
     fn add(&mut self, sealed: Sealed) {
         let segment = Arc::new(sealed.segment);
         if let Some(live) = &self.live {
-            live.push(&segment);
+            live.push(&segment, sealed.arrived);
         }
         if self.refusal.is_none()
             && let Err(cause) = self.store.add(segment, sealed.totals)

@@ -51,6 +51,14 @@ impl Error {
         )
     }
 
+    pub(crate) fn is_lack_of_privilege(&self) -> bool {
+        self.leaves_other_samplers()
+            || matches!(
+                self,
+                Self::Refused | Self::Dismissed | Self::NoAgent | Self::PerfUnavailable(_)
+            )
+    }
+
     pub(super) fn no_polkit(cause: &str) -> Self {
         Self::Missing(format!("{cause} Install and start polkit, or record as root."))
     }
