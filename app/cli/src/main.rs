@@ -20,6 +20,7 @@ mod symbolize;
 mod sysprof_cli;
 mod table;
 mod terminal;
+mod top;
 mod view;
 
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ struct Cli {
 enum Command {
     /// Record a command, a process or the whole system
     Record(record::Args),
+    /// Show where the time goes right now
+    Top(top::Args),
     /// Show where the time went
     Report(report::Args),
     /// Write a recording as a flamegraph, or for another tool
@@ -64,6 +67,7 @@ enum Command {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Record(args) => record::run(args),
+        Command::Top(args) => top::run(args),
         Command::Report(args) => report::run(args),
         Command::Export(args) => export::run(args),
         Command::Diff(args) => diff::run(args),

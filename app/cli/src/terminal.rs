@@ -117,6 +117,7 @@ pub enum Style {
     Plain,
     Bold,
     Dim,
+    Selected,
 }
 
 impl Style {
@@ -129,12 +130,13 @@ impl Style {
         match self {
             Self::Bold if *IS_STYLED => format!("\x1b[1m{text}\x1b[0m").into(),
             Self::Dim if *IS_STYLED => format!("\x1b[2m{text}\x1b[0m").into(),
+            Self::Selected if *IS_STYLED => format!("\x1b[7m{text}\x1b[0m").into(),
             _ => text.into(),
         }
     }
 }
 
-fn is_dumb() -> bool {
+pub fn is_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|name| name == "dumb")
 }
 

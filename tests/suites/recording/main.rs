@@ -10,6 +10,7 @@ mod pipes;
 mod stopping;
 mod storage;
 mod thread_names;
+mod top;
 
 use std::path::Path;
 

@@ -1,6 +1,7 @@
 //! `smolder record`.
 
 mod args;
+mod common_args;
 mod session;
 
 use std::os::unix::process::ExitStatusExt;
@@ -13,8 +14,9 @@ use smolder_analysis::text;
 use smolder_record::{Ending, Launched, Output};
 
 use crate::terminal::say;
-pub use args::Args;
-pub use session::record;
+pub use args::{Args, seconds};
+pub use common_args::{SamplingArgs, TargetArgs};
+pub use session::{record, stop_flag};
 
 /// After Ctrl-C, which the command gets too, how long it has to end in its own way.
 const OWN_EXIT: Duration = Duration::from_millis(300);

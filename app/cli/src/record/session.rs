@@ -33,10 +33,14 @@ fn ignores_hangup() -> bool {
     mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
 }
 
+/// Set by the signals that end a recording.
+pub fn stop_flag() -> io::Result<Arc<AtomicBool>> {
+    flag(if ignores_hangup() { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] })
+}
+
 /// Records until the recording ends or is interrupted. Snapshots are named after `path`.
 pub fn record(settings: Settings, path: &Path) -> anyhow::Result<Finished> {
-    let stop =
-        flag(if ignores_hangup() { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] })?;
+    let stop = stop_flag()?;
     let snapshot = flag(&[SIGUSR1])?;
     let pause = flag(&[SIGUSR2])?;
     // With this caught, a limit on file sizes is an error like a full disk.
