@@ -111,7 +111,7 @@ def desktop() -> Iterator[str]:
 
 
 @contextmanager
-def launch(bench: Bench, display: str, *arguments: Argument) -> Iterator[App]:
+def launch(bench: Bench, display: str, *arguments: Argument, **variables: str) -> Iterator[App]:
     with tempfile.TemporaryDirectory() as settings, open("app.log", "wb") as log:
         environment = os.environ | {
             "DISPLAY": display,
@@ -122,6 +122,7 @@ def launch(bench: Bench, display: str, *arguments: Argument) -> Iterator[App]:
             "DBUS_SESSION_BUS_ADDRESS": "disabled:",
             "XDG_CONFIG_HOME": settings,
             "SMOLDER_TIMINGS": "1",
+            **variables,
         }
         command, launched = [bench.programs / "smolder-gui", *arguments], time.monotonic()
         with subprocess.Popen(command, env=environment, stderr=log) as process:
@@ -201,7 +202,7 @@ def stopping(bench: Bench) -> None:
             with launch(bench, display) as app, ExitStack() as loads:
                 app.wait_for("window-painted", app.launched)
                 app.settle()
-                app.wait_for("window-painted", app.do("key ctrl+r"))
+                app.wait_for("recording-started", app.do("key ctrl+r"))
                 for _ in range(os.cpu_count() or 1):
                     loads.enter_context(subprocess.Popen(load))
                 loads.close()

@@ -11,6 +11,7 @@ from pathlib import Path
 import allocations
 import flamechart
 import flight_recorder
+import live
 import opening
 import recording
 import sources
@@ -40,6 +41,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "app-flamechart": flamechart.panning_and_zooming,
     "app-smolder": app.own_files,
     "app-stop": app.stopping,
+    "app-defaults": live.app_defaults,
+    "live": live.live_views,
 }
 
 

@@ -1,6 +1,9 @@
 //! The queries that Back and Forward step through.
 
+use std::ops::Range;
+
 use smolder_analysis::Query;
+use smolder_model::Nanos;
 
 const MAX_STEPS: usize = 200;
 
@@ -8,11 +11,13 @@ pub struct History {
     /// Never empty.
     steps: Vec<Query>,
     position: usize,
+    /// The last seconds of a running recording. A step that selects just these moves with them.
+    recent: Option<Vec<Range<Nanos>>>,
 }
 
 impl History {
     pub fn new(first: Query) -> Self {
-        Self { steps: vec![first], position: 0 }
+        Self { steps: vec![first], position: 0, recent: None }
     }
 
     pub fn current(&self) -> &Query {
@@ -27,8 +32,24 @@ impl History {
         &mut self.steps
     }
 
+    pub fn recent(&self) -> &Option<Vec<Range<Nanos>>> {
+        &self.recent
+    }
+
+    pub fn move_recent(&mut self, range: Option<Range<Nanos>>) {
+        let earlier = std::mem::replace(&mut self.recent, range.map(|range| vec![range]));
+        for step in self.steps.iter_mut().filter(|step| step.selection.time == earlier) {
+            step.selection.time.clone_from(&self.recent);
+        }
+    }
+
     /// Adds a step in the place of those that lay ahead.
-    pub fn push(&mut self, query: Query) {
+    pub fn push(&mut self, mut query: Query) {
+        // A mark or a call has a time of its own, which the last seconds would leave behind.
+        let selection = &mut query.selection;
+        if selection.time == self.recent && (selection.marks.is_some() || selection.call.is_some()) {
+            selection.time = None;
+        }
         self.steps.truncate(self.position + 1);
         if self.steps.len() == MAX_STEPS {
             self.steps.remove(0);

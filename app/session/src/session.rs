@@ -143,6 +143,29 @@ impl Session {
         self.start_answering();
     }
 
+    /// Like [`Self::replace`], for a running recording whose last seconds are now `recent`, or which
+    /// has ended. They are selected from the first call on, until another time is.
+    pub fn advance(&self, analysis: Analysis, recent: Option<std::ops::Range<Nanos>>) {
+        self.history.borrow_mut().move_recent(recent);
+        self.replace(analysis);
+    }
+
+    /// Whether the selected time moves with the last seconds.
+    pub fn is_following(&self) -> bool {
+        let history = self.history.borrow();
+        history.current().selection.time == *history.recent()
+    }
+
+    /// Selects the last seconds, or else all time.
+    pub fn set_following(&self, is_following: bool) {
+        let recent = self.history.borrow().recent().clone();
+        self.change(|query| {
+            query.selection.time = recent.filter(|_| is_following);
+            query.selection.marks = None;
+            query.selection.call = None;
+        });
+    }
+
     pub fn query(&self) -> Query {
         self.history.borrow().current().clone()
     }

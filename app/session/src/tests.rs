@@ -226,3 +226,28 @@ fn writing_is_counted_and_fails_once_cancelled() {
     assert_eq!(progress.bytes(), 5);
     assert_eq!(file, b"grind");
 }
+
+#[test]
+fn the_last_seconds_stay_selected_until_another_time_is() {
+    let main_loop = MainLoop::new();
+    let session = open(recording(0));
+    let total_after = |samples, recent| {
+        session.advance(analysis(recording(samples)), recent);
+        main_loop.run_until_idle();
+        session.view().total()
+    };
+    assert_eq!(total_after(30, Some(20..30)), 10.0);
+    assert_eq!(total_after(60, Some(45..60)), 15.0);
+    assert!(session.is_following() && !session.can_go(-1));
+
+    session.change(|query| query.selection.time = Some(vec![0..3, 5..6]));
+    assert_eq!(total_after(90, Some(70..90)), 4.0);
+    assert!(!session.is_following());
+    session.go(-1);
+    assert_eq!(total_after(120, Some(95..120)), 25.0);
+
+    session.set_following(false);
+    assert_eq!(total_after(150, Some(140..150)), 150.0);
+    session.set_following(true);
+    assert_eq!(total_after(180, None), 180.0);
+}

@@ -9,6 +9,7 @@ mod fixture;
 mod flames;
 mod frame;
 mod memory;
+mod live;
 mod names;
 mod recording;
 mod stalls;

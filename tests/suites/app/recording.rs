@@ -13,7 +13,7 @@ fn app_as_nobody<'a>(scratch: &'a Scratch, bus: &SystemBus) -> App<'a> {
     app
 }
 
-/// Waits until the pad has counted at least `least` samples.
+/// Waits until the app has counted at least `least` samples.
 fn wait_for_samples(app: &mut App, least: u32) {
     app.wait_for("samples", |_, widget| {
         let count = widget.name.split_once(" samples · ").map(|(count, _)| count.replace(',', ""));
@@ -29,6 +29,8 @@ fn cpu_ticks(process: &Running) -> u64 {
 /// Searches, since a busy machine can push a function far down the lists.
 fn find_grind_barley(app: &mut App, window: &str) {
     app.wait_for_window(window);
+    app.press("Callgraph");
+    app.see("Functions");
     app.keys(&["ctrl+f"]);
     app.type_text("grind_barl");
     app.see("grind_barley (barley-mill)");
@@ -108,6 +110,10 @@ fn the_prompt_can_be_cancelled_and_a_dying_daemon_loses_nothing() {
     wait_for_samples(&mut app, 20);
     bus.daemon().signal(Signal::KILL);
     app.see("The Recording Ended Early");
+    app.wait_for_window("The Recording Ended Early");
+    app.keys(&["Escape"]);
+    app.wait_for_window("Unsaved Recording");
+    app.press("Callgraph");
     app.see_row(&["Total", "Self", "Samples", "Function"]);
 }
 
@@ -148,7 +154,7 @@ fn a_command_is_paused_snapshotted_and_stopped_while_it_runs() {
 
     let remembered = scratch.home(User::Current).join(".config/smolder/app.ini");
     let remembered = fs::read_to_string(remembered).unwrap();
-    for line in ["target=command", "command=./barley-mill 100", "off-cpu=true"] {
+    for line in ["target=command", "command=./barley-mill 100", "off-cpu=false"] {
         assert!(remembered.contains(line), "{remembered}");
     }
 }

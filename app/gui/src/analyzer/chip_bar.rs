@@ -66,6 +66,9 @@ impl ChipBar {
         self.unapplied.set_text(&reasons.join(" "));
         self.unapplied.set_visible(!reasons.is_empty());
 
+        // The last seconds of a running recording have a button of their own.
+        let mut query = query;
+        query.selection.time.take_if(|_| self.session.is_following());
         let chips = chips::of(&self.session.analysis(), &query);
         let shown = Some((query, chips.iter().map(|chip| chip.label.clone()).collect()));
         // A button that is replaced loses the focus, and any click that has begun.

@@ -99,7 +99,6 @@ fn file_menu() -> gio::Menu {
     menu
 }
 
-#[allow(dead_code)]
 impl Analyzer {
     pub fn session(&self) -> &Rc<Session> {
         &self.session

@@ -16,7 +16,6 @@ pub enum Origin {
     /// Of a recording that goes on.
     Snapshot,
     /// The recording goes on, and grows on screen.
-    #[allow(dead_code)]
     Live,
 }
 

@@ -130,9 +130,3 @@ where
     row.add_suffix(control);
     row
 }
-
-pub fn group(title: &str, rows: &[&dyn AsRef<gtk::Widget>]) -> adw::PreferencesGroup {
-    let group = adw::PreferencesGroup::builder().title(title).build();
-    rows.iter().for_each(|row| group.add(row.as_ref()));
-    group
-}

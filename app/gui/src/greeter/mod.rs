@@ -16,8 +16,11 @@ use target::TargetChooser;
 
 use crate::dialogs::{self, Choose};
 use crate::i18n::gettext;
+use crate::widgets::Template;
 use crate::window::{Screen, Window};
 use crate::{files, main_menu, preferences, recording, widgets};
+
+const TWO_COLUMNS_WIDTH: i32 = 860;
 
 struct Greeter {
     window: Weak<Window>,
@@ -30,30 +33,15 @@ struct Greeter {
 pub fn show(window: &Rc<Window>) {
     let form = Form::default();
     let target = TargetChooser::new(&form);
-    let left = widgets::column(24, &[&target.root, &recent::group(window)]);
-    let columns = widgets::row(30, &[&left, &options::rows(&form, &target)]);
-    columns.set_homogeneous(true);
-    columns.add_css_class("greeter");
-    let clamp = adw::Clamp::builder().child(&columns).maximum_size(1120).tightening_threshold(1000);
-    let viewport = widgets::viewport(&clamp.build());
-    let scroller = gtk::ScrolledWindow::builder().child(&viewport).vexpand(true);
-    let scroller = scroller.hscrollbar_policy(gtk::PolicyType::Never).build();
+    let ui = Template::new(include_str!("greeter.ui"));
+    let root: gtk::Box = ui.get("root");
+    let to_memory: gtk::Button = ui.get("record");
+    widgets::name_buttons(&root);
+    ui.get::<adw::HeaderBar>("header").pack_end(&main_menu::button(&[]));
+    ui.get::<gtk::Box>("first").append(&target.root);
+    ui.get::<gtk::Box>("second").append(&options::rows(&form, &target));
+    arrange(&ui, recent::group(window));
 
-    let button = |label: String, action, classes: &[&str]| {
-        let button = widgets::button(&label, classes);
-        button.set_action_name(Some(action));
-        button
-    };
-    let header = adw::HeaderBar::new();
-    header.pack_start(&button(gettext("_Open…"), "win.open", &[]));
-    header.pack_end(&main_menu::button(&[]));
-    let to_file = button(gettext("Record to _File…"), "screen.record-to-file", &["pill"]);
-    let to_memory =
-        button(gettext("Record to _Memory"), "screen.record", &["pill", "suggested-action"]);
-    let buttons = widgets::row(12, &[&widgets::spacer(), &to_file, &to_memory, &widgets::spacer()]);
-    buttons.add_css_class("record-bar");
-
-    let root = widgets::column(0, &[&header, &scroller, &buttons]);
     let actions = gio::SimpleActionGroup::new();
     let greeter = Rc::new(Greeter { window: Rc::downgrade(window), root, actions, form, target });
     let add = |name, run: fn(Rc<Greeter>)| {
@@ -70,6 +58,27 @@ pub fn show(window: &Rc<Window>) {
     window.widget.set_title(Some("Smolder"));
     window.widget.set_default_widget(Some(&to_memory));
     to_memory.grab_focus();
+}
+
+/// Two columns where they fit, and otherwise one, with the recent recordings last.
+fn arrange(ui: &Template, recent: adw::PreferencesGroup) {
+    let [columns, first, second] = ["columns", "first", "second"].map(|id| ui.get::<gtk::Box>(id));
+    first.append(&recent);
+    let adapt = move |is_narrow: bool| {
+        let (orientation, column) = if is_narrow {
+            (gtk::Orientation::Vertical, &second)
+        } else {
+            (gtk::Orientation::Horizontal, &first)
+        };
+        columns.set_orientation(orientation);
+        columns.set_homogeneous(!is_narrow);
+        if let Some(parent) = recent.parent().and_downcast::<gtk::Box>() {
+            parent.remove(&recent);
+        }
+        column.append(&recent);
+    };
+    let page = widgets::Adaptive::new(&ui.get::<gtk::Box>("page"), TWO_COLUMNS_WIDTH, adapt);
+    ui.get::<adw::Clamp>("clamp").set_child(Some(&page));
 }
 
 impl Greeter {

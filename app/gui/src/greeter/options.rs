@@ -6,10 +6,11 @@ use adw::prelude::*;
 use smolder_protocol::Options;
 use smolder_record::{Command, SamplerChoice, Settings, Target, Unwind};
 
-use super::form::{Form, group};
+use super::form::{CHANGED, Form};
 use super::target::TargetChooser;
 use crate::i18n::{N_, gettext, gettext_f};
-use crate::{text, widgets};
+use crate::text;
+use crate::widgets::{self, Template};
 
 const MAX_SECONDS: u32 = 999_999;
 
@@ -33,10 +34,10 @@ const MARKS: Switch =
         &mut it.marks
     });
 const JOURNAL: Switch = ("journal", N_("Logs"), N_("The systemd journal"), |it| &mut it.journal);
-const SESSION_BUS: Switch = ("session-bus", N_("Session Bus"), "", |it| &mut it.session_bus);
-const SYSTEM_BUS: Switch = ("system-bus", N_("System Bus"), "", |it| &mut it.system_bus);
+const SESSION_BUS: Switch = ("session-bus", N_("Session Bus"), N_("D-Bus calls among your programs"), |it| &mut it.session_bus);
+const SYSTEM_BUS: Switch = ("system-bus", N_("System Bus"), N_("D-Bus calls to the system’s services"), |it| &mut it.system_bus);
 const BODIES: Switch =
-    ("bus-bodies", N_("Message Contents"), N_("These can hold passwords"), |it| &mut it.bus_bodies);
+    ("bus-bodies", N_("D-Bus Message Contents"), N_("These can hold passwords"), |it| &mut it.bus_bodies);
 const GJS: Switch =
     ("gjs", N_("JavaScript Stacks"), N_("For a command that runs on GJS"), |it| &mut it.gjs);
 const SHELL: Switch =
@@ -64,26 +65,33 @@ const SAMPLERS: [(&str, &str, SamplerChoice); 5] = [
     ("timer", N_("Timers (No perf)"), SamplerChoice::Timer),
 ];
 
+/// One click must be enough to tell what a program waited for, and which service was slow.
+fn defaults() -> Settings {
+    Settings {
+        off_cpu: true,
+        session_bus: true,
+        system_bus: true,
+        skip_unavailable: true,
+        ..Settings::default()
+    }
+}
+
 pub fn rows(form: &Form, target: &TargetChooser) -> gtk::Box {
     let for_command = |row: adw::ActionRow| {
         target.command_button.bind_property("active", &row, "sensitive").sync_create().build();
         row
     };
     let switch = |(key, title, note, field): Switch| {
-        let note = if note.is_empty() { String::new() } else { gettext(note) };
-        let row = form.switch(key, *field(&mut Settings::default()), gettext(title), note);
+        let row = form.switch(key, *field(&mut defaults()), gettext(title), gettext(note));
         if COMMAND_ONLY.iter().any(|it| it.0 == key) { for_command(row) } else { row }
     };
-    let more = expander(
-        gettext("Desktop and Logs"),
-        gettext("D-Bus, marks, JavaScript and the journal"),
-        &[SESSION_BUS, SYSTEM_BUS, BODIES, MARKS, GJS, SHELL, JOURNAL]
-            .map(|it| switch(it).upcast()),
-    );
-    let [waiting, allocations, scheduler, counters] =
-        [WAITING, ALLOCATIONS, SCHEDULER, COUNTERS].map(switch);
-    let sources =
-        group(&gettext("Also Record"), &[&waiting, &allocations, &scheduler, &counters, &more]);
+    let ui = Template::new(include_str!("options.ui"));
+    let sources: adw::PreferencesGroup = ui.get("sources");
+    for source in [WAITING, SESSION_BUS, SYSTEM_BUS, ALLOCATIONS] {
+        sources.add(&switch(source));
+    }
+    let more = [SCHEDULER, COUNTERS, MARKS, GJS, SHELL, JOURNAL, BODIES];
+    sources.add(&fill(ui.get("more"), &more.map(|it| switch(it).upcast())));
 
     let rate = (Options::DEFAULT_RATE, 1..=Options::MAX_RATE);
     let thinning = gettext("Bytes between recorded allocations; 0 records all");
@@ -98,19 +106,19 @@ pub fn rows(form: &Form, target: &TargetChooser) -> gtk::Box {
         switch(KERNEL_ONLY).upcast(),
         for_command(thinning).upcast(),
     ];
-    let sampling =
-        expander(gettext("Sampling"), gettext("Rate, unwinding and other events"), &sampling);
-    widgets::column(24, &[&sources, &group(&gettext("Options"), &[&timing(form), &sampling])])
+    fill(ui.get("sampling"), &sampling);
+    fill(ui.get("timing"), &timing_rows(form));
+    ui.get("root")
 }
 
-fn timing(form: &Form) -> adw::ExpanderRow {
+fn timing_rows(form: &Form) -> [gtk::Widget; 3] {
     let seconds = |key, title, note| form.number(key, (0, 0..=MAX_SECONDS), title, note).upcast();
-    let limit = text::bytes(Settings::default().memory_limit as f64);
+    let limit = text::bytes(defaults().memory_limit as f64);
     let until_stopped = gettext_f(
         "Seconds; 0 runs until you stop it, or until {limit} in memory",
         &[("limit", &limit)],
     );
-    let rows = [
+    [
         seconds("delay", gettext("Start After"), gettext("Seconds to wait before recording")),
         seconds("duration", gettext("Stop After"), until_stopped),
         seconds(
@@ -118,16 +126,14 @@ fn timing(form: &Form) -> adw::ExpanderRow {
             gettext("Keep Only the Last"),
             gettext("Seconds, to catch a rare stutter; 0 keeps all"),
         ),
-    ];
-    expander(gettext("Timing"), gettext("Delay, duration and flight recorder"), &rows)
+    ]
 }
 
 /// It starts open if something inside differs from its default, so that nothing is on unseen.
-fn expander(title: String, note: String, rows: &[gtk::Widget]) -> adw::ExpanderRow {
-    let expander = adw::ExpanderRow::builder().title(&title).subtitle(note).build();
-    widgets::set_name(&expander, &title);
+fn fill(expander: adw::ExpanderRow, rows: &[gtk::Widget]) -> adw::ExpanderRow {
+    widgets::set_name(&expander, &expander.title());
     rows.iter().for_each(|row| expander.add_row(row));
-    expander.set_expanded(rows.iter().any(|row| row.has_css_class(super::form::CHANGED)));
+    expander.set_expanded(rows.iter().any(|row| row.has_css_class(CHANGED)));
     expander
 }
 
@@ -144,7 +150,7 @@ pub fn settings(form: &Form, target: Target, command: Option<Command>) -> Settin
         unwind: form.chosen("unwind", &UNWINDS),
         sampler: form.chosen("sampler", &SAMPLERS),
         events: events.split_whitespace().map(String::from).collect(),
-        ..Settings::default()
+        ..defaults()
     };
     let for_command = COMMAND_ONLY.iter().filter(|_| settings.command.is_some());
     for (key, _, _, field) in Vec::from_iter(ANY_TARGET.iter().chain(for_command)) {

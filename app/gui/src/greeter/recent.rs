@@ -14,7 +14,7 @@ use crate::{files, preferences, text, widgets};
 pub fn group(window: &Rc<Window>) -> adw::PreferencesGroup {
     let mut files = preferences::recent_files();
     files.retain(|path| path.is_file());
-    let group = super::form::group(&gettext("Recent Recordings"), &[]);
+    let group = adw::PreferencesGroup::builder().title(gettext("Recent Recordings")).build();
     for path in &files {
         let name = text::printable(&files::file_name(path));
         let row = adw::ActionRow::builder()

@@ -5,21 +5,16 @@ use std::rc::Rc;
 
 use adw::prelude::*;
 use gtk::glib;
-use smolder_record::{Command, Target};
+use smolder_record::{Command, Streams, Target};
 
-use super::form::{Form, group};
+use super::form::Form;
 use super::processes::ProcessPicker;
 use crate::dialogs::{self, Choose};
-use crate::i18n::{N_, gettext, gettext_f};
-use crate::widgets;
+use crate::i18n::{gettext, gettext_f};
+use crate::widgets::{self, Template};
 
-/// Each with its icon and its title.
-const KINDS: [(&str, &str, &str); 4] = [
-    ("system", "smolder-system-symbolic", N_("Whole System")),
-    ("process", "smolder-scheduler-symbolic", N_("Running Process")),
-    ("command", "smolder-processes-symbolic", N_("Command")),
-    ("cgroup", "smolder-binaries-symbolic", N_("Service or Container")),
-];
+/// The names to remember them by, which are also their buttons' ids. The first is the default.
+const KINDS: [&str; 4] = ["system", "process", "command", "cgroup"];
 
 pub struct TargetChooser {
     pub root: gtk::Box,
@@ -32,41 +27,31 @@ pub struct TargetChooser {
 impl TargetChooser {
     pub fn new(form: &Form) -> Self {
         let processes = ProcessPicker::new();
-        let system = gettext(
-            "Every process and the kernel are sampled. You may be asked for an administrator’s password.",
-        );
-        let system = gtk::Label::builder().label(system).wrap(true).xalign(0.0).max_width_chars(1);
-        let details: [gtk::Widget; 4] = [
-            system.css_classes(["dim-label"]).build().upcast(),
-            processes.widget().clone().upcast(),
-            command_rows(form).upcast(),
-            cgroup_rows(form).upcast(),
-        ];
-        let cards = gtk::Box::builder().spacing(8).homogeneous(true).build();
-        let root = widgets::column(12, &[&group(&gettext("What to Record"), &[&cards])]);
+        let ui = Template::new(include_str!("target.ui"));
+        ui.get::<adw::Bin>("process-details").set_child(Some(processes.widget()));
+        add_command_rows(form, &ui.get("command-details"));
+        let cgroup = form.entry("cgroup", gettext("Unit, Cgroup Path or PID"));
+        ui.get::<adw::PreferencesGroup>("cgroup-details").add(&cgroup);
+
         let remembered = form.recall("target", String::new());
-        let buttons = KINDS.map(|(_, icon, title)| card(icon, &gettext(title)));
-        for (index, (button, details)) in buttons.iter().zip(details).enumerate() {
+        for kind in KINDS {
+            let button: gtk::ToggleButton = ui.get(kind);
             let form = form.clone();
-            let kind = KINDS[index].0;
-            button.set_group((index > 0).then_some(&buttons[0]));
             button.connect_toggled(move |button| {
                 if button.is_active() {
                     form.set("target", kind);
                 }
             });
-            button.set_active(index == 0 || kind == remembered);
-            button.bind_property("active", &details, "visible").sync_create().build();
-            let fields = details.clone();
+            button.set_active(kind == KINDS[0] || kind == remembered);
+            let fields: gtk::Widget = ui.get(&format!("{kind}-details"));
             button.connect_clicked(move |_| {
                 if fields.focus_child().is_none() {
                     fields.child_focus(gtk::DirectionType::TabForward);
                 }
             });
-            cards.append(button);
-            root.append(&details);
         }
-        Self { root, command_button: buttons[2].clone(), form: form.clone(), processes }
+        let command_button = ui.get("command");
+        Self { root: ui.get("root"), command_button, form: form.clone(), processes }
     }
 
     /// The error says what is missing.
@@ -92,18 +77,7 @@ impl TargetChooser {
     }
 }
 
-fn card(icon: &str, title: &str) -> gtk::ToggleButton {
-    let image = gtk::Image::builder().icon_name(icon).pixel_size(32).build();
-    let label = gtk::Label::builder().label(title).wrap(true).justify(gtk::Justification::Center);
-    let label = label.max_width_chars(9).vexpand(true).build();
-    let content = widgets::column(8, &[&image, &label]);
-    let button = gtk::ToggleButton::builder().child(&content).vexpand(false).build();
-    button.set_css_classes(&["card", "target"]);
-    widgets::set_name(&button, title);
-    button
-}
-
-fn command_rows(form: &Form) -> adw::PreferencesGroup {
+fn add_command_rows(form: &Form, group: &adw::PreferencesGroup) {
     let command = form.entry("command", gettext("Command Line"));
     let directory = form.entry("directory", gettext("Working Directory"));
     add_browse_button(&command, gettext("Choose Program"), false);
@@ -114,11 +88,13 @@ fn command_rows(form: &Form) -> adw::PreferencesGroup {
         gettext("Record the Whole System Too"),
         gettext("For as long as the command runs"),
     );
-    group("", &[&command, &directory, &system])
+    group.add(&command);
+    group.add(&directory);
+    group.add(&system);
 }
 
 fn add_browse_button(row: &adw::EntryRow, title: String, is_folder: bool) {
-    let button = gtk::Button::builder().icon_name("session-open-symbolic").has_frame(false);
+    let button = gtk::Button::builder().icon_name("document-open-symbolic").has_frame(false);
     let button = widgets::named(button.valign(gtk::Align::Center).build(), &title);
     let weak = row.downgrade();
     button.connect_clicked(move |button| {
@@ -134,14 +110,6 @@ fn add_browse_button(row: &adw::EntryRow, title: String, is_folder: bool) {
         });
     });
     row.add_suffix(&button);
-}
-
-fn cgroup_rows(form: &Form) -> adw::PreferencesGroup {
-    let rows = group("", &[&form.entry("cgroup", gettext("Unit, Cgroup Path or PID"))]);
-    rows.set_description(Some(&gettext(
-        "Name a systemd unit, give the path of a cgroup, or give the PID of any process inside it.",
-    )));
-    rows
 }
 
 fn parse_cgroup(text: &str) -> Result<Target, String> {
@@ -177,7 +145,7 @@ fn parse_command(line: &str) -> Result<Command, String> {
     if arguments.is_empty() {
         return Err(gettext("Enter the command to run."));
     }
-    Ok(Command { arguments, directory: None, environment })
+    Ok(Command { arguments, directory: None, environment, streams: Streams::Copied })
 }
 
 fn expand_home(word: &str) -> PathBuf {

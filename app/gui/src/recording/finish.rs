@@ -1,61 +1,124 @@
-//! Ending a recording and showing its result.
+//! Showing the result of a recording, or a snapshot of it.
 
 use std::fs::File;
-use std::os::unix::process::ExitStatusExt;
 use std::rc::Rc;
-use std::time::Duration;
+use std::sync::Arc;
 
 use smolder_import::{OpenOptions, Progress};
-use smolder_record::{Ending, Launched, Recording, Settings};
-use smolder_session::{Prepared, jobs};
+use smolder_record::{Ending, Launched, Output, Recording, Settings, Target};
+use smolder_session::{Event, Prepared, jobs};
 
-use crate::analyzer::{self, Origin};
+use super::command_bar::{self, Offer};
+use super::handover::{self, Instance};
+use crate::analyzer::{self, Analyzer, Origin};
 use crate::i18n::{gettext, gettext_f};
 use crate::timings::Start;
+use crate::widgets::progress::ProgressToast;
 use crate::window::Window;
 use crate::{dialogs, preferences, text};
 
-/// Runs on another thread.
-pub fn read(file: File) -> Result<Prepared, String> {
-    let profile = smolder_import::open_file(file, &OpenOptions::default(), &Progress::new());
-    profile.map(Prepared::new).map_err(|error| error.to_string())
+/// What was asked for, and how to ask for something like it.
+pub struct Order {
+    pub settings: Settings,
+    pub start: fn(&Rc<Window>, Settings),
 }
 
-/// Ends the recording, and puts its result in the place of `pad`.
-pub fn stop(pad: Rc<Window>, recording: Recording, origin: Origin) {
-    let asked = Start::now();
-    let work = move || {
+pub struct Outcome {
+    result: Result<Prepared, String>,
+    ending: Ending,
+    command: Option<Launched>,
+    /// The one that the command handed its work over to.
+    instance: Option<Instance>,
+}
+
+impl Outcome {
+    /// Ends the recording. Runs on another thread.
+    pub fn new(recording: Recording) -> Self {
         let finished = recording.stop();
-        (read(finished.file), finished.ending, finished.command)
-    };
-    jobs::spawn(work, move |(result, ending, command)| {
-        let window = Window::new();
-        match result {
-            Ok(prepared) => {
-                if let Origin::File(path) = &origin {
-                    preferences::add_recent_file(path);
-                }
-                analyzer::show(&window, prepared, origin, None, asked);
-                explain_ending(&window, ending);
-                if let Some(command) = command {
-                    report_on(&window, command);
-                }
-            }
+        let result = match finished.snapshot {
+            Some(profile) => Ok(Prepared::new(profile)),
+            None => read(finished.file, &Progress::new()),
+        };
+        let mut instance = None;
+        if let (Ok(prepared), Some(command), Ending::TargetExited) =
+            (&result, &finished.command, &finished.ending)
+        {
+            instance = handover::find(prepared.view.analysis(), command.pid());
+        }
+        Self { result, ending: finished.ending, command: finished.command, instance }
+    }
+
+    /// The analyzer that the user has `explored` meanwhile stays as it is, with the whole recording.
+    pub fn show(
+        self,
+        window: &Rc<Window>,
+        explored: Option<&Rc<Analyzer>>,
+        order: &Order,
+        asked: Start,
+    ) {
+        let prepared = match self.result {
+            Ok(prepared) => prepared,
             Err(cause) => {
                 window.show_greeter();
-                dialogs::error(&window.widget, &gettext("Could Not Read the Recording"), &cause);
+                let heading = gettext("Could Not Read the Recording");
+                return dialogs::error(&window.widget, &heading, &cause);
             }
+        };
+        let origin = match &order.settings.output {
+            Output::File { path, .. } => {
+                preferences::add_recent_file(path);
+                Origin::File(path.clone())
+            }
+            _ => Origin::Memory,
+        };
+        let analyzer = match explored {
+            Some(analyzer) => {
+                complete(analyzer, &prepared, origin);
+                analyzer.clone()
+            }
+            None => analyzer::show(window, prepared, origin, None, asked),
+        };
+        gtk::prelude::GtkWindowExt::present(&window.widget);
+        if let Some(command) = &self.command {
+            let offer = self.instance.map(|instance| offer(instance, order));
+            analyzer.add_bar(command_bar::after_recording(command, offer).as_ref());
         }
-        pad.close();
-    });
+        explain_ending(window, self.ending, &order.settings);
+    }
 }
 
-fn explain_ending(window: &Window, ending: Ending) {
+/// It can be saved only once it holds the whole recording.
+fn complete(analyzer: &Rc<Analyzer>, prepared: &Prepared, origin: Origin) {
+    let whole = Arc::downgrade(prepared.view.analysis().profile());
+    analyzer.session().listen(analyzer, move |analyzer, event| {
+        let is_whole = whole.as_ptr() == Arc::as_ptr(&analyzer.session().profile());
+        if *event == Event::Replaced && is_whole {
+            analyzer.set_origin(origin.clone());
+        }
+    });
+    analyzer.session().advance(prepared.view.analysis().clone(), None);
+}
+
+fn offer(instance: Instance, order: &Order) -> Offer {
+    let settings = Settings {
+        target: Target::Processes(vec![instance.pid]),
+        command: None,
+        output: Output::Memory,
+        memory: false,
+        memory_sample: None,
+        gjs: false,
+        ..order.settings.clone()
+    };
+    let start = order.start;
+    Offer { name: instance.name, accept: Box::new(move || start(&Window::new(), settings.clone())) }
+}
+
+fn explain_ending(window: &Window, ending: Ending, settings: &Settings) {
     let reason = match ending {
         Ending::Failed(reason) => reason,
         Ending::MemoryLimit => gettext_f(
             "It reached the limit of {limit} in memory. For longer ones, record to a file or keep only the last seconds.",
-            &[("limit", &text::bytes(Settings::default().memory_limit as f64))],
+            &[("limit", &text::bytes(settings.memory_limit as f64))],
         ),
         Ending::Stopped | Ending::Duration | Ending::TargetExited => return,
     };
@@ -63,25 +126,28 @@ fn explain_ending(window: &Window, ending: Ending) {
     dialogs::error(&window.widget, &gettext("The Recording Ended Early"), &body);
 }
 
-/// A command may hold unsaved work, so only the user ends it.
-fn report_on(window: &Window, command: Launched) {
-    let message = match command.wait(Duration::ZERO).map(|it| (it.code(), it.signal())) {
-        Some((Some(0), _)) => return,
-        Some((Some(code), _)) => {
-            gettext_f("The command failed with status {code}", &[("code", &code)])
+/// Opens what there is so far in a window of its own.
+pub fn show_snapshot(recording: &Recording, parent: &gtk::Widget) {
+    let pending = recording.snapshot(Output::Memory);
+    let asked = Start::now();
+    let progress = Arc::new(Progress::new());
+    let cancelled = progress.clone();
+    let describe = || gettext("Taking a snapshot…");
+    let toast = ProgressToast::new(parent, describe, move || cancelled.cancel());
+    let reported = progress.clone();
+    let work = move || read(pending.wait().map_err(|error| error.to_string())?, &reported);
+    let parent = parent.clone();
+    jobs::spawn(work, move |result| {
+        drop(toast);
+        match result {
+            _ if progress.is_cancelled() => {}
+            Ok(ready) => drop(analyzer::show(&Window::new(), ready, Origin::Snapshot, None, asked)),
+            Err(cause) => dialogs::error(&parent, &gettext("Could Not Take a Snapshot"), &cause),
         }
-        Some((None, signal)) => gettext_f(
-            "The command was ended by signal {signal}",
-            &[("signal", &signal.unwrap_or(0))],
-        ),
-        None => {
-            let toast = adw::Toast::new(&gettext("The command is still running"));
-            toast.set_button_label(Some(&gettext("_End It")));
-            toast.set_timeout(10);
-            toast.connect_button_clicked(move |_| command.terminate());
-            window.toasts.add_toast(toast);
-            return crate::widgets::name_buttons(&window.toasts);
-        }
-    };
-    window.toasts.add_toast(adw::Toast::new(&message));
+    });
+}
+
+fn read(file: File, progress: &Progress) -> Result<Prepared, String> {
+    let profile = smolder_import::open_file(file, &OpenOptions::default(), progress);
+    profile.map(Prepared::new).map_err(|error| error.to_string())
 }

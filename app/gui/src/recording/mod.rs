@@ -1,27 +1,29 @@
 //! A recording from its start to its result.
 
+mod command_bar;
+mod controls;
 mod finish;
+mod follower;
+mod handover;
+mod live;
 mod pad;
+mod wording;
 
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use smolder_record::{Output, Recording, Settings};
-use smolder_session::jobs;
+use smolder_model::Builder;
+use smolder_record::{Recording, Settings};
+use smolder_session::{Prepared, jobs};
 
-use crate::analyzer::Origin;
 use crate::dialogs;
 use crate::i18n::gettext;
 use crate::wait::Wait;
 use crate::window::Window;
 
-/// Waits for authorization in `window`, and then puts the pad in that window's place.
+/// Waits for authorization in `window`, and then shows the recording there as it grows.
 pub fn start(window: &Rc<Window>, settings: Settings) {
-    let origin = match &settings.output {
-        Output::File { path, .. } => Origin::File(path.clone()),
-        Output::Memory | Output::Stdout => Origin::Memory,
-    };
     let cancel = Arc::new(AtomicBool::new(false));
     let cancelling = cancel.clone();
     let cancelled = cancel.clone();
@@ -33,21 +35,21 @@ pub fn start(window: &Rc<Window>, settings: Settings) {
     window.show(Rc::new(wait));
 
     let window = window.clone();
-    jobs::spawn(
-        move || Recording::start(settings, &cancel),
-        move |started| match started {
-            Ok(recording) if cancelled.load(Ordering::Relaxed) => {
-                jobs::spawn(move || recording.stop().command.map(|it| it.terminate()), drop);
-            }
-            Ok(recording) => {
-                pad::show(recording, origin);
-                window.close();
-            }
-            Err(_) if cancelled.load(Ordering::Relaxed) => {}
-            Err(error) => {
-                window.show_greeter();
-                dialogs::error(&window.widget, &gettext("Could Not Record"), &error.to_string());
-            }
-        },
-    );
+    let settings = Settings { live: true, ..settings };
+    let order = finish::Order { settings: settings.clone(), start };
+    let work = move || {
+        let empty = Prepared::new(Builder::new().finish());
+        Recording::start(settings, &cancel).map(|recording| (recording, empty))
+    };
+    jobs::spawn(work, move |started| match started {
+        Ok((recording, _)) if cancelled.load(Ordering::Relaxed) => {
+            jobs::spawn(move || recording.stop().command.map(|it| it.terminate()), drop);
+        }
+        Ok((recording, empty)) => live::show(&window, recording, empty, order),
+        Err(_) if cancelled.load(Ordering::Relaxed) => {}
+        Err(error) => {
+            window.show_greeter();
+            dialogs::error(&window.widget, &gettext("Could Not Record"), &error.to_string());
+        }
+    });
 }

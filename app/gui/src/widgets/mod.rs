@@ -75,11 +75,6 @@ pub fn focus_content(widget: &gtk::Widget) -> bool {
     children.any(|child| focus_content(&child))
 }
 
-/// For a scrolled window that follows the keyboard's focus.
-pub fn viewport(child: &impl IsA<gtk::Widget>) -> gtk::Viewport {
-    gtk::Viewport::builder().child(child).scroll_to_focus(true).build()
-}
-
 pub fn search_entry(name: &str) -> gtk::SearchEntry {
     let entry = gtk::SearchEntry::builder().placeholder_text(name).build();
     set_name(&entry, name);
