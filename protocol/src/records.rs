@@ -174,7 +174,7 @@ structs! {
         pub time: Nanos,
         /// The woken thread.
         pub tid: i32,
-        /// The waker, or the thread in which the soft interrupt ran.
+        /// The waker, or the thread in which the soft interrupt ran. The pid is 0 if the waker has ended.
         pub waker_pid: i32,
         pub waker_tid: i32,
         pub kernel_thread: bool,

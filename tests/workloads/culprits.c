@@ -4,7 +4,8 @@
  *   culprits mutex     four threads queue on a mutex that sleep_with_lock holds
  *   culprits relay     a word passes from sleep_at_source through every kind of channel
  *   culprits frame     a frame, between other work, waits for decode_picture
- *   culprits request   own_work is followed by brief requests to threads that are already awake
+ *   culprits request   own_work is followed by brief requests to threads that are already awake,
+ *                      and prints the milliseconds that the first one took
  *   culprits crowded   crowded_work shares its CPU with a thread called hog
  *   culprits flood     trades words with answer_slowly, too often for each wait to be stored
  *   culprits step MS   a step of a build, without a bystander
@@ -18,6 +19,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -149,7 +151,8 @@ static void connect_by_tcp(int ends[2]) {
     ends[0] = accept(listener, NULL, NULL);
 }
 
-/* Each process is named after the channel that it listens on. The last one only exits. */
+/* Each process is named after the channel that it listens on. The last one only exits, and takes
+ * its idle threads with it. */
 static void relay(void) {
     const char *names[] = {"source", "by-pipe", "by-unix", "by-eventfd", "by-tcp"};
     int channels[4][2];
@@ -160,6 +163,7 @@ static void relay(void) {
     for (int i = 0; i < 5; i++) {
         if ((last = fork())) continue;
         prctl(PR_SET_NAME, names[i]);
+        if (i == 4) start_pool();
         if (i == 0) sleep_at_source();
         else take(channels[i - 1][0]);
         if (i < 4) put(channels[i][1]);
@@ -194,8 +198,10 @@ static void request(void) {
     spawn("server", serve_busily, NULL);
     spawn("ticker", serve_on_ticks, NULL);
     own_work();
+    int64_t asked = SYSPROF_CAPTURE_CURRENT_TIME;
     is_asked = 1;
     take(done);
+    printf("%ld\n", (SYSPROF_CAPTURE_CURRENT_TIME - asked) / 1000000);
     own_sleep();
     is_asked = 2;
     poll_and_take(done);

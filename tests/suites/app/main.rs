@@ -15,3 +15,4 @@ mod recording;
 mod stalls;
 mod timeline;
 mod waiting;
+mod why;

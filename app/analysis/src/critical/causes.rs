@@ -6,8 +6,8 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use smolder_model::{Actor, FunctionId, Nanos, Snapshot, ThreadId};
 
-use super::CriticalPath;
 use super::stacks::Part;
+use super::{CriticalPath, Stretch};
 use crate::labels::thread_name;
 use crate::{Reason, State};
 
@@ -22,6 +22,8 @@ pub struct PathCause {
     /// As in a stretch, where three quarters of the time have the same.
     pub other: Actor,
     pub time: Nanos,
+    /// Of the whole path.
+    pub share: f64,
     /// A tenth or more of the time is an estimate.
     pub is_estimate: bool,
     /// Indices, in order of time.
@@ -37,8 +39,8 @@ impl CriticalPath {
     ) -> Vec<PathCause> {
         let mut groups: FxHashMap<_, Vec<&Part>> = FxHashMap::default();
         for part in self.parts_of(stretches) {
-            let reason = self.stretches[part.stretch].reason;
-            let names = (profile.process_of(part.thread).name, thread_name(profile, part.thread));
+            let Stretch { thread, reason, .. } = self.stretches[part.stretch];
+            let names = (profile.process_of(thread).name, thread_name(profile, thread));
             let place = part.function.filter(|_| reason.state() == State::Blocked);
             groups.entry((names, reason, place)).or_default().push(part);
         }
@@ -51,21 +53,31 @@ impl CriticalPath {
         let stretch = |part: &Part| &self.stretches[part.stretch];
         let time = total(parts);
         let in_function = largest(parts, |part| part.function);
-        let of_other = largest(parts, |part| stretch(part).other);
-        let is_one_other = total(&of_other) >= time / 4 * 3;
-        let estimates = parts.iter().copied().filter(|part| stretch(part).is_estimate);
         let mut stretches = Vec::from_iter(parts.iter().map(|part| part.stretch));
         stretches.dedup();
         PathCause {
-            thread: largest(parts, |part| part.thread)[0].thread,
+            thread: stretch(largest(parts, |part| stretch(part).thread)[0]).thread,
             reason: stretch(parts[0]).reason,
             function: in_function[0].function.filter(|_| total(&in_function) >= time / 2),
-            other: if is_one_other { stretch(of_other[0]).other } else { Actor::Unknown },
+            other: main_other(&self.stretches, parts),
             time,
-            is_estimate: total(&Vec::from_iter(estimates)) > time / 10,
+            share: time as f64 / self.length as f64,
+            is_estimate: is_estimate(&self.stretches, parts),
             stretches,
         }
     }
+}
+
+/// The waker or the rival of three quarters of the time, if there is one.
+pub(super) fn main_other(stretches: &[Stretch], parts: &[&Part]) -> Actor {
+    let other = |part: &Part| stretches[part.stretch].other;
+    let of_one = largest(parts, other);
+    if total(&of_one) >= total(parts) / 4 * 3 { other(of_one[0]) } else { Actor::Unknown }
+}
+
+pub(super) fn is_estimate(stretches: &[Stretch], parts: &[&Part]) -> bool {
+    let estimates = parts.iter().copied().filter(|part| stretches[part.stretch].is_estimate);
+    total(&Vec::from_iter(estimates)) > total(parts) / 10
 }
 
 /// The parts that share the key with the most time. Never empty unless `parts` is.

@@ -13,6 +13,7 @@ use std::ops::Range;
 
 use smolder_model::{Actor, Nanos, Sample, StackId, ThreadId};
 
+use crate::labels::thread_name;
 use crate::{Analysis, Error, Reason, Sentence, State};
 pub use causes::PathCause;
 use stacks::Part;
@@ -31,6 +32,9 @@ pub struct CriticalPath {
     pub calls: Vec<PathCall>,
     /// How long the subject took, and the largest cause.
     pub sentence: Sentence,
+    /// The largest cause alone, to follow another sentence.
+    pub(crate) cause: Sentence,
+    length: Nanos,
     /// In order of time.
     parts: Vec<Part>,
 }
@@ -56,6 +60,12 @@ pub struct PathCall {
     pub span: Range<Nanos>,
     /// How many calls on the path it lies within.
     pub depth: usize,
+}
+
+impl PathCall {
+    pub fn length(&self) -> Nanos {
+        self.span.end.saturating_sub(self.span.start)
+    }
 }
 
 impl Stretch {
@@ -87,12 +97,13 @@ impl CriticalPath {
             return Err(Error::SubjectNotRecorded);
         }
         let parts = stacks::divide(analysis.profile(), &mut stretches);
-        let sentence = sentence::explain(analysis, subject, &stretches, &calls, &parts);
-        Ok(Self { subject: subject.clone(), stretches, calls, sentence, parts })
+        let length = length(&stretches);
+        let (sentence, cause) = sentence::explain(analysis, subject, &stretches, &calls, &parts);
+        Ok(Self { subject: subject.clone(), stretches, calls, sentence, cause, length, parts })
     }
 
     pub fn length(&self) -> Nanos {
-        length(&self.stretches)
+        self.length
     }
 
     /// From the start of its first stretch to the end of its last.
@@ -124,6 +135,16 @@ impl CriticalPath {
 }
 
 impl Analysis {
+    /// The kernel cuts names short. A thread that bears its process's name gets the whole of it.
+    pub fn thread_name(&self, thread: ThreadId) -> &str {
+        let profile = self.profile();
+        let name = thread_name(profile, thread);
+        if name == profile.process_of(thread).name {
+            return self.process_name(profile.threads[thread].process);
+        }
+        &profile.strings[name]
+    }
+
     /// The call that was waiting for this one, if there is one.
     pub fn enclosing_call(&self, call: u32) -> Option<u32> {
         /// How many earlier messages are looked at, and how many calls among them are walked.

@@ -2,92 +2,125 @@
 
 use smolder_model::*;
 
-use super::causes::{largest, total};
+use super::causes::{is_estimate, largest, main_other, total};
 use super::stacks::Part;
 use super::{PathCall, Stretch, Subject, length};
 use crate::labels::thread_name;
-use crate::waits::innermost_function;
-use crate::{Analysis, N_, Reason, Sentence, text};
+use crate::waits::{innermost_function, public_name};
+use crate::{Analysis, Marks, N_, Reason, Sentence, text};
 
+/// The whole sentence, and one of the cause alone.
 pub(super) fn explain(
     analysis: &Analysis,
     subject: &Subject,
     stretches: &[Stretch],
     calls: &[PathCall],
     parts: &[Part],
-) -> Sentence {
+) -> (Sentence, Sentence) {
     let profile = &**analysis.profile();
-    let stretch = |part: &Part| &stretches[part.stretch];
-    // The many compilers of a build are one cause.
-    let all = Vec::from_iter(parts);
-    let cause = largest(&all, |part| (profile.process_of(part.thread).name, stretch(part).reason));
-    let in_function = largest(&cause, |part| part.function);
-    let is_one_place = total(&in_function) >= total(&cause) / 2
-        && in_function[0].function.is_some_and(|id| !profile.functions[id].unnamed);
-    let cause = if is_one_place { in_function } else { cause };
-    let example = largest(&cause, |part| (part.thread, part.stack))[0];
-    let of_one_other = largest(&cause, |part| stretch(part).other);
-    let is_one_other = total(&of_one_other) >= total(&cause) / 4 * 3;
-    let other = if is_one_other { stretch(of_one_other[0]).other } else { Actor::Unknown };
-    let reason = stretch(example).reason;
-
+    let cause = MainCause::new(profile, stretches, parts);
     let names = Names { analysis, calls };
     let (title, owner) = names.of_subject(subject, stretches);
-    let (culprit, is_owner) = names.of_culprit(example.thread, owner.as_ref());
-    let has_several = matches!(subject, Subject::Marks(crate::Marks::Named(_)));
-    let is_self = is_owner && culprit == title;
-    let template = match (is_self, is_owner) {
-        (true, _) => N_("{took}: it spent {spent} {doing}."),
-        (false, true) => N_("{took}: `{culprit}` spent {spent} {doing}."),
-        (false, false) if owner.as_ref().is_some_and(|owner| owner.name == title) => {
-            N_("{took}: it waited for `{culprit}`, which spent {spent} {doing}.")
-        }
-        (false, false) => {
-            N_("{took}: `{owner}` waited for `{culprit}`, which spent {spent} {doing}.")
-        }
-    };
-    let took = if has_several {
+    let (culprit, is_owner) = names.of_culprit(cause.thread, owner.as_ref());
+    let owner = owner.map(|owner| owner.name).unwrap_or_default();
+
+    let took = if matches!(subject, Subject::Marks(Marks::Named(_))) {
         N_("`{subject}` took {length} in all")
     } else if subject.is_cut_to(length(stretches), profile) {
         N_("`{subject}`, over {length}")
     } else {
         N_("`{subject}` took {length}")
     };
-    let estimated = length(stretches.iter().filter(|stretch| stretch.is_estimate));
-    let spent =
-        if estimated > length(stretches) / 10 { N_("an estimated {time}") } else { "{time}" };
-
-    let function = example.function.filter(|_| is_one_place);
-    let call = innermost_function(profile, example.stack).filter(|&call| {
-        Some(call) != function
-            && !matches!(reason, Reason::Running | Reason::Cpu | Reason::PageFault)
-    });
-    let doing = match (function, call) {
-        (Some(_), Some(_)) => N_("in `{call}`, called from `{function}`, {reason}"),
-        (Some(_), None) => N_("in `{function}`, {reason}"),
-        (None, _) => "{reason}",
-    };
-    let name = |function: Option<FunctionId>| function.map_or("", |id| profile.function_name(id));
-    Sentence::new(template)
-        .with_clause("took", took)
-        .with_clause("spent", spent)
-        .with_clause("doing", doing)
-        .with_clause("reason", phrase(reason, other))
-        .with("subject", title)
-        .with("length", text::duration(length(stretches)))
-        .with("owner", owner.map(|owner| owner.name).unwrap_or_default())
-        .with("culprit", culprit)
-        .with("time", text::duration(total(&cause)))
-        .with_function("function", name(function))
-        .with(
-            "call",
-            name(call)
-                .trim_start_matches('_')
-                .trim_start_matches("GI_")
-                .trim_start_matches('_')
-                .trim_start_matches("libc_"),
+    let (alone, of_subject) = if is_owner {
+        (N_("`{culprit}` spent {spent} {doing}."), N_("it spent {spent} {doing}."))
+    } else if cause.time >= cause.culprit_time / 4 * 3 {
+        (
+            N_("`{owner}` waited for `{culprit}`, which spent {spent} {doing}."),
+            N_("it waited for `{culprit}`, which spent {spent} {doing}."),
         )
-        .with("other", analysis.waits().actor_name(other))
+    } else {
+        (
+            N_("`{owner}` waited {waited} for `{culprit}`, which spent {spent} {doing}."),
+            N_("it waited {waited} for `{culprit}`, which spent {spent} {doing}."),
+        )
+    };
+    let is_subject = title == *if is_owner { &culprit } else { &owner };
+    let whole = Sentence::new(N_("{took}: {cause}"))
+        .with_clause("took", took)
+        .with_clause("cause", if is_subject { of_subject } else { alone })
+        .with("subject", title)
+        .with("length", text::duration(length(stretches)));
+    let complete = |sentence: Sentence| {
+        cause.add_to(sentence, analysis).with("owner", &owner).with("culprit", &culprit)
+    };
+    (complete(whole), complete(Sentence::new(alone)))
+}
+
+/// The largest reason of the threads that have most of a path.
+struct MainCause {
+    thread: ThreadId,
+    /// For whatever reason.
+    culprit_time: Nanos,
+    time: Nanos,
+    reason: Reason,
+    other: Actor,
+    function: Option<FunctionId>,
+    /// What that function waited in.
+    call: Option<FunctionId>,
+    is_estimate: bool,
+}
+
+impl MainCause {
+    fn new(profile: &Snapshot, stretches: &[Stretch], parts: &[Part]) -> Self {
+        let stretch = |part: &Part| &stretches[part.stretch];
+        // The many compilers of a build are one culprit.
+        let of_culprit = largest(&Vec::from_iter(parts), |part| {
+            let thread = stretch(part).thread;
+            (profile.process_of(thread).name, thread_name(profile, thread))
+        });
+        let mut cause = largest(&of_culprit, |part| stretch(part).reason);
+        let in_function = largest(&cause, |part| part.function);
+        let function = in_function[0].function.filter(|&id| {
+            !profile.functions[id].unnamed && total(&in_function) >= total(&cause) / 2
+        });
+        if function.is_some() {
+            cause = in_function;
+        }
+        let example = largest(&cause, |part| (part.thread, part.stack))[0];
+        let reason = stretch(example).reason;
+        let is_in_call = !matches!(reason, Reason::Running | Reason::Cpu | Reason::PageFault);
+        let call = innermost_function(profile, example.stack);
+        Self {
+            thread: stretch(example).thread,
+            culprit_time: total(&of_culprit),
+            time: total(&cause),
+            reason,
+            other: main_other(stretches, &cause),
+            function,
+            call: call.filter(|_| is_in_call && call != function),
+            is_estimate: is_estimate(stretches, &cause),
+        }
+    }
+
+    fn add_to(&self, sentence: Sentence, analysis: &Analysis) -> Sentence {
+        let doing = match (self.function, self.call) {
+            (Some(_), Some(_)) => N_("in `{call}`, called from `{function}`, {reason}"),
+            (Some(_), None) => N_("in `{function}`, {reason}"),
+            (None, _) => "{reason}",
+        };
+        let spent = if self.is_estimate { N_("an estimated {time}") } else { "{time}" };
+        let name =
+            |id: Option<FunctionId>| id.map_or("", |id| analysis.profile().function_name(id));
+        sentence
+            .with_clause("spent", spent)
+            .with_clause("doing", doing)
+            .with_clause("reason", phrase(self.reason, self.other))
+            .with("waited", text::duration(self.culprit_time))
+            .with("time", text::duration(self.time))
+            .with_function("function", name(self.function))
+            .with_function("call", public_name(name(self.call)))
+            .with("other", analysis.waits().actor_name(self.other))
+    }
 }
 
 fn phrase(reason: Reason, other: Actor) -> &'static str {
@@ -133,7 +166,7 @@ impl Names<'_> {
         let activity = self.analysis.activity();
         let last = stretches[stretches.len() - 1].thread;
         let of_thread = |thread: ThreadId| Owner {
-            name: profile.strings[thread_name(profile, thread)].into(),
+            name: self.analysis.thread_name(thread).into(),
             pid: profile.process_of(thread).pid,
             tid: Some(profile.threads[thread].tid),
         };
@@ -152,8 +185,12 @@ impl Names<'_> {
             }
             Subject::Thread(thread, _) => (of_thread(*thread).name, Some(of_thread(*thread))),
             Subject::Command(process, _) => {
-                let Process { name, pid, .. } = profile.processes[*process];
-                let name = String::from(&profile.strings[name]);
+                // A launcher such as `env` becomes the program that matters.
+                let pid = profile.processes[*process].pid;
+                let mut threads = stretches.iter().map(|stretch| stretch.thread);
+                let own = threads.rfind(|&thread| profile.process_of(thread).pid == pid);
+                let program = own.map_or(*process, |thread| profile.threads[thread].process);
+                let name = String::from(self.analysis.process_name(program));
                 (name.clone(), Some(Owner { name, pid, tid: Some(pid) }))
             }
         }
@@ -164,8 +201,9 @@ impl Names<'_> {
         let profile = &**self.analysis.profile();
         let process = profile.process_of(thread);
         let tid = profile.threads[thread].tid;
-        let own_name = &profile.strings[thread_name(profile, thread)];
-        let Some(owner) = owner else { return (profile.strings[process.name].into(), true) };
+        let own_name = self.analysis.thread_name(thread);
+        let process_name = self.analysis.process_name(profile.threads[thread].process);
+        let Some(owner) = owner else { return (process_name.into(), true) };
         if owner.pid == process.pid {
             return match owner.tid {
                 None => (owner.name.clone(), true),
@@ -179,7 +217,7 @@ impl Names<'_> {
             self.calls.iter().map(|it| self.analysis.activity().delivery(it.call).destination);
         let service =
             services.find(|peer| peer.pid == process.pid && peer.service != StringId::EMPTY);
-        let name = &profile.strings[service.map_or(process.name, |peer| peer.service)];
+        let name = service.map_or(process_name, |peer| &profile.strings[peer.service]);
         (if name == owner.name { format!("{name} ({})", process.pid) } else { name.into() }, false)
     }
 }

@@ -24,8 +24,8 @@ impl Part {
     }
 }
 
-/// The samples of a run share it equally. A run that is too short to have any keeps the stack that
-/// it ended with.
+/// The samples of a run share it equally. A run that is too short to have any is charged to the
+/// program's function in the stack that it ended with.
 pub(super) fn divide(profile: &Snapshot, stretches: &mut [Stretch]) -> Vec<Part> {
     let samples = cpu_samples(profile, stretches);
     let mut later = &samples[..];
@@ -36,6 +36,9 @@ pub(super) fn divide(profile: &Snapshot, stretches: &mut [Stretch]) -> Vec<Part>
     for (index, stretch) in stretches.iter_mut().enumerate() {
         let count = later.iter().take_while(|sample| sample.time < stretch.span.end).count();
         let own = later.split_off(..count).unwrap_or_default();
+        if stretch.reason == Reason::Running && own.is_empty() {
+            stretch.stack = cut_at(profile, stretch.stack, function(stretch.stack));
+        }
         let Stretch { thread, stack, .. } = *stretch;
         if own.is_empty() {
             let span = stretch.span.clone();
@@ -60,6 +63,19 @@ pub(super) fn divide(profile: &Snapshot, stretches: &mut [Stretch]) -> Vec<Part>
         stretch.stack = tallies.into_values().max().map_or(stack, |(_, stack)| stack);
     }
     parts
+}
+
+/// Without what `function` called.
+fn cut_at(profile: &Snapshot, mut stack: StackId, function: Option<FunctionId>) -> StackId {
+    let stacks = profile.stacks.pages();
+    while stack != StackId::EMPTY {
+        let Stack { parent, location } = stacks[stack];
+        if profile.frames(location).iter().any(|frame| Some(frame.function) == function) {
+            break;
+        }
+        stack = parent;
+    }
+    stack
 }
 
 /// Those that were taken of the thread on the path while it ran, in order of time.

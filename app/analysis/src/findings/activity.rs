@@ -67,7 +67,7 @@ fn slow_method(view: &View, method: &MethodSummary) -> Finding {
         && let Ok(path) = view.analysis().critical_path(&selection)
     {
         let query = Query { selection, weight: Weight::Critical, ..view.query().clone() };
-        return finding.and(path.sentence.clone()).see(Page::CriticalPath, query);
+        return finding.and(path.cause.clone()).see(Page::CriticalPath, query);
     }
     let served = served.filter(|call| call.process.is_some());
     see_samples(finding, view, served.map(|call| call.selection()), Page::Bus)

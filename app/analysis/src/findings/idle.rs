@@ -81,6 +81,10 @@ pub(super) fn mostly_idle(view: &View, path: &CriticalPath) -> Option<Finding> {
 
 /// The function in which a thread queued longest for a lock, if that took a notable part of the time.
 pub(super) fn contended_lock(view: &View) -> Option<Finding> {
+    // A path spans all processes, and the locks of most have nothing to do with it.
+    if view.query().weight == Weight::Critical {
+        return None;
+    }
     let analysis = view.analysis();
     let query = view.query();
     if query.selects_stacks() || query.weight.is_heap() || !analysis.has_thread_states() {

@@ -11,7 +11,7 @@ use smolder_model::*;
 
 use crate::labels::thread_name;
 pub use reason::{Reason, State, own_function};
-pub(crate) use reason::{innermost_function, own_rank};
+pub(crate) use reason::{innermost_function, own_rank, public_name};
 
 /// Get it from [`Analysis::waits`](crate::Analysis::waits). A thread goes by its tid here, which
 /// lasts through renames and an exec.

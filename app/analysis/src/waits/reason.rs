@@ -136,7 +136,10 @@ const KERNEL: &[(Reason, &[&str])] = &[
             "rt_mutex_",
         ],
     ),
-    (Reason::Event, &["do_poll", "do_sys_poll", "do_select", "ep_poll", "do_epoll_", "eventfd_"]),
+    (
+        Reason::Event,
+        &["do_poll", "do_sys_poll", "do_select", "ep_poll", "do_epoll_", "eventfd_", "sigsuspend"],
+    ),
 ];
 
 /// Names in the C library, without leading underscores. A stack that was read from `/proc` has no
@@ -163,7 +166,10 @@ const LIBRARY: &[(Reason, &[&str])] = &[
             "g_mutex_lock",
         ],
     ),
-    (Reason::Event, &["poll", "ppoll", "select", "pselect", "epoll_wait", "epoll_pwait"]),
+    (
+        Reason::Event,
+        &["poll", "ppoll", "select", "pselect", "epoll_wait", "epoll_pwait", "sigsuspend"],
+    ),
 ];
 
 /// What one function says of a stack: its row in [`KERNEL`], or in [`LIBRARY`] after those.
@@ -173,9 +179,15 @@ pub(super) fn clue(profile: &Snapshot, function: FunctionId) -> Option<usize> {
         let fits = |start: &&str| name.starts_with(start.trim_start_matches('_'));
         return KERNEL.iter().position(|(_, starts)| starts.iter().any(fits));
     }
-    let name = name.trim_start_matches("GI_").trim_start_matches('_').trim_start_matches("libc_");
-    let name = name.split('@').next().unwrap_or(name);
+    let name = public_name(name);
     LIBRARY.iter().position(|(_, names)| names.contains(&name)).map(|row| KERNEL.len() + row)
+}
+
+/// `write` for the C library's `__GI___libc_write`.
+pub(crate) fn public_name(name: &str) -> &str {
+    let name = name.trim_start_matches('_').trim_start_matches("GI_").trim_start_matches('_');
+    let name = name.trim_start_matches("libc_");
+    name.split('@').next().unwrap_or(name)
 }
 
 /// `clues` has a bit for each [`clue`] in a stack.

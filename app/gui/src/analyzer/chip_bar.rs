@@ -9,6 +9,7 @@ use smolder_session::{Event, Session};
 
 use super::chips;
 use crate::i18n::gettext;
+use crate::pages::{PageKind, why};
 use crate::widgets::Template;
 use crate::widgets::progress::BusyIndicator;
 
@@ -21,7 +22,8 @@ pub struct ChipBar {
     chips_for: RefCell<Option<(Query, Vec<String>)>>,
     /// Says which filters the page cannot apply.
     unapplied: gtk::Label,
-    topic: Cell<Topic>,
+    why: gtk::Button,
+    page: Cell<Option<&'static PageKind>>,
     busy: BusyIndicator,
 }
 
@@ -35,11 +37,15 @@ impl ChipBar {
             chips: template.get("chips"),
             chips_for: RefCell::default(),
             unapplied: template.get("unapplied"),
-            topic: Cell::new(Topic::Tree),
+            why: template.get("why"),
+            page: Cell::default(),
             busy: BusyIndicator::new(),
         });
         bar.busy.root.add_css_class("chip-bar");
         bar.root.append(&bar.busy.root);
+        crate::widgets::name_buttons(&bar.why);
+        let explaining = session.clone();
+        bar.why.connect_clicked(move |_| why::explain(&explaining));
         let reshaping = session.clone();
         bar.busy.cancel.connect_clicked(move |_| reshaping.cancel_reshaping());
         session.listen(&bar, |bar, event| {
@@ -51,9 +57,9 @@ impl ChipBar {
         bar
     }
 
-    /// Of the page in sight.
-    pub fn set_topic(&self, topic: Topic) {
-        self.topic.set(topic);
+    /// The page in sight.
+    pub fn set_page(&self, page: &'static PageKind) {
+        self.page.set(Some(page));
         self.update();
     }
 
@@ -61,7 +67,10 @@ impl ChipBar {
         self.busy.set_busy(self.session.is_reshaping());
         let profile = self.session.profile();
         let query = self.session.query();
-        let unapplied = self.topic.get().unapplied(&profile, &query);
+        let page = self.page.get();
+        let is_elsewhere = page.is_some_and(|page| page.name != why::KIND.name);
+        self.why.set_visible(is_elsewhere && why::explains(&profile, &query));
+        let unapplied = page.map_or(Topic::Tree, |page| page.topic).unapplied(&profile, &query);
         let reasons: Vec<_> = unapplied.iter().map(|group| gettext(group.reason)).collect();
         self.unapplied.set_text(&reasons.join(" "));
         self.unapplied.set_visible(!reasons.is_empty());

@@ -135,7 +135,7 @@ impl Analyzer {
     fn show_page(&self, shown: &Shown) {
         self.header.show_page(shown.kind, &shown.tabs);
         self.notices.show_page(shown.kind);
-        self.chip_bar.set_topic(shown.kind.topic);
+        self.chip_bar.set_page(shown.kind);
         let has_time = self.session.profile().duration() > 0;
         self.frame.timeline.set_visible(shown.kind.uses_timeline && has_time);
         if shown.is_entered {

@@ -137,6 +137,7 @@ impl Sidebar {
         let work = move || kinds.iter().map(|kind| (kind.count)(&view)).collect::<Vec<_>>();
         self.counting.run(work, move |counts| {
             for (label, count) in labels.iter().zip(counts) {
+                label.set_visible(count.is_some());
                 label.set_text(&count.map(|count| text::count(count as f64)).unwrap_or_default());
             }
         });

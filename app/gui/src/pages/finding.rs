@@ -15,7 +15,7 @@ pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
     let (name, direction) = match page {
         analysis::Page::Callgraph => ("callgraph", Some(Direction::TopDown)),
         analysis::Page::BottomUp => ("callgraph", Some(Direction::BottomUp)),
-        analysis::Page::CriticalPath => ("callgraph", Some(Direction::TopDown)),
+        analysis::Page::CriticalPath => ("why", None),
         analysis::Page::Samples => ("samples", None),
         analysis::Page::Frames => ("frames", None),
         analysis::Page::Bus => ("dbus", None),

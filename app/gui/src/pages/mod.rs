@@ -19,6 +19,7 @@ mod samples;
 mod search;
 mod source;
 mod totals;
+pub mod why;
 
 pub use page::{FIRST, Page, PageKind};
 
@@ -44,6 +45,7 @@ pub const SIDEBAR: &[Group] = &[
         &[compare::KIND],
     ] },
     Group { title: Some(N_("Time")), rows: &[
+        &[why::KIND],
         &[flamechart::KIND],
         &[activity::scheduler::KIND, activity::blocked::KIND, activity::locks::KIND, activity::wakeups::KIND],
         &[frames::KIND],

@@ -50,17 +50,17 @@ struct Source {
 pub(super) struct Actors {
     pub causes: Causes,
     source: Source,
-    /// Recorded threads that have just ended, with when.
-    exits: FxHashMap<i32, Nanos>,
+    /// Recorded threads that have just ended, with their pids and when.
+    exits: FxHashMap<i32, (i32, Nanos)>,
 }
 
 impl Actors {
-    pub fn note_exit(&mut self, tid: i32, time: Nanos) {
-        self.exits.insert(tid, time);
+    pub fn note_exit(&mut self, exit: &protocol::Exit) {
+        self.exits.insert(exit.tid, (exit.pid, exit.time as Nanos));
     }
 
     pub fn forget_old_exits(&mut self, time: Nanos) {
-        self.exits.retain(|_, exit| time - *exit < LONGEST_EXIT);
+        self.exits.retain(|_, (_, exit)| time - *exit < LONGEST_EXIT);
     }
 
     pub fn note_source(&mut self, source: &protocol::WakeupSource) {
@@ -82,6 +82,10 @@ impl Actors {
         let (pid, tid) = match source {
             Some(source) => (source.waker_pid, source.waker_tid),
             None => (wakeup.waker_pid, wakeup.waker_tid),
+        };
+        let pid = match pid {
+            0 => self.exits.get(&tid).map_or(tid, |&(pid, _)| pid),
+            pid => pid,
         };
         let is_kernel = source.is_some_and(|source| source.kernel_thread);
         let chain = match source {

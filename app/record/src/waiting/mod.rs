@@ -89,7 +89,7 @@ impl Waiting {
             }
             Record::Exit(exit) => {
                 let time = exit.time as Nanos;
-                self.actors.note_exit(exit.tid, time);
+                self.actors.note_exit(exit);
                 if let Some(mut task) = self.tasks.remove(&exit.tid) {
                     task.thread = assembler.tasks.thread(builder, time, exit.pid, exit.tid);
                     task.account(time, WaitKind::Unfinished, &mut self.writers, builder);

@@ -17,6 +17,8 @@ pub const COMMON_FIELDS: u32 = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_S
 /// The bits of a tracepoint's `common_flags` for hard and soft interrupts.
 pub const IN_INTERRUPT: u8 = IN_HARD_INTERRUPT | 0x10;
 const IN_HARD_INTERRUPT: u8 = 0x08;
+/// Where every tracepoint has the tid of the thread that it fired in.
+const COMMON_PID_OFFSET: usize = 4;
 
 #[derive(Debug, PartialEq)]
 pub enum Raw<'a> {
@@ -32,7 +34,7 @@ pub enum Raw<'a> {
     /// The kernel does not say whether it is a kernel thread.
     Switch(Switch),
     /// The kernel does not give its `pid`. From a soft interrupt, it comes with the pid and tid
-    /// in which that ran.
+    /// in which that ran. From a thread that has ended, it comes with 0 and that tid.
     Wakeup(Wakeup<'a>, Option<(i32, i32)>),
     WakerStack(WakerStack<'a>),
     Throttled,
@@ -169,7 +171,11 @@ fn sample<'a>(mut sample: Sample<'a>, source: Source, mut body: &'a [u64]) -> Op
             let context = payload.get(flags_offset)? & IN_INTERRUPT;
             let current = Some((sample.pid, sample.tid)).filter(|_| sample.tid > 0);
             let (waker_pid, waker_tid) = current.filter(|_| context == 0).unwrap_or_default();
-            let host = current.filter(|_| context != 0 && context & IN_HARD_INTERRUPT == 0);
+            let mut host = current.filter(|_| context != 0 && context & IN_HARD_INTERRUPT == 0);
+            // A process's last thread wakes the parent when perf has no ids for it any more.
+            if context == 0 && sample.tid < 0 {
+                host = tid_at(COMMON_PID_OFFSET).map(|tid| (0, tid));
+            }
             Some(Raw::Wakeup(
                 Wakeup { time, pid: 0, tid, waker_pid, waker_tid, kernel_chain },
                 host,

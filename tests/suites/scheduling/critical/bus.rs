@@ -89,8 +89,8 @@ fn each_of_several_calls_at_once_leads_to_its_own_cause() {
 
     let lookup = shop.path_of("Lookup");
     lookup.assert_blames(|stack| stack.has("write_records"));
-    let chain = "`org.example.Front` waited for `org.example.Store`";
-    lookup.assert_says(&["`Lookup` took", chain, "`write_records`"]);
+    let waiter = "`org.example.Front` waited";
+    lookup.assert_says(&["`Lookup` took", waiter, "for `org.example.Store`", "`write_records`"]);
     assert!(lookup.text.contains("  org.example.Shop.Save"), "the nested call");
     let file_system = shop.scratch.command("stat").args(["-f", "-c", "%T", "."]).succeed().stdout;
     if file_system.trim() != "tmpfs" {
@@ -120,5 +120,5 @@ fn a_command_is_followed_through_a_bus_that_is_not_recorded() {
     shop.start(shop.recorder().args(["--", "sh", "-c", script])).finish().assert_success();
     shop.path_of("Lookup").assert_blames(|stack| stack.has("write_records"));
     let client = Path::of(&shop.scratch, &["--thread", "client"]);
-    client.assert_says(&["waited for `org.example.Store`", "`write_records`"]);
+    client.assert_says(&["for `org.example.Store`", "`write_records`"]);
 }

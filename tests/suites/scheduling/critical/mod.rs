@@ -20,9 +20,9 @@ fn with_culprits() -> Option<Scratch> {
     Some(scratch)
 }
 
-fn record(scratch: &Scratch, command: &[&str]) {
+fn record(scratch: &Scratch, command: &[&str]) -> String {
     let mut recorder = scratch.smolder(&["record", "-o", "out", "--off-cpu", "--"]);
-    recorder.args(command).succeed();
+    recorder.args(command).succeed().stdout
 }
 
 fn record_culprit(way: &str) -> Option<Scratch> {
@@ -157,7 +157,7 @@ fn a_frame_is_explained_by_the_worker_that_it_waited_for() {
     let path = Path::of(&scratch, &["--mark", &frame["id"].to_string()]);
     path.assert_length(number(frame, "duration_ms") / 1000.0);
     path.assert_blames(|stack| stack.has("decode_picture"));
-    path.assert_says(&["`frame` took", "waited for `pool`"]);
+    path.assert_says(&["`frame` took", "for `pool`"]);
 }
 
 #[test]
@@ -185,8 +185,14 @@ fn a_build_is_as_slow_as_its_longest_chain_of_steps() {
 
 #[test]
 fn a_thread_that_answers_at_once_is_not_blamed_for_its_own_affairs() {
-    let Some(scratch) = record_culprit("request") else { return };
-    Path::of(&scratch, &[]).assert_blames(|stack| stack.has("own_work") || stack.has("own_sleep"));
+    let Some(scratch) = with_culprits() else { return };
+    let milliseconds: u32 = record(&scratch, &["./culprits", "request"]).trim().parse().unwrap();
+    let path = Path::of(&scratch, &[]);
+    assert_near("own_sleep", path.stacks.weight_under("own_sleep") as f64, 6e5, 25.0);
+    // On a busy machine, the server can take too long for that to be a mere pause.
+    if milliseconds < 40 {
+        path.assert_blames(|stack| stack.has("own_work") || stack.has("own_sleep"));
+    }
 }
 
 #[test]

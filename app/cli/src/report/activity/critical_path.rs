@@ -84,13 +84,12 @@ fn write_causes(
         Text("Function"),
     ];
     let limit = if report.args.limit.is_some() { report.limit() } else { LISTED_CAUSES };
-    let whole = path.length() as f64;
     let table = Table::new(&columns).rows(path.causes(profile, selected), limit, |cause| {
         [
-            text::percent(cause.time as f64 / whole),
+            text::percent(cause.share),
             time(cause.time, cause.is_estimate),
-            profile.strings[profile.process_of(cause.thread).name].into(),
-            profile.strings[profile.threads[cause.thread].name].into(),
+            report.analysis.process_name(profile.threads[cause.thread].process).into(),
+            report.analysis.thread_name(cause.thread).into(),
             reason(report, &cause),
             cause.function.map_or("", |id| profile.function_name(id)).into(),
         ]
@@ -104,7 +103,7 @@ fn write_calls(report: &Report, path: &CriticalPath, out: &mut dyn Write) -> any
     let mut calls = Vec::from_iter(&path.calls);
     if report.args.limit.is_none() {
         let notable = path.length() / NOTABLE_PART;
-        calls.retain(|call| call.span.end.saturating_sub(call.span.start) >= notable);
+        calls.retain(|call| call.length() >= notable);
     }
     if calls.is_empty() {
         return Ok(());
@@ -117,7 +116,7 @@ fn write_calls(report: &Report, path: &CriticalPath, out: &mut dyn Write) -> any
         [
             call.call.to_string(),
             report.time_cell(call.span.start),
-            text::duration(call.span.end.saturating_sub(call.span.start)),
+            text::duration(call.length()),
             activity.peer_name(delivery.destination, call.span.end).into(),
             "  ".repeat(call.depth.min(LISTED_CAUSES)) + &method,
         ]
@@ -165,7 +164,7 @@ fn write_steps(
             report.time_cell(path.stretches[step.start].span.start),
             time(length(step), cause.is_estimate),
             thread.tid.to_string(),
-            profile.strings[thread.name].into(),
+            report.analysis.thread_name(cause.thread).into(),
             format!("{share:>6} {}", reason(report, cause)),
             cause.function.map_or("", |id| profile.function_name(id)).into(),
         ]

@@ -18,6 +18,7 @@ use super::message;
 use crate::i18n::{N_, gettext};
 use crate::pages::callgraph::{Outline, Tree};
 use crate::pages::page::{EXPLAINING, Page, PageKind};
+use crate::pages::why;
 use crate::widgets;
 use crate::widgets::table::{Column, Table};
 
@@ -112,7 +113,7 @@ impl BusPage {
             }
         ));
         let session = self.listing.session.clone();
-        self.messages.connect_activated(move |_| session.show_page(EXPLAINING));
+        self.messages.connect_activated(move |_| why::explain(&session));
         let session = self.listing.session.clone();
         self.methods.connect_activated(move |_| session.show_page(EXPLAINING));
     }

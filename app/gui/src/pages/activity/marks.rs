@@ -13,7 +13,8 @@ use super::columns::{self, Columns, alarming};
 use super::listing::{Listing, Question, dropdown, hint};
 use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
 use crate::pages::code;
-use crate::pages::page::{EXPLAINING, Page, PageKind};
+use crate::pages::page::{Page, PageKind};
+use crate::pages::why;
 use crate::timeline::activity::marks::name_tracks;
 use crate::timeline::{Chart, Track};
 use crate::widgets::table::{Cell, Column, Table};
@@ -92,9 +93,9 @@ impl MarksPage {
         let session = shown();
         self.marks.connect_selected(move |&index| select(&session, Marks::One(index as usize)));
         let session = shown();
-        self.summary.connect_activated(move |_| session.show_page(EXPLAINING));
+        self.summary.connect_activated(move |_| why::explain(&session));
         let session = shown();
-        self.marks.connect_activated(move |_| session.show_page(EXPLAINING));
+        self.marks.connect_activated(move |_| why::explain(&session));
         let session = shown();
         self.summary.set_menu(move |row| {
             let longest = Some(Marks::One(row.longest as usize));
@@ -117,7 +118,7 @@ impl MarksPage {
             move |_| {
                 if let Some(index) = page.worst_frame.get() {
                     select(&page.listing.session, Marks::One(index as usize));
-                    page.listing.session.show_page(EXPLAINING);
+                    why::explain(&page.listing.session);
                 }
             }
         ));
