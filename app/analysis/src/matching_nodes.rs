@@ -15,12 +15,22 @@ pub struct MatchingNodes {
 }
 
 impl CallTree {
-    /// The closed folds that some of the matches belong to.
+    /// The closed folds that hold any of the matches. This reads every selected stack.
     pub fn folds_hiding(&self, matches: &Matches) -> BTreeSet<Fold> {
         let view = self.view();
-        let functions = view.profile().functions.ids().filter(|&it| matches.contains(it));
-        let folds = functions.filter_map(|function| view.folder()?.own_fold(function));
-        folds.filter(|fold| !view.query().shape.opened.contains(fold)).collect()
+        let mut folds = BTreeSet::new();
+        let Some(folder) = view.folder() else { return folds };
+        for stack in view.stacks() {
+            let mut caller = None;
+            for frame in view.frames(stack.stack) {
+                let function = frame.frame.function;
+                let fold = folder.fold(caller, function);
+                folds.extend(fold.filter(|_| matches.contains(function)));
+                caller = Some((function, fold));
+            }
+        }
+        folds.retain(|fold| !view.query().shape.opened.contains(fold));
+        folds
     }
 
     pub fn matching_nodes(&self, matches: &Matches) -> MatchingNodes {

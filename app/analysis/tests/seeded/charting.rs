@@ -143,7 +143,8 @@ fn a_chart_shows_what_each_thread_did_in_each_column() {
         let mut random = Rng::with_seed(seed);
         let analysis = random_profile(&mut random);
         for _ in 0..6 {
-            let query = random_query(&mut random, analysis.profile());
+            let mut query = random_query(&mut random, analysis.profile());
+            query.shape.simplify = random.bool();
             let chart = view(&analysis, &query).flame_chart().unwrap();
             let painted = painted(&analysis, &query);
             assert_eq!(chart.threads.len(), painted.len(), "seed {seed}");

@@ -157,17 +157,19 @@ impl FlamegraphPage {
         let find = self.search.finder();
         let work = move || {
             let matches = find(tree.view())?.ok().filter(|matches| matches.weight != 0.0)?;
-            Some((tree.matching_nodes(&matches), tree.folds_hiding(&matches)))
+            let matching = tree.matching_nodes(&matches);
+            let folds = matching.nodes.is_empty().then(|| tree.folds_hiding(&matches));
+            Some((matching, folds.unwrap_or_default()))
         };
         let page = self.clone();
         self.stepping.run(work, move |found| {
             let Some((matching, folds)) = found else { return };
-            if matching.nodes.is_empty() && !folds.is_empty() {
-                page.waiting_step.set(Some(then_step_by));
-                page.session.change(|query| folds.into_iter().for_each(|it| query.shape.open(it)));
-            } else {
+            if folds.is_empty() {
                 page.matching.replace(Some(Rc::new(matching)));
                 page.step(then_step_by);
+            } else {
+                page.waiting_step.set(Some(then_step_by));
+                page.session.change(|query| query.shape.opened.extend(folds));
             }
         });
     }

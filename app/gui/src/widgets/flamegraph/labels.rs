@@ -13,7 +13,7 @@ use crate::widgets::{Canvas, Shapes, line};
 
 const FONT_SCALE: f64 = 0.82;
 /// Narrower frames get no label.
-pub const MIN_LABELLED_WIDTH: f32 = 26.0;
+pub const MIN_LABELLED_WIDTH: f32 = 32.0;
 const PADDING: f32 = 3.0;
 /// Labels that do not get shaped in this time follow in the next frame.
 const BUDGET: Duration = Duration::from_millis(5);
