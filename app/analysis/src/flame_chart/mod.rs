@@ -15,11 +15,14 @@ use smolder_model::{Nanos, ThreadId};
 use stacks::Stacks;
 use stays::Stay;
 
-use crate::{Cancel, Error, Query, State, View, Weight};
+use crate::{Cancel, Error, Query, State, View, Weight, is_overhead};
+
+/// A thread's stacks are read in parallel, so many at a time.
+const STAYS_PER_TASK: usize = 4096;
 
 pub struct FlameChart {
     stacks: Stacks,
-    /// Those that ran longest come first.
+    /// Those that ran longest come first, and Smolder's own last.
     pub threads: Vec<ChartThread>,
 }
 
@@ -48,7 +51,10 @@ impl View {
         let mut threads: Vec<_> =
             by_thread.map(|(thread, stays)| ChartThread::new(thread, stays, &stacks)).collect();
         threads.retain(|thread| !thread.stays.is_empty());
-        threads.sort_by_cached_key(|thread| (Reverse(thread.running_time()), thread.thread));
+        threads.sort_by_cached_key(|thread| {
+            let process = self.profile().threads[thread.thread].process;
+            (is_overhead(self.profile(), process), Reverse(thread.running_time()), thread.thread)
+        });
         Ok(FlameChart { stacks, threads })
     }
 }
@@ -57,17 +63,24 @@ impl ChartThread {
     fn new(thread: ThreadId, stays: Vec<Stay>, stacks: &Stacks) -> Self {
         let has_waits = stays.iter().any(|stay| stay.state != State::Running);
         let mut this = Self { thread, depth: 0, has_waits, stays: Vec::new(), shared: Vec::new() };
-        let mut before = Vec::new();
-        for mut stay in stays {
-            let labels = stacks.labels(stay.stack);
-            let shared = stacks::shared_frames(&before, &labels) as u32;
-            stay.depth = labels.len() as u32;
+        let measure_from = |first: usize| {
+            let mut before = stacks.labels(stays[first.saturating_sub(1)].stack);
+            stays[first..].iter().take(STAYS_PER_TASK).map(move |stay| {
+                let labels = stacks.labels(stay.stack);
+                let shared = stacks::shared_frames(&before, &labels);
+                before = labels;
+                (before.len() as u32, shared as u32)
+            })
+        };
+        let firsts = (0..stays.len()).into_par_iter().step_by(STAYS_PER_TASK);
+        let measures: Vec<_> = firsts.flat_map_iter(measure_from).collect();
+        for (mut stay, (depth, shared)) in stays.into_iter().zip(measures) {
+            stay.depth = depth;
             if let Some(run) = this.stays.last().and_then(|last| last.run_before(&stay, shared)) {
                 this.push(run, shared);
             }
             this.push(stay, shared);
-            this.depth = this.depth.max(labels.len());
-            before = labels;
+            this.depth = this.depth.max(depth as usize);
         }
         this
     }

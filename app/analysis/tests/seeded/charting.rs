@@ -187,3 +187,17 @@ fn samples_without_a_period_last_for_their_usual_distance() {
     let columns = Vec::from_iter(layout.frames[0].iter().map(|it| it.columns.clone()));
     assert_eq!(columns, [0..2, 2..3, 9..10]);
 }
+
+#[test]
+fn a_frame_lasts_through_all_of_a_long_thread() {
+    let mut made = Maker::new();
+    for _ in 0..5000 {
+        made = made.run("main;parse", 1).run("main;print", 1);
+    }
+    let chart = made.view().flame_chart().unwrap();
+    let thread = &chart.threads[0];
+    let layout = chart.layout(thread, 4090 * MILLI..4100 * MILLI, 10, 0..2);
+    assert_eq!(layout.frames[1].len(), 10);
+    let whole = ChartExtent { time: 0..10_000 * MILLI, is_interrupted: false };
+    assert_eq!(thread.frame_extent(&layout.frames[0][0], 0), whole);
+}

@@ -169,7 +169,7 @@ impl FlamegraphPage {
                 page.step(then_step_by);
             } else {
                 page.waiting_step.set(Some(then_step_by));
-                page.session.change(|query| query.shape.opened.extend(folds));
+                page.session.change(|query| folds.into_iter().for_each(|it| query.shape.open(it)));
             }
         });
     }

@@ -1,4 +1,6 @@
 //! The whole graph in small, beside one that is too high to show at once. It is its scrollbar.
+//!
+//! Its scale shrinks away from the root, so that one deep recursion leaves room for the rest.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -29,54 +31,72 @@ impl Flamegraph {
         ));
 
         let drag = gtk::GestureDrag::new();
-        let grabbed_at = Rc::new(Cell::new(0.0));
+        // How far into the rows in sight the pointer holds the graph.
+        let grip = Rc::new(Cell::new(0.0));
         drag.connect_drag_begin(clone!(
             #[weak(rename_to = graph)]
             self,
             #[strong]
-            grabbed_at,
+            grip,
             move |drag, _, y| {
                 drag.set_state(gtk::EventSequenceState::Claimed);
                 graph.canvas.grab_focus();
-                let window = graph.minimap_window();
-                if !window.contains(&(y as f32)) {
-                    let distance = y as f32 - window.start.midpoint(window.end);
-                    graph.scroll_down(distance / graph.minimap_scale());
+                let page = graph.canvas.height() as f32;
+                let pointed = graph.distance_at(y as f32);
+                if !(0.0..page).contains(&(pointed - graph.scrolled())) {
+                    graph.scroll_to(pointed - page / 2.0);
                 }
-                grabbed_at.set(graph.scrolled());
+                grip.set(pointed - graph.scrolled());
             }
         ));
         drag.connect_drag_update(clone!(
             #[weak(rename_to = graph)]
             self,
-            move |_, _, down| {
-                let distance = graph.outwards(down as f32) / graph.minimap_scale();
-                graph.scroll_to(grabbed_at.get() + distance);
+            move |drag, _, down| {
+                if let Some((_, y)) = drag.start_point() {
+                    graph.scroll_to(graph.distance_at((y + down) as f32) - grip.get());
+                }
             }
         ));
         self.minimap.add_controller(drag);
     }
 
-    /// Its pixels for each pixel of the graph's height.
-    fn minimap_scale(&self) -> f32 {
-        let whole = self.canvas.height() as f32 + self.overflow();
-        self.minimap.height().max(1) as f32 / whole.max(1.0)
+    /// A distance from the root on the minimap's scale, in no particular unit.
+    fn shrunk(&self, distance: f32) -> f32 {
+        (distance / self.canvas.height().max(1) as f32).ln_1p()
+    }
+
+    fn shrunk_height(&self) -> f32 {
+        self.shrunk(self.canvas.height().max(1) as f32 + self.overflow())
+    }
+
+    /// Converts between a height in the minimap and its distance from the root's edge, either way.
+    fn mirrored(&self, y: f32) -> f32 {
+        if self.hanging.get() { y } else { self.minimap.height() as f32 - y }
+    }
+
+    fn height_of(&self, distance: f32) -> f32 {
+        self.mirrored(self.shrunk(distance) / self.shrunk_height() * self.minimap.height() as f32)
+    }
+
+    fn distance_at(&self, y: f32) -> f32 {
+        let shrunk = self.mirrored(y) / self.minimap.height().max(1) as f32 * self.shrunk_height();
+        shrunk.exp_m1() * self.canvas.height() as f32
     }
 
     /// The heights between which it shows the rows in sight.
     fn minimap_window(&self) -> Range<f32> {
-        let scale = self.minimap_scale();
-        let above =
-            if self.hanging.get() { self.scrolled() } else { self.overflow() - self.scrolled() };
-        let height = (self.canvas.height() as f32 * scale).max(MIN_WINDOW_HEIGHT);
-        let top = (above * scale).min(self.minimap.height() as f32 - height);
+        let near = self.height_of(self.scrolled());
+        let far = self.height_of(self.scrolled() + self.canvas.height() as f32);
+        let height = (near - far).abs().max(MIN_WINDOW_HEIGHT);
+        let top = near.min(far).min(self.minimap.height() as f32 - height);
         top.round()..(top + height).round()
     }
 
     fn draw_minimap(&self, snapshot: &gtk::Snapshot) {
         let Some(flames) = self.flames() else { return };
         let mut picture = self.minimap_picture.borrow_mut();
-        let wanted = Some((self.minimap_scale(), colors::is_dark()));
+        let wanted = Some((self.overflow(), colors::is_dark()));
         if picture.painted_for != wanted && self.layout.borrow().growing_row().is_none() {
             let fresh = gtk::Snapshot::new();
             self.paint_minimap(&*flames, &fresh);
@@ -101,17 +121,17 @@ impl Flamegraph {
     fn paint_minimap(&self, flames: &dyn Flames, snapshot: &gtk::Snapshot) {
         let layout = self.layout.borrow();
         let dark = colors::is_dark();
-        let height = self.minimap.height() as f32;
-        let row_height = self.row_height * self.minimap_scale();
-        let band_height = row_height.max(GRAIN);
         let columns = (self.minimap.width() as f32 / GRAIN) as usize;
         let column_width = f64::from(self.canvas.width()) / columns as f64;
-        for band in 0..(height / band_height).ceil() as usize {
-            let near = (band as f32 * band_height).round();
-            let far = ((band + 1) as f32 * band_height).round();
-            let top = if self.hanging.get() { near } else { height - far };
-            let row = ((band as f32 + 0.5) * band_height / row_height) as usize;
-            let Some(frames) = layout.rows.get(row) else { break };
+        let bands = (self.minimap.height() as f32 / GRAIN).ceil() as usize;
+        let row_of =
+            |band| (self.distance_at((band as f32 + 0.5) * GRAIN) / self.row_height) as usize;
+        let mut bottom = 0.0;
+        for same_row in Vec::from_iter((0..bands).map(row_of)).chunk_by(|a, b| a == b) {
+            let row = same_row[0];
+            let top = bottom;
+            bottom += same_row.len() as f32 * GRAIN;
+            let Some(frames) = layout.rows.get(row) else { continue };
             // The thinnest tower shows too, since it is why the graph is so high.
             let node_in = |column: usize| {
                 let left = column as f64 * column_width;
@@ -124,7 +144,7 @@ impl Flamegraph {
             for run in nodes.chunk_by(|a, b| a == b) {
                 let width = run.len() as f32 * GRAIN;
                 if let Some(node) = run[0] {
-                    let bounds = Rect::new(left, top, width, far - near);
+                    let bounds = Rect::new(left, top, width, bottom - top);
                     snapshot.append_color(&flames.color(node, dark), &bounds);
                 }
                 left += width;

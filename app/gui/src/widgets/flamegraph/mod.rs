@@ -53,7 +53,7 @@ type Handler<Result = ()> = RefCell<Option<Rc<dyn Fn(Node) -> Result>>>;
 #[derive(Default)]
 struct Picture {
     node: Option<gsk::RenderNode>,
-    /// The position or scale, and the darkness, that `node` is complete for.
+    /// The scroll position or the overflow, and the darkness, that `node` is complete for.
     painted_for: Option<(f32, bool)>,
 }
 

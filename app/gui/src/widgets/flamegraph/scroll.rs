@@ -27,12 +27,8 @@ impl Flamegraph {
     }
 
     pub(super) fn scroll_down(&self, distance: f32) {
-        self.scroll_to(self.wanted_scroll.get().min(self.overflow()) + self.outwards(distance));
-    }
-
-    /// Turns a distance down the screen into one away from the root.
-    pub(super) fn outwards(&self, down: f32) -> f32 {
-        if self.hanging.get() { down } else { -down }
+        let outwards = if self.hanging.get() { distance } else { -distance };
+        self.scroll_to(self.wanted_scroll.get().min(self.overflow()) + outwards);
     }
 
     /// An inverted tree has its hot code at the root.
