@@ -95,6 +95,11 @@ impl Page for Details {
         self.template.get("scroller")
     }
 
+    /// The first value would select all of its text.
+    fn focus(&self) -> bool {
+        self.widget().grab_focus()
+    }
+
     fn refresh(self: Rc<Self>, view: View) {
         let profile = Arc::downgrade(view.analysis().profile());
         if !self.shown.replace(profile.clone()).ptr_eq(&profile) {
