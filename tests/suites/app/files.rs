@@ -30,6 +30,7 @@ fn a_file_that_is_no_recording_is_explained_and_another_can_be_opened() {
     app.see_no("flour");
     app.click("Learn More");
     app.see("The <i>flour</i> ran out.");
+    app.see("A lower sample rate avoids that.");
     app.keys(&["Escape"]);
     app.see_no("flour");
     app.keys(&["ctrl+q"]);

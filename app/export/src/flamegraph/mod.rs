@@ -16,7 +16,7 @@ const TASK_COLOR: Color = [0xd5, 0xdc, 0xe6];
 /// Most of a program's own code has no category, and deserves better than grey.
 const PLAIN_COLOR: Color = [0xe3, 0xc0, 0x8d];
 const NOISE_COLOR: Color = [0xde, 0xdd, 0xda];
-const RISE_COLOR: Color = [0xf6, 0x61, 0x51];
+const RISE_COLOR: Color = [0xff, 0x8a, 0x24];
 const FALL_COLOR: Color = [0x4a, 0x94, 0xe8];
 
 /// What to draw.

@@ -149,14 +149,16 @@ impl Notices {
 
     fn row(&self, notice: &Notice) -> gtk::Box {
         let sentences = format!("{} {}", notice.statement, notice.detail);
+        // With a fixed width, the popover knows how high its text will be.
+        let width = if notice.lacks_names { 32 } else { 46 };
         let label = gtk::Label::builder()
             .label(text::printable(sentences.trim_end()))
             .xalign(0.0)
             .hexpand(true)
             .wrap(true)
             .wrap_mode(gtk::pango::WrapMode::WordChar)
-            .width_chars(28)
-            .max_width_chars(44)
+            .width_chars(width)
+            .max_width_chars(width)
             .build();
         let row = widgets::row(12, &[&label]);
         if notice.lacks_names {

@@ -4,8 +4,21 @@ use gtk::glib::markup_escape_text;
 use smolder_analysis::{self as analysis, Direction, Query, Sentence};
 use smolder_session::Session;
 
-use crate::i18n::gettext;
+use crate::i18n::{N_, gettext};
 use crate::text;
+
+/// Advice that names a flag of the command line, and what the app says in its place.
+const WITHOUT_FLAGS: [(&str, &str); 3] = [
+    (
+        "Record with --off-cpu to see what it waited for.",
+        N_("Record with Waiting switched on to see what it waited for."),
+    ),
+    (
+        "Record for longer, or at a higher --rate.",
+        N_("Record for longer, or at a higher sample rate."),
+    ),
+    ("A lower --rate avoids that.", N_("A lower sample rate avoids that.")),
+];
 
 /// Shows a finding's evidence.
 pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
@@ -50,7 +63,10 @@ pub fn markup(sentence: &Sentence) -> String {
 }
 
 fn template(sentence: &Sentence) -> String {
-    sentence.translated_template(|text| gettext(text))
+    sentence.translated_template(|text| {
+        let reworded = WITHOUT_FLAGS.iter().find(|(with_flag, _)| *with_flag == text);
+        gettext(reworded.map_or(text, |(_, without)| without))
+    })
 }
 
 fn escape(plain: &str) -> String {
