@@ -168,6 +168,8 @@ def viewing(bench: Bench, file: Path) -> None:
                 opening.append(app.wait_for("recording-painted", app.launched).ended - app.launched)
                 app.settle()
                 memory.append(app.peak_megabytes())
+                app.do("key alt+3")
+                app.settle()
                 selecting.append(select_most(app))
                 panning.append(max(pan_timeline(app)))
                 exploring.append(max(explore_flamegraph(app)))

@@ -93,7 +93,7 @@ fn top_waker(view: &View, woken: &WakeupSummary) -> Option<Finding> {
     let statement =
         N_("`{process}` ({pid}) wakes up {rate} times a second; the commonest cause is {cause}.");
     let statement = Sentence::new(statement)
-        .with("process", &profile.strings[process.name])
+        .with("process", view.analysis().process_name(woken.process))
         .with("pid", process.pid)
         .with("rate", text::count(woken.per_second.round()))
         .with("cause", activity.waker_name(waker));

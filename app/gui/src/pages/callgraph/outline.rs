@@ -76,7 +76,11 @@ impl Outline {
         let end = *path.last()?;
         self.reveal(end.id);
         self.set_open(end.id, true);
-        Some(if self.tree.direction() == Direction::TopDown { end } else { first })
+        if self.tree.direction() == Direction::TopDown {
+            path.reverse();
+        }
+        // A fold has no callers to show beside it.
+        Some(path.into_iter().find(|node| node.label.function().is_some()).unwrap_or(end))
     }
 
     /// Opens the heaviest child, and its heaviest child, down to the end. Returns that end.
@@ -125,7 +129,7 @@ impl Row {
             Label::Function(function) => {
                 code::shortened(code::cell(view.profile(), function), view.query().shape.simplify)
             }
-            Label::Fold(_) => Cell { is_link: true, ..tagged(gettext("folded")) },
+            Label::Fold(_) => Cell { is_link: true, dim: true, ..tagged(gettext("folded")) },
             Label::Thread(_) => tagged(gettext("thread")),
             _ => tagged(gettext("process")),
         };
