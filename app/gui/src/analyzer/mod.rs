@@ -193,7 +193,7 @@ impl Analyzer {
     fn show_origin(&self) {
         let origin = self.origin.borrow();
         let title = origin.title();
-        self.frame.title.set_title(&title);
+        self.frame.title.set_title(title.strip_suffix(".smolder").unwrap_or(&title));
         self.frame.title.set_tooltip_text(Some(&title));
         let duration = Some(self.session.profile().duration()).filter(|&it| it > 0);
         self.frame.title.set_subtitle(&duration.map(text::duration).unwrap_or_default());

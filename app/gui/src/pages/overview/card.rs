@@ -23,6 +23,12 @@ impl Card {
     pub fn new(session: &Rc<Session>) -> Self {
         let template = Template::new(include_str!("card.ui"));
         let card = Self { root: template.get("root"), template, finding: Rc::default() };
+        // A hyphen at the end of a line would look like a part of a name.
+        let no_hyphens = gtk::pango::AttrList::new();
+        no_hyphens.insert(gtk::pango::AttrInt::new_insert_hyphens(false));
+        for id in ["statement", "detail"] {
+            card.label(id).set_attributes(Some(&no_hyphens));
+        }
         let session = session.clone();
         let shown = card.finding.clone();
         card.root.connect_clicked(move |_| {
