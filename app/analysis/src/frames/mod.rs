@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use smolder_model::{Nanos, Snapshot};
 
-use crate::activity::is_frame_name;
+use crate::activity::{Lane, Span, is_frame_name};
 use crate::{Analysis, Scope};
 pub use explain::{ExtraWork, SlowCause};
 use main_loop::MainLoop;
@@ -83,6 +83,16 @@ impl FrameTimes {
         self.rows
             .iter()
             .filter(|row| scope.overlaps(row.span.start, row.length()) && scope.has_pid(row.pid))
+    }
+
+    /// For drawing those of the selected processes. Its items are indices of rows.
+    pub fn lane(&self, scope: &Scope) -> Lane {
+        let mut lane = Lane::default();
+        for (item, row) in (0..).zip(&self.rows).filter(|(_, row)| scope.has_pid(row.pid)) {
+            let Range { start, end } = row.span;
+            lane.push(Span { start, end, item, flagged: row.is_late });
+        }
+        lane
     }
 
     pub fn by_id(&self, id: usize) -> Option<&FrameTime> {

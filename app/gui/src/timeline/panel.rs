@@ -265,7 +265,10 @@ impl Timeline {
     }
 
     fn rank_tracks(&self) {
+        let height = self.scroller.height();
         self.arranged.set_tracks(self.ranked().into_iter().map(|(_, placed)| placed).collect());
+        // It does not shrink by itself, so that the page stays where it is as filters come and go.
+        self.arranged.listed.widget.set_height_request(height);
     }
 
     fn follow_arrangement(&self) {
@@ -281,6 +284,7 @@ impl Timeline {
         } else {
             button.remove_css_class("accent");
         }
+        self.arranged.listed.widget.set_height_request(-1);
         self.fill_strip();
         self.fit_height();
     }
@@ -313,9 +317,5 @@ impl Timeline {
         let most = preferences::get(PREFERENCES, "height").unwrap_or(usual);
         let most = most.min(2 * usual).max(MIN_HEIGHT);
         self.scroller.set_max_content_height(most);
-        // It does not shrink by itself, so that the page stays where it is as filters come and go.
-        let list = &self.arranged.listed.widget;
-        let wanted = list.measure(gtk::Orientation::Vertical, -1).1;
-        list.set_height_request(wanted.min(most));
     }
 }

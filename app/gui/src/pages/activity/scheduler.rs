@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::rc::{Rc, Weak};
 
-use gtk::gdk::RGBA;
 use gtk::prelude::*;
 use smolder_analysis::activity::{Durations, ThreadTimes};
 use smolder_analysis::{Analysis, Selection, ThreadState, Topic, View, Weight};
@@ -17,6 +16,7 @@ use crate::pages::code;
 use crate::pages::page::{Page, PageKind};
 use crate::text;
 use crate::timeline::activity::runs;
+use crate::timeline::activity::states::color;
 use crate::timeline::{Chart, Track};
 use crate::widgets::table::{Cell, Column, Table};
 use crate::widgets::{self, Menu, colors};
@@ -142,15 +142,6 @@ fn tracks(asked: &Question) -> Vec<Box<dyn Track>> {
 fn names(analysis: &Analysis, thread: ThreadId) -> [&str; 2] {
     let thread = &analysis.profile().threads[thread];
     [&analysis.profile().strings[thread.name], analysis.process_name(thread.process)]
-}
-
-fn color(state: ThreadState) -> RGBA {
-    match state {
-        ThreadState::Running => colors::BLUE,
-        ThreadState::Runnable => colors::ORANGE,
-        ThreadState::Blocked => colors::PURPLE,
-        ThreadState::Idle => colors::GREY.with_alpha(0.25),
-    }
 }
 
 fn legend_entry(state: ThreadState) -> gtk::Box {

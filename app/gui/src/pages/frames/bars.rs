@@ -6,9 +6,9 @@ use smolder_analysis::{FrameKind, FrameTime};
 use smolder_model::Nanos;
 use smolder_session::Session;
 
-use crate::i18n::gettext_f;
 use crate::text;
 use crate::timeline::Track;
+use crate::timeline::activity::frames::{describe, select};
 use crate::timeline::track::{Painter, TrackPoint};
 use crate::widgets::colors;
 
@@ -33,11 +33,6 @@ impl Bars {
         let rows = self.rows[..begun].iter().rev();
         rows.take_while(|row| row.span.end >= spot.time - slack).max_by_key(|row| row.length())
     }
-}
-
-pub fn select(session: &Session, row: &FrameTime) {
-    session.change(|query| row.select(&mut query.selection));
-    session.zoom_to(row.span.clone());
 }
 
 impl Track for Bars {
@@ -80,13 +75,7 @@ impl Track for Bars {
     }
 
     fn tooltip(&self, spot: TrackPoint) -> Option<String> {
-        let row = self.near(spot)?;
-        let length = text::duration(row.length());
-        Some(match (row.kind, row.is_late) {
-            (FrameKind::Stall, _) => gettext_f("Stall of {length}", &[("length", &length)]),
-            (_, true) => gettext_f("Late frame of {length}", &[("length", &length)]),
-            (_, false) => gettext_f("Frame of {length}", &[("length", &length)]),
-        })
+        self.near(spot).map(describe)
     }
 
     fn click(&self, spot: TrackPoint, session: &Session) -> bool {

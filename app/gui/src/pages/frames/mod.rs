@@ -16,6 +16,7 @@ use smolder_session::jobs::Latest;
 
 use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
 use crate::pages::page::{EXPLAINING, Page, PageKind};
+use crate::timeline::activity::frames::select;
 use crate::timeline::{Chart, Track};
 use crate::widgets::table::Table;
 use crate::{text, widgets};
@@ -90,7 +91,7 @@ impl FramesPage {
         page.root.append(&page.unseen);
 
         let shown = session.clone();
-        page.slow.connect_selected(move |row| bars::select(&shown, &row.time));
+        page.slow.connect_selected(move |row| select(&shown, &row.time));
         let shown = session.clone();
         page.slow.connect_activated(move |_| shown.show_page(EXPLAINING));
         page.add_actions();
@@ -124,7 +125,7 @@ impl FramesPage {
             None => rows.last(),
         };
         if let Some(row) = next {
-            bars::select(&self.session, &row.time);
+            select(&self.session, &row.time);
         }
     }
 

@@ -26,7 +26,7 @@ pub trait Items: Send + 'static {
     const SHOWS_LOAD: bool = false;
 
     /// What is written on an item, and its colour.
-    fn look<'a>(&self, analysis: &'a Analysis, lane: usize, item: u32) -> (&'a str, RGBA);
+    fn look<'a>(&'a self, analysis: &'a Analysis, lane: usize, item: u32) -> (&'a str, RGBA);
     fn describe(&self, analysis: &Analysis, lane: usize, item: u32) -> String;
     fn select(&self, session: &Session, item: u32);
 

@@ -1,5 +1,4 @@
-//! Tracks of marks: those of the frames and of each group on the timeline, and one for each name
-//! in the chart.
+//! Tracks of marks: one for each group on the timeline, and one for each name in the chart.
 
 use gtk::gdk::RGBA;
 use smolder_analysis::{Analysis, Marks, Scope};
@@ -7,7 +6,7 @@ use smolder_model::StringId;
 use smolder_session::Session;
 
 use super::bands::{Bands, Items, color_of};
-use crate::i18n::{gettext, gettext_f, ngettext_f};
+use crate::i18n::{gettext, gettext_f};
 use crate::text;
 use crate::timeline::track::{Action, Rank, Ranked, Track};
 use crate::widgets::colors;
@@ -24,10 +23,10 @@ struct MarkItems(Option<StringId>);
 pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Ranked> {
     let activity = analysis.activity();
     let profile = analysis.profile();
-    let is_frame = |&index: &u32| activity.is_frame(profile.tables.marks[index as usize].name);
-    let (frames, marks): (Vec<_>, Vec<_>) =
-        activity.marks(scope, "").into_iter().partition(is_frame);
-    let mut tracks = Vec::from_iter(frame_track(analysis, &frames));
+    let mut marks = activity.marks(scope, "");
+    // These have a track of their own.
+    marks.retain(|&index| !activity.is_frame(profile.tables.marks[index as usize].name));
+    let mut tracks = Vec::new();
     let groups = activity.mark_lanes(&marks, |mark| mark.group, GROUP_LANES);
     for (index, (group, lanes)) in groups.into_iter().take(MAX_GROUPS).enumerate() {
         let group = &profile.strings[group];
@@ -36,17 +35,6 @@ pub fn tracks(analysis: &Analysis, scope: &Scope) -> Vec<Ranked> {
         tracks.push(rank.of(format!("marks:{group}"), Bands { note: group.into(), ..bands }));
     }
     tracks
-}
-
-fn frame_track(analysis: &Analysis, frames: &[u32]) -> Option<Ranked> {
-    let activity = analysis.activity();
-    let (_, lanes) = activity.mark_lanes(frames, |_| StringId::EMPTY, 1).pop()?;
-    let note = match activity.frames(frames).late.len() {
-        0 => String::new(),
-        late => ngettext_f("{count} late", "{count} late", late as u64, &[]),
-    };
-    let bands = Bands::new(analysis, gettext("Frames"), lanes, MarkItems(None));
-    Some(Rank::Frames.of("frames", Bands { note, ribbon: colors::GREEN, ..bands }))
 }
 
 pub fn name_tracks(analysis: &Analysis, marks: &[u32]) -> Vec<Box<dyn Track>> {
@@ -59,7 +47,7 @@ pub fn name_tracks(analysis: &Analysis, marks: &[u32]) -> Vec<Box<dyn Track>> {
 }
 
 impl Items for MarkItems {
-    fn look<'a>(&self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
+    fn look<'a>(&'a self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
         let strings = &analysis.profile().strings;
         let mark = analysis.profile().tables.marks[item as usize];
         let label = if self.0.is_some() { mark.message } else { mark.name };

@@ -39,7 +39,7 @@ pub fn log_track(analysis: &Analysis, scope: &Scope) -> Option<Ranked> {
 struct Messages;
 
 impl Items for Messages {
-    fn look<'a>(&self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
+    fn look<'a>(&'a self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
         let delivery = analysis.activity().delivery(item);
         let is_timed = delivery.is_call() && delivery.latency_bounds().is_none();
         let color = if is_timed { colors::PURPLE } else { colors::GREY };
@@ -83,7 +83,7 @@ impl Items for Messages {
 struct Logs;
 
 impl Items for Logs {
-    fn look<'a>(&self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
+    fn look<'a>(&'a self, analysis: &'a Analysis, _: usize, item: u32) -> (&'a str, RGBA) {
         let color = match analysis.profile().tables.logs[item as usize].severity {
             Severity::Critical | Severity::Error => colors::RED,
             Severity::Warning => colors::YELLOW,

@@ -1,11 +1,12 @@
 //! The tracks of frames, marks, D-Bus traffic, logs, counters and the scheduler.
 
-pub mod bands;
+mod bands;
 pub mod counters;
+pub mod frames;
 pub mod marks;
 mod messages;
 pub mod runs;
-mod states;
+pub mod states;
 
 use smolder_analysis::{Analysis, Scope};
 
@@ -14,6 +15,7 @@ use crate::timeline::track::{Extent, Ranked};
 /// They cover all time, and the processes and threads of `scope`.
 pub fn tracks(analysis: &Analysis, scope: &Scope, extent: Extent) -> Vec<Ranked> {
     let mut tracks = marks::tracks(analysis, scope);
+    tracks.extend(frames::track(analysis, scope));
     tracks.extend(messages::bus_track(analysis, scope));
     if extent == Extent::All {
         tracks.extend(messages::log_track(analysis, scope));

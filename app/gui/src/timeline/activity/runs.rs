@@ -100,7 +100,7 @@ impl Runs {
 impl Items for Runs {
     const SHOWS_LOAD: bool = true;
 
-    fn look<'a>(&self, analysis: &'a Analysis, lane: usize, item: u32) -> (&'a str, RGBA) {
+    fn look<'a>(&'a self, analysis: &'a Analysis, lane: usize, item: u32) -> (&'a str, RGBA) {
         let profile = analysis.profile();
         let thread = profile.tables.runs[item as usize].thread;
         match self.0 {

@@ -13,12 +13,18 @@ use crate::widgets::colors;
 
 const HEIGHT: i32 = 19;
 const MIN_LABEL_WIDTH: f32 = 48.0;
-/// They are stacked from the bottom in this order. Idle time is only a thin line.
-const STACKED: [(ThreadState, RGBA, f32); 3] = [
-    (ThreadState::Running, colors::BLUE, 0.1),
-    (ThreadState::Runnable, colors::ORANGE, 0.45),
-    (ThreadState::Blocked, colors::PURPLE, 0.62),
-];
+/// From the bottom up, each with how pale it is. Idle time is only a thin line.
+const STACKED: [(ThreadState, f32); 3] =
+    [(ThreadState::Running, 0.1), (ThreadState::Runnable, 0.45), (ThreadState::Blocked, 0.62)];
+
+pub fn color(state: ThreadState) -> RGBA {
+    match state {
+        ThreadState::Running => colors::BLUE,
+        ThreadState::Runnable => colors::ORANGE,
+        ThreadState::Blocked => colors::PURPLE,
+        ThreadState::Idle => colors::GREY.with_alpha(0.25),
+    }
+}
 
 pub struct States {
     analysis: Analysis,
@@ -91,11 +97,11 @@ impl Track for States {
 
         let mut shares = vec![0.0; painter.width as usize];
         let mut layers = Vec::new();
-        for (state, color, paleness) in STACKED {
+        for (state, paleness) in STACKED {
             add_shares(&mut shares, &self.blocks(state, painter), painter);
             // Orange that fades to black would look like red.
             let ground = if state == ThreadState::Runnable { RGBA::WHITE } else { background };
-            layers.push((shares.clone(), colors::mix(color, ground, paleness)));
+            layers.push((shares.clone(), colors::mix(color(state), ground, paleness)));
         }
         for (shares, color) in layers.into_iter().rev() {
             painter.bars(shares.into_iter(), color);
