@@ -16,3 +16,4 @@ mod stalls;
 mod timeline;
 mod waiting;
 mod why;
+mod simplified;

@@ -13,8 +13,10 @@ use crate::i18n::gettext;
 use crate::widgets::table::Cell;
 use crate::widgets::{self, Menu, colors, menu_item};
 
-/// A function's name, tagged with its library.
-pub fn cell(profile: &Snapshot, function: FunctionId) -> Cell {
+/// A function's name, tagged with its library. `simplify` shortens its generics.
+pub fn cell(profile: &Snapshot, function: FunctionId, simplify: bool) -> Cell {
+    let whole = profile.function_name(function);
+    let name = if simplify { short_name(whole) } else { whole.into() };
     let row = profile.functions[function];
     let library = row
         .library
@@ -22,17 +24,9 @@ pub fn cell(profile: &Snapshot, function: FunctionId) -> Cell {
     Cell {
         tags: library.into_iter().filter(|name| !name.is_empty() && !row.unnamed).collect(),
         dim: row.unnamed || row.kind == CodeKind::Truncated,
-        ..Cell::text(profile.function_name(function))
+        whole_text: (name != whole).then(|| whole.into()),
+        ..Cell::text(name)
     }
-}
-
-/// Shortens the generics in a function's [`cell`] if stacks are simplified.
-pub fn shortened(cell: Cell, simplify: bool) -> Cell {
-    let short = short_name(&cell.text);
-    if !simplify || short == cell.text {
-        return cell;
-    }
-    Cell { text: short.into_owned(), whole_text: Some(cell.text), ..cell }
 }
 
 pub fn label_name(view: &View, label: Label) -> String {

@@ -114,10 +114,9 @@ fn columns() -> Vec<Column<Row>> {
     };
     let weight = |row: &Row| Cell::number(text::weight(row.sample().weight, row.view().unit()));
     let leaf = |row: &Row| {
-        row.frames()
-            .first()
-            .map(|it| code::cell(row.view().profile(), it.frame.function))
-            .unwrap_or_default()
+        let view = row.view();
+        let cell = |it: &StackFrame| code::cell(view.profile(), it.frame.function, view.query().shape.simplify);
+        row.frames().first().map(cell).unwrap_or_default()
     };
     vec![
         Column::new(gettext("Time (s)"), 90, move |row| Cell::number(time(row)))
@@ -139,7 +138,7 @@ fn stack_table(session: &Rc<Session>) -> Rc<Table<StackFrame>> {
     let current = session.current().clone();
     let cell = move |frame: &StackFrame| {
         let profile = current.get().profile().clone();
-        let mut cell = code::cell(&profile, frame.frame.function);
+        let mut cell = code::cell(&profile, frame.frame.function, false);
         if frame.frame.line > 0 {
             let file = profile.strings[frame.frame.file].rsplit('/').next().unwrap_or_default();
             cell.tags = vec![format!("{file}:{}", frame.frame.line)];

@@ -217,10 +217,11 @@ fn threads(view: &View) -> Vec<Row> {
     rows(view, view.threads(), |id| {
         let thread = profile.threads[id];
         let process = profile.process_of(id);
-        let name = if thread.name == StringId::EMPTY { process.name } else { thread.name };
-        let name =
-            Cell { tags: vec![thread.tid.to_string()], ..Cell::text(&profile.strings[name]) };
-        let owner = format!("{} ({})", &profile.strings[process.name], process.pid);
+        let process_name = view.analysis().process_name(thread.process);
+        let has_own_name = ![StringId::EMPTY, process.name].contains(&thread.name);
+        let name = if has_own_name { &profile.strings[thread.name] } else { process_name };
+        let name = Cell { tags: vec![thread.tid.to_string()], ..Cell::text(name) };
+        let owner = format!("{process_name} ({})", process.pid);
         (name, owner, Some(Subject::Task(Label::Thread(id))))
     })
 }

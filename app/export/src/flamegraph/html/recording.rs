@@ -121,7 +121,7 @@ impl Report {
         // Without time, far more nodes fit. The page uses these until a time is selected.
         if !is_complete {
             let all_time = Buckets { count: 1, ..self.buckets };
-            data["untimed"] = self.trees(view, all_time, budget / 2.0)?.0;
+            data["untimed"] = self.trees(view, all_time, budget)?.0;
             data["functions"] = self.functions(view).into();
         }
         Ok(data)

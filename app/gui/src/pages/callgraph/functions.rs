@@ -19,6 +19,7 @@ pub struct Row {
     pub total: f64,
     pub own: f64,
     pub calls: Option<u64>,
+    pub is_simplified: bool,
 }
 
 pub fn table(session: &Rc<Session>) -> Rc<Table<Row>> {
@@ -41,7 +42,7 @@ pub fn name_columns(session: &Session) -> Vec<Column<Row>> {
         .sort_by_number(|row| row.calls.unwrap_or(0) as f64);
     let shown = session.current().clone();
     let sorted = session.current().clone();
-    let cell = move |row: &Row| code::cell(shown.get().profile(), row.function);
+    let cell = move |row: &Row| code::cell(shown.get().profile(), row.function, row.is_simplified);
     let by_name = move |a: &Row, b: &Row| {
         let analysis = sorted.get();
         let profile = analysis.profile();
@@ -61,6 +62,7 @@ pub fn rows(view: &View, found: &Found) -> Vec<Row> {
         total: view.share(it.total),
         own: view.share(it.self_weight),
         calls: it.calls,
+        is_simplified: view.query().shape.simplify,
     });
     rows.collect()
 }

@@ -58,8 +58,10 @@ impl Neighbors {
     }
 
     pub fn show(&self, view: &View, function: Option<FunctionId>) {
-        let name = function.map(|it| text::abridged(view.profile().function_name(it)));
-        self.title.set_tooltip_text(name.as_deref());
+        let label = function.map(Label::Function);
+        let whole_name = label.map(|it| text::abridged(&view.whole_name(it)));
+        self.title.set_tooltip_text(whole_name.as_deref());
+        let name = label.map(|it| text::abridged(&view.name(it)));
         self.title.set_text(&name.unwrap_or_else(|| gettext("No Function Selected")));
         self.subject.replace(function.map(|function| (view.clone(), function)));
         self.count();
@@ -80,6 +82,7 @@ impl Neighbors {
                 total: view.share(it.weight),
                 own: 0.0,
                 calls: it.calls,
+                is_simplified: view.query().shape.simplify,
             };
             found.into_iter().map(row).collect()
         };

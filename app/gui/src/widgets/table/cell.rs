@@ -242,7 +242,6 @@ fn style(layout: &pango::Layout, cell: &Cell) {
     }
     if cell.is_link {
         attributes.insert(pango::AttrInt::new_style(pango::Style::Italic));
-        attributes.insert(pango::AttrInt::new_underline(pango::Underline::Single));
     }
     if cell.monospace {
         attributes.insert(pango::AttrString::new_family("monospace"));
