@@ -51,6 +51,14 @@ def literal(token: re.Match[str]) -> str | None:
     return token["raw"] if token["string"] is None else ESCAPE.sub(unescape, token["string"])
 
 
+def warning_template(tokens: list[re.Match[str]]) -> str | None:
+    """The template, if these tokens start `Warning::new(kind, "template"`."""
+    words = [token[0] for token in tokens]
+    if words[:5] != ["Warning", ":", ":", "new", "("] or "," not in words[:-1]:
+        return None
+    return literal(tokens[words.index(",") + 1])
+
+
 def calls(source: str) -> Iterator[Message]:
     """Finds the calls whose texts are literals, each with the "Translators:" comment before it."""
     tokens = list(TOKEN.finditer(source))
@@ -58,6 +66,9 @@ def calls(source: str) -> Iterator[Message]:
     for index, token in enumerate(tokens):
         if "Translators:" in (token["comment"] or ""):
             notes = [line.strip(" /*") for line in token[0].strip().splitlines()]
+        if token[0] == "Warning" and (text := warning_template(tokens[index : index + 20])):
+            yield Message({"msgid": text}, notes)
+            notes = []
         roles = KEYWORDS.get(token[0], [])
         following = tokens[index + 1 : index + 1 + 2 * len(roles)]
         if roles and following and following[0][0] == "(":

@@ -132,19 +132,25 @@ impl Categories {
             *section = Some(self.named(name.trim())?);
             return Ok(());
         }
-        let id = section.ok_or("a [Category] line must come first")?;
-        let (key, value) = line.split_once('=').ok_or("expected `key = value`")?;
+        let id = section.ok_or(N_("a [Category] line must come first"))?;
+        let (key, value) = line.split_once('=').ok_or(N_("expected `key = value`"))?;
         let value = value.trim().trim_matches('"');
         let category = &mut self.categories[id.index()];
         let rules = value.split_whitespace().map(|pattern| (pattern.to_owned(), id));
         match key.trim() {
             "functions" => self.functions.extend(rules),
             "libraries" => self.libraries.extend(rules),
-            "color" => category.color = parse_color(value).ok_or("a color looks like #3584e4")?,
-            "inherit" => category.inherited = value.parse().or(Err("inherit is true or false"))?,
+            "color" => {
+                category.color = parse_color(value).ok_or(N_("a color looks like #3584e4"))?
+            }
+            "inherit" => {
+                category.inherited = value.parse().or(Err(N_("inherit is true or false")))?
+            }
             "fold" => self.folds.extend(rules),
-            "joins" => category.joins = value.parse().or(Err("joins is true or false"))?,
-            _ => return Err("the keys are functions, libraries, color, inherit, fold and joins"),
+            "joins" => category.joins = value.parse().or(Err(N_("joins is true or false")))?,
+            _ => {
+                return Err(N_("the keys are functions, libraries, color, inherit, fold and joins"));
+            }
         }
         Ok(())
     }
@@ -154,7 +160,7 @@ impl Categories {
             return Ok(id);
         }
         if self.categories.len() == usize::from(u8::MAX) {
-            return Err("there can be at most 255 categories");
+            return Err(N_("there can be at most 255 categories"));
         }
         self.categories.push(Category::new(name));
         Ok(CategoryId(self.categories.len() as u8 - 1))

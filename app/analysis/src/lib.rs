@@ -33,7 +33,6 @@ mod search;
 mod selection;
 mod series;
 mod shaper;
-mod short_name;
 mod slice;
 mod states;
 mod statistics;

@@ -1,86 +1,10 @@
 //! Numbers and sentences as people read them.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::sync::OnceLock;
 
-use smolder_model::{Nanos, Unit, fill_template};
-
-pub use crate::short_name::short_name;
-
-/// Marks text for the translators' template. Whoever shows it translates it.
-#[allow(non_snake_case)]
-pub const fn N_(text: &'static str) -> &'static str {
-    text
-}
-
-/// A template with `{named}` placeholders, and what goes into them. Displays in English.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sentence {
-    pub template: &'static str,
-    /// Plain text, which may come from a profiled program.
-    pub arguments: Vec<(&'static str, String)>,
-    /// Placeholders that stand for more text to translate, which can have placeholders of its own.
-    pub clauses: Vec<(&'static str, &'static str)>,
-    /// Of the functions whose names were shortened.
-    pub whole_names: Vec<String>,
-}
-
-impl Sentence {
-    pub fn new(template: &'static str) -> Self {
-        Self { template, arguments: Vec::new(), clauses: Vec::new(), whole_names: Vec::new() }
-    }
-
-    pub fn with(mut self, name: &'static str, value: impl fmt::Display) -> Self {
-        self.arguments.push((name, value.to_string()));
-        self
-    }
-
-    /// Puts in a function's [`short_name`], and keeps the whole one for tooltips.
-    pub fn with_function(mut self, name: &'static str, function: impl AsRef<str>) -> Self {
-        let short = self.shorten(function.as_ref());
-        self.with(name, short)
-    }
-
-    /// For a function that is only part of an argument.
-    pub(crate) fn shorten(&mut self, function: &str) -> String {
-        let short = short_name(function);
-        if short != function {
-            self.whole_names.push(function.into());
-        }
-        short.into()
-    }
-
-    /// A clause comes before those that it holds.
-    pub fn with_clause(mut self, name: &'static str, clause: &'static str) -> Self {
-        self.clauses.push((name, clause));
-        self
-    }
-
-    /// The template with its clauses, ready to [`fill`](Self::fill).
-    pub fn translated_template(&self, translate: impl Fn(&str) -> String) -> String {
-        let mut template = translate(self.template);
-        for (name, clause) in &self.clauses {
-            template = template.replace(&format!("{{{name}}}"), &translate(clause));
-        }
-        template
-    }
-
-    pub fn translated(&self, translate: impl Fn(&str) -> String) -> String {
-        self.fill(&self.translated_template(translate))
-    }
-
-    /// Puts the arguments into a translation of the template. Braces in an argument stay text.
-    pub fn fill(&self, template: &str) -> String {
-        fill_template(template, &self.arguments)
-    }
-}
-
-impl fmt::Display for Sentence {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.translated(str::to_owned))
-    }
-}
+pub use smolder_model::{N_, Sentence, short_name};
+use smolder_model::{Nanos, Unit};
 
 /// Cuts the middle out of a name that is too long to repeat in every box of a graph.
 pub fn abridged(name: &str) -> Cow<'_, str> {
@@ -196,11 +120,5 @@ mod tests {
         let durations = [12, 999_600, 30_000_000, 1_200_000_000_000].map(duration);
         assert_eq!(durations, ["12 ns", "1.00 ms", "30.0 ms", "1200 s"]);
         assert_eq!(bytes(8_089_600.0), "8.09 MB");
-    }
-
-    #[test]
-    fn an_argument_is_never_a_placeholder() {
-        let sentence = Sentence::new("{a} calls {b} {c}").with("a", "f::{b}").with("b", "g");
-        assert_eq!(sentence.to_string(), "f::{b} calls g {c}");
     }
 }

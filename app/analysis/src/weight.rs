@@ -80,15 +80,15 @@ impl Weight {
         let candidates: Vec<_> = available.iter().copied().chain(events).collect();
         let exact = candidates.iter().copied().find(|weight| weight.name(profile) == name);
         exact.or_else(|| Self::partly_named(profile, name)).ok_or_else(|| {
-            let advice = match BUILT_IN.iter().find(|row| row.1 == name) {
-                None | Some((Self::Cpu, ..)) => "",
-                Some((weight, ..)) if weight.is_heap() => " (record with --memory for it)",
-                Some(_) => " (record with --off-cpu for it)",
+            let option = match BUILT_IN.iter().find(|row| row.1 == name) {
+                None | Some((Self::Cpu, ..)) => None,
+                Some((weight, ..)) if weight.is_heap() => Some("--memory"),
+                Some(_) => Some("--off-cpu"),
             };
             let mut available: Vec<_> =
                 available.iter().map(|it| it.name(profile).into()).collect();
             available.dedup();
-            Error::NoSuchWeight { name: name.into(), advice, available }
+            Error::NoSuchWeight { name: name.into(), option, available }
         })
     }
 

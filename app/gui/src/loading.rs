@@ -57,7 +57,7 @@ fn explain(window: Rc<Window>, request: Request, name: &str, error: &Error) {
     let parent = window.widget.clone();
     if !matches!(error, Error::NeedsBinary) {
         let heading = gettext_f("Could Not Open {file}", &[("file", &name)]);
-        return dialogs::error(&parent, &heading, &error.to_string());
+        return dialogs::error(&parent, &heading, &crate::text::error(error));
     }
     let heading = gettext("Which Program Was Profiled?");
     let body = gettext_f(

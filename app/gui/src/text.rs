@@ -2,7 +2,7 @@
 
 pub use smolder_analysis::text::{bytes, count, duration, fixed, percent, weight};
 use smolder_analysis::{Sentence, View, Weight};
-use smolder_model::{Nanos, Snapshot, Unit, Warning, fill_template};
+use smolder_model::{Explain, Nanos, Snapshot, Unit, Warning, fill_template};
 
 use crate::i18n::{gettext, gettext_f, ngettext_f};
 
@@ -25,6 +25,10 @@ pub fn abridged(name: &str) -> String {
 
 pub fn translate(sentence: &Sentence) -> String {
     sentence.translated(|text| gettext(text))
+}
+
+pub fn error(error: &impl Explain) -> String {
+    translate(&error.explain())
 }
 
 pub fn warning(warning: &Warning) -> String {

@@ -39,7 +39,8 @@ pub(crate) fn read(
     let binary = Binary::open_path(path).map_err(|error| bad_binary(error.to_string()))?;
     let endian = if bytes.get(MAGIC.len()) == Some(&1) { Endian::Little } else { Endian::Big };
     let records = bytes.get(HEADER_BYTES..);
-    let records = records.ok_or_else(|| Error::damaged("gmon.out", "it ends inside its header"))?;
+    let records =
+        records.ok_or_else(|| Error::damaged("gmon.out", N_("it ends inside its header")))?;
 
     builder.set_sampler(Sampler::Gprof);
     let mut importer = Importer::new(Arc::new(binary), path, options, budget, builder);

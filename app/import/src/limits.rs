@@ -58,8 +58,8 @@ impl Budget {
             return Ok(());
         }
         let bytes = builder.byte_size() as u64;
-        self.check_content("its tables", bytes)?;
-        check_fits("the profile", bytes)
+        self.check_content(N_("its tables"), bytes)?;
+        check_fits(N_("the profile"), bytes)
     }
 
     /// What a finished profile comes to once its inlined frames and its names are spelled out.
@@ -67,7 +67,7 @@ impl Budget {
         if profile.events.len() > EVENTS {
             return Err(Error::TooManyEvents);
         }
-        self.check_content("its names", referenced_text(profile))?;
+        self.check_content(N_("its names"), referenced_text(profile))?;
 
         // Importers have checked the depth without inlined frames, which saves a pass here.
         if !is_own && profile.locations.ids().all(|id| profile.frames(id).len() == 1) {
@@ -91,7 +91,7 @@ impl Budget {
             .pages()
             .starting_at(1)
             .map(|(_, it)| profile.frames(it.location).len() as u64);
-        self.check_content("its inlined frames", frames.sum::<u64>() * BYTES_PER_FRAME)
+        self.check_content(N_("its inlined frames"), frames.sum::<u64>() * BYTES_PER_FRAME)
     }
 
     fn check_content(self, what: &'static str, bytes: u64) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use smolder_model::{Builder, Snapshot, Warning, WarningKind};
+use smolder_model::{Builder, N_, Sentence, Snapshot, Warning, WarningKind};
 
 use crate::code::Code;
 use crate::input::{Compression, Input, decoded, has_mark, spool};
@@ -190,7 +190,7 @@ fn read(
         Format::Smolder => {
             // Its reader's own limits follow the size that it sees.
             if input.size() / MAX_OWN_COMPRESSION > budget.file_bytes {
-                return Err(Error::DescribesTooMuch { what: "its tables" });
+                return Err(Error::DescribesTooMuch { what: N_("its tables") });
             }
             let go_on = |done| stage.report(done, input.size()).is_ok();
             let outcome = match input {
@@ -228,7 +228,10 @@ fn decompress(
         })?;
     match failure {
         Some(failure) if unpacked.size() == 0 => {
-            return Err(Error::damaged(method.name(), failure));
+            return Err(Error::Damaged {
+                format: method.name(),
+                cause: Box::new(Sentence::verbatim(failure)),
+            });
         }
         Some(failure) => warnings.push(
             Warning::new(

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use smolder_collector::cgroup::Hierarchy;
-use smolder_model::{Warning, WarningKind};
+use smolder_model::{N_, Sentence, Warning, WarningKind};
 use smolder_protocol::Target;
 
 use crate::Error;
@@ -18,11 +18,13 @@ pub(crate) fn by_path(path: &Path) -> Result<Target, Error> {
     let hierarchy = hierarchy()?;
     target(&hierarchy, path).or_else(|| target(&hierarchy, &hierarchy.directory(path))).ok_or_else(
         || {
-            Error::Settings(format!(
-                "{} is not a cgroup that can be sampled. Give a directory under {}.",
-                path.display(),
-                hierarchy.mount_point.display()
-            ))
+            Error::settings(
+                Sentence::new(N_(
+                    "{path} is not a cgroup that can be sampled. Give a directory under {top}.",
+                ))
+                .with("path", path.display())
+                .with("top", hierarchy.mount_point.display()),
+            )
         },
     )
 }
@@ -30,9 +32,10 @@ pub(crate) fn by_path(path: &Path) -> Result<Target, Error> {
 pub(crate) fn of_process(pid: i32, owner: &Owner) -> Result<Target, Error> {
     let hierarchy = hierarchy()?;
     let directory = hierarchy.directory_of(pid).ok_or_else(|| {
-        Error::Settings(format!(
-            "There is no running process with the id {pid}. Look it up with ps."
-        ))
+        Error::settings(
+            Sentence::new(N_("There is no running process with the id {pid}. Look it up with ps."))
+                .with("pid", pid),
+        )
     })?;
     if directory == hierarchy.mount_point {
         owner.warn(
@@ -51,15 +54,18 @@ pub(crate) fn of_unit(name: &str) -> Result<Target, Error> {
     let has_suffix = UNIT_SUFFIXES.iter().any(|suffix| name.ends_with(suffix));
     let unit = if has_suffix { name.into() } else { format!("{name}.service") };
     let found = choose_unit(hierarchy.all(), &unit, rustix::process::getuid().as_raw());
-    let advice = match hierarchy.version_1 {
-        true => "On cgroup v1, systemd makes none there: record the unit's main process.",
-        false => "Check that it is running, with systemctl status.",
+    let advice = if hierarchy.version_1 {
+        N_("On cgroup v1, systemd makes none there: record the unit's main process.")
+    } else {
+        N_("Check that it is running, with systemctl status.")
     };
     found.map(Target::Cgroup).ok_or_else(|| {
-        Error::Settings(format!(
-            "The unit {unit} has no cgroup under {}. {advice}",
-            hierarchy.mount_point.display()
-        ))
+        Error::settings(
+            Sentence::new(N_("The unit {unit} has no cgroup under {top}. {advice}"))
+                .with("unit", &unit)
+                .with("top", hierarchy.mount_point.display())
+                .with_clause("advice", advice),
+        )
     })
 }
 
@@ -78,7 +84,7 @@ fn choose_unit(outermost_first: Vec<(u64, PathBuf)>, unit: &str, uid: u32) -> Op
 }
 
 fn hierarchy() -> Result<Hierarchy, Error> {
-    Hierarchy::find().map_err(|failure| Error::Settings(failure.message))
+    Hierarchy::find().map_err(|failure| Error::settings(Sentence::verbatim(failure.message)))
 }
 
 fn target(hierarchy: &Hierarchy, directory: &Path) -> Option<Target> {

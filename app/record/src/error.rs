@@ -3,46 +3,79 @@
 use std::io;
 use std::path::PathBuf;
 
+use smolder_model::{Explain, N_, Sentence};
+
 use crate::{preload, sampler};
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.explain())]
 pub enum Error {
     /// The settings contradict themselves, or name something that is not there.
-    #[error("{0}")]
-    Settings(String),
-
-    #[error("The command {0} was not found. Check its spelling, or give its path.")]
+    Settings(Box<Sentence>),
     NoCommand(String),
-
-    #[error("Cannot run {program}: {cause}.")]
-    Launch { program: String, cause: io::Error },
-
-    #[error("{} exists already. Choose another name, or overwrite it with --force.", .0.display())]
+    Launch {
+        program: String,
+        cause: io::Error,
+    },
     Exists(PathBuf),
-
-    #[error("Cannot write {}: {cause}. Choose another place for the recording.", .path.display())]
-    Output { path: PathBuf, cause: io::Error },
-
+    Output {
+        path: PathBuf,
+        cause: io::Error,
+    },
     #[error(transparent)]
     Sampler(#[from] sampler::Error),
-
     #[error(transparent)]
     Preload(#[from] preload::Error),
-
-    #[error("{perf}\n  timer: {timer}")]
-    NoSampler { perf: sampler::Error, timer: preload::Error },
-
-    #[error("The recording could not be copied: {0}.")]
+    NoSampler {
+        perf: sampler::Error,
+        timer: preload::Error,
+    },
     Snapshot(io::Error),
-
-    #[error("The recording has ended.")]
     Ended,
-
-    #[error("The recording could not be set up: {0}.")]
     Io(#[from] io::Error),
 }
 
+impl Explain for Error {
+    fn explain(&self) -> Sentence {
+        match self {
+            Self::Settings(sentence) => (**sentence).clone(),
+            Self::NoCommand(program) => Sentence::new(N_(
+                "The command {program} was not found. Check its spelling, or give its path.",
+            ))
+            .with("program", program),
+            Self::Launch { program, cause } => Sentence::new(N_("Cannot run {program}: {cause}."))
+                .with("program", program)
+                .with("cause", cause),
+            Self::Exists(path) => Sentence::new(N_(
+                "{path} exists already. Choose another name, or overwrite it with --force.",
+            ))
+            .with("path", path.display()),
+            Self::Output { path, cause } => Sentence::new(N_(
+                "Cannot write {path}: {cause}. Choose another place for the recording.",
+            ))
+            .with("path", path.display())
+            .with("cause", cause),
+            Self::Sampler(error) => error.explain(),
+            Self::Preload(error) => error.explain(),
+            Self::NoSampler { perf, timer } => {
+                sampler::with_reason(perf.explain(), "timer", timer.explain())
+            }
+            Self::Snapshot(cause) => {
+                Sentence::new(N_("The recording could not be copied: {cause}."))
+                    .with("cause", cause)
+            }
+            Self::Ended => Sentence::new(N_("The recording has ended.")),
+            Self::Io(cause) => Sentence::new(N_("The recording could not be set up: {cause}."))
+                .with("cause", cause),
+        }
+    }
+}
+
 impl Error {
+    pub(crate) fn settings(sentence: Sentence) -> Self {
+        Self::Settings(Box::new(sentence))
+    }
+
     pub fn is_cancelled(&self) -> bool {
         matches!(self, Self::Sampler(sampler::Error::Cancelled))
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use smolder_model::{Builder, Nanos};
+use smolder_model::{Builder, N_, Nanos, Sentence};
 use smolder_protocol::{self as protocol, BusCapture, Options, Unwind};
 
 use crate::Error;
@@ -180,33 +180,40 @@ impl Settings {
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let has_command = self.command.as_ref().is_some_and(|c| !c.arguments.is_empty());
         let needs_command = [
-            (self.target == Target::Command || self.command.is_some(), "This recording"),
-            (self.memory, "Recording allocations"),
-            (self.sampler == SamplerChoice::Timer, "The timer sampler"),
+            (self.target == Target::Command || self.command.is_some(), N_("This recording")),
+            (self.memory, N_("Recording allocations")),
+            (self.sampler == SamplerChoice::Timer, N_("The timer sampler")),
         ];
         if let Some((_, what)) = needs_command.iter().find(|(asked, _)| *asked && !has_command) {
-            return Err(Error::Settings(format!("{what} needs a command to launch.")));
+            return Err(Error::settings(
+                Sentence::new(N_("{what} needs a command to launch.")).with_clause("what", what),
+            ));
         }
         if let (SamplerChoice::Timer, Some(what)) = (self.sampler, self.beyond_timer()) {
-            return Err(Error::Settings(format!(
-                "The timer sampler cannot record {what}. That needs perf events."
-            )));
+            return Err(Error::settings(
+                Sentence::new(N_(
+                    "The timer sampler cannot record {what}. That needs perf events.",
+                ))
+                .with_clause("what", what),
+            ));
         }
         if [self.duration, self.keep_last].contains(&Some(Duration::ZERO)) {
-            return Err(Error::Settings("A recording must last longer than 0 seconds.".into()));
+            return Err(Error::settings(Sentence::new(N_(
+                "A recording must last longer than 0 seconds.",
+            ))));
         }
         let options = self.options(protocol::Target::System);
-        options.validate().map_err(|failure| Error::Settings(failure.message))
+        options.validate().map_err(|failure| Error::settings(Sentence::verbatim(failure.message)))
     }
 
     /// Something that is asked for, and that the timer sampler cannot give.
     pub(crate) fn beyond_timer(&self) -> Option<&'static str> {
         let asked = [
-            (self.target != Target::Command, "anything but a launched command"),
-            (!self.events.is_empty(), "other events than CPU time"),
-            (self.kernel_only, "the kernel"),
-            (self.off_cpu && !self.skip_unavailable, "waiting"),
-            (self.scheduler, "the scheduler"),
+            (self.target != Target::Command, N_("anything but a launched command")),
+            (!self.events.is_empty(), N_("other events than CPU time")),
+            (self.kernel_only, N_("the kernel")),
+            (self.off_cpu && !self.skip_unavailable, N_("waiting")),
+            (self.scheduler, N_("the scheduler")),
         ];
         asked.into_iter().find_map(|(is_asked, what)| is_asked.then_some(what))
     }

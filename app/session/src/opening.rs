@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smolder_analysis::{Analysis, Cancel, View};
 use smolder_import::{Error, OpenOptions, Progress};
-use smolder_model::Snapshot;
+use smolder_model::{Sentence, Snapshot};
 
 use crate::categories::user_categories;
 use crate::jobs::{self, Job};
@@ -14,7 +14,7 @@ use crate::jobs::{self, Job};
 pub struct Prepared {
     pub view: View,
     /// About the user's own categories.
-    pub warning: Option<String>,
+    pub warning: Option<Sentence>,
 }
 
 impl Prepared {

@@ -1,6 +1,6 @@
 //! Why a file could not be read, or not to its end.
 
-use smolder_model::{Warning, WarningKind};
+use smolder_model::{Explain, N_, Sentence, Warning, WarningKind};
 
 use crate::VERSION;
 
@@ -8,17 +8,26 @@ use crate::VERSION;
 pub(crate) const MAX_EXPANSION: u64 = 1000;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.explain())]
 pub enum Error {
-    #[error("it is not a Smolder recording")]
     NotSmolder,
-    #[error("it has format version {0}, and this Smolder reads up to {VERSION}: update Smolder")]
     NewerVersion(u32),
-    #[error("it expands to more than {MAX_EXPANSION} times its size, which no recording does")]
     TooLarge,
-    #[error("reading was cancelled")]
     Cancelled,
     #[error(transparent)]
     Io(#[from] std::io::Error),
+}
+
+impl Explain for Error {
+    fn explain(&self) -> Sentence {
+        match self {
+Self::NotSmolder => Sentence::new(N_("it is not a Smolder recording")),
+Self::NewerVersion(version) => Sentence::new(N_("it has format version {version}, and this Smolder reads up to {newest}: update Smolder")).with("version", version).with("newest", VERSION),
+Self::TooLarge => Sentence::new(N_("it expands to more than {ratio} times its size, which no recording does")).with("ratio", MAX_EXPANSION),
+Self::Cancelled => Sentence::new(N_("reading was cancelled")),
+Self::Io(error) => Sentence::verbatim(error),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

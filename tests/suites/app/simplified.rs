@@ -15,7 +15,8 @@ fn write_signals(scratch: &Scratch) {
     let event = builder.add_event("cpu-clock", EventKind::Cpu, Unit::Samples, Some(1_000_000));
     let name = builder.string("gtk4-widget-fac");
     let command_line = builder.string("/usr/bin/gtk4-widget-factory");
-    let process = builder.add_process(Process { pid: 10, name, command_line, ..Process::default() });
+    let process =
+        builder.add_process(Process { pid: 10, name, command_line, ..Process::default() });
     let thread = builder.add_thread(Thread { process, tid: 10, name, ..Thread::default() });
     let mut stack = StackId::EMPTY;
     for name in ["main", "g_main_loop_run", "tick", "g_signal_emit", "g_closure_invoke", WHOLE] {

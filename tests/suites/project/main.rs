@@ -4,3 +4,4 @@ mod crates;
 mod golden;
 mod modules;
 mod skips;
+mod translations;

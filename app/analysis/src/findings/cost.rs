@@ -31,7 +31,8 @@ fn hot_path(view: &View) -> Vec<Node> {
     path.retain(|node| view.share(node.total) >= HOT_PATH_SHARE);
     path.retain(|node| !matches!(node.label, Label::Fold(Fold::Rule(_))));
     // Unnamed code says less than its caller does, unless the cost is its own.
-    while path.last().is_some_and(|it| it.label.fold().is_some() && it.self_weight < it.total / 2.0) {
+    while path.last().is_some_and(|it| it.label.fold().is_some() && it.self_weight < it.total / 2.0)
+    {
         path.pop();
     }
     // How deep a recursion goes before its share thins out is of no interest.

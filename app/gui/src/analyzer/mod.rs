@@ -66,7 +66,7 @@ pub fn show(
         pager: Pager::new(&session, page.unwrap_or(pages::FIRST)),
         timeline: Timeline::new(&session),
         chip_bar: ChipBar::new(&session),
-        notices: Notices::new(&session, ready.warning),
+        notices: Notices::new(&session, ready.warning.as_ref().map(crate::text::translate)),
         session,
     });
     analyzer.assemble();

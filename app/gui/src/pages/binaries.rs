@@ -251,7 +251,7 @@ impl BinariesPage {
                 return dialogs::error(
                     &self.root,
                     &gettext("Could Not Download Names"),
-                    &error.to_string(),
+                    &text::error(&error),
                 );
             }
         };

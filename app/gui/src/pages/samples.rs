@@ -115,7 +115,9 @@ fn columns() -> Vec<Column<Row>> {
     let weight = |row: &Row| Cell::number(text::weight(row.sample().weight, row.view().unit()));
     let leaf = |row: &Row| {
         let view = row.view();
-        let cell = |it: &StackFrame| code::cell(view.profile(), it.frame.function, view.query().shape.simplify);
+        let cell = |it: &StackFrame| {
+            code::cell(view.profile(), it.frame.function, view.query().shape.simplify)
+        };
         row.frames().first().map(cell).unwrap_or_default()
     };
     vec![

@@ -41,7 +41,7 @@ impl Search {
             Err(error) => {
                 self.entry.add_css_class("error");
                 self.outcome.set_text(&gettext("Invalid pattern"));
-                self.outcome.set_tooltip_text(Some(&error.to_string()));
+                self.outcome.set_tooltip_text(Some(&text::error(&error)));
                 None
             }
         }

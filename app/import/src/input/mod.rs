@@ -14,6 +14,8 @@ pub(crate) use reader::Reader;
 pub(crate) use text::{Lines, SkippedLines, decoded, has_mark};
 pub(crate) use unpack::{Compression, gunzip, spool};
 
+use smolder_model::N_;
+
 use crate::{Error, limits};
 
 /// Bytes that can be read in any order. Files are read, not mapped, so that another program
@@ -66,7 +68,7 @@ impl Input<'_> {
     pub fn section(&self, offset: u64, length: u64) -> Result<Cow<'_, [u8]>, Error> {
         let offset = offset.min(self.size());
         let length = length.min(self.size() - offset);
-        limits::check_fits("the data", length)?;
+        limits::check_fits(N_("the data"), length)?;
         if let Self::Memory(bytes) = self {
             return Ok(Cow::Borrowed(&bytes[offset as usize..][..length as usize]));
         }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use smolder_model::{Builder, Warning, WarningKind};
+use smolder_model::{Builder, N_, Warning, WarningKind};
 
 use super::{Input, Reader};
 use crate::progress::Stage;
@@ -43,11 +43,11 @@ impl<'a> Lines<'a> {
                 Some(at) if at + 1 < bytes.len() || is_last => break (at, 1),
                 None if bytes.is_empty() => return Ok(None),
                 None if is_last => break (bytes.len(), 0),
-                _ => limits::check_size("a line", bytes.len() as u64, limits::LINE_BYTES)?,
+                _ => limits::check_size(N_("a line"), bytes.len() as u64, limits::LINE_BYTES)?,
             }
             wanted = bytes.len() * 2;
         };
-        limits::check_size("a line", length as u64, limits::LINE_BYTES)?;
+        limits::check_size(N_("a line"), length as u64, limits::LINE_BYTES)?;
         self.number += 1;
         self.ends_with_break = ending > 0;
         let line = self.reader.take(length + ending)?.get(..length).unwrap_or_default();

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::io::{self, Read, Write};
 
+use smolder_model::N_;
 use tempfile::{SpooledData, SpooledTempFile};
 
 use super::Input;
@@ -90,7 +91,7 @@ pub(crate) fn spool(
         piece.clear();
         let outcome = (&mut source).take(PIECE_BYTES).read_to_end(&mut piece);
         size += piece.len() as u64;
-        limits::check_size("piped or unpacked input", size, limits::SPOOLED_BYTES)?;
+        limits::check_size(N_("piped or unpacked input"), size, limits::SPOOLED_BYTES)?;
         watch(&piece, size)?;
         spool.write_all(&piece).map_err(|error| {
             let directory = std::env::temp_dir();
@@ -112,7 +113,7 @@ pub(crate) fn spool(
 pub(crate) fn gunzip(packed: &[u8], budget: Budget) -> Result<Vec<u8>, Error> {
     let (input, _) = spool(flate2::read::MultiGzDecoder::new(packed), |_, size| {
         budget.check_unpacked(size)?;
-        limits::check_fits("an embedded file", size)
+        limits::check_fits(N_("an embedded file"), size)
     })?;
     Ok(input.whole()?.into_owned())
 }

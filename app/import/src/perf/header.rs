@@ -8,6 +8,7 @@ use linux_perf_data::{Feature, FeatureSet, UserRecordType};
 use rustc_hash::FxHashMap;
 use smolder_bytes::Endian;
 use smolder_bytes::{self as bytes, Cursor};
+use smolder_model::N_;
 use smolder_symbols::build_id_to_hex;
 
 use super::FORMAT;
@@ -90,7 +91,7 @@ impl Header {
         let (Some(entry_size), [Some(attributes), Some(data), Some(event_types)]) =
             (entry_size, [(); 3].map(|()| section(&mut cursor)))
         else {
-            return Err(Error::damaged(FORMAT, "its header is incomplete"));
+            return Err(Error::damaged(FORMAT, N_("its header is incomplete")));
         };
         let read = |range: Range<u64>| input.section(range.start, range.end - range.start);
         let mut id_bytes = 0;
@@ -99,7 +100,7 @@ impl Header {
             let ids = read(section(&mut Cursor::new(ids, self.endian)).unwrap_or_default())?;
             id_bytes += ids.len() as u64;
             if id_bytes > input.size() {
-                return Err(Error::damaged(FORMAT, "its events overlap"));
+                return Err(Error::damaged(FORMAT, N_("its events overlap")));
             }
             self.add_attribute(attribute, Some(&ids))?;
         }
@@ -123,10 +124,10 @@ impl Header {
             }
         }
         if features.has_feature(Feature::DIR_FORMAT) {
-            return Err(Error::Unsupported(
+            return Err(Error::Unsupported(N_(
                 "perf record --threads spreads a recording over several files; \
                  open it with: perf script | smolder report -",
-            ));
+            )));
         }
         Ok(())
     }
@@ -159,10 +160,10 @@ impl Header {
     fn add_attribute(&mut self, bytes: &[u8], ids: Option<&[u8]>) -> Result<(), Error> {
         let parsed = Attribute::parse(bytes, self.endian);
         let (attribute, size) =
-            parsed.ok_or_else(|| Error::damaged(FORMAT, "an event is cut short"))?;
+            parsed.ok_or_else(|| Error::damaged(FORMAT, N_("an event is cut short")))?;
         let ids = ids.or(bytes.get(size..)).unwrap_or_default();
         if self.attributes.len() >= MAX_EVENTS || ids.len() / 8 > MAX_IDS - self.by_id.len() {
-            return Err(Error::damaged(FORMAT, "it has an impossible number of events"));
+            return Err(Error::damaged(FORMAT, N_("it has an impossible number of events")));
         }
         let mut ids = Cursor::new(ids, self.endian);
         let index = self.attributes.len();

@@ -3,7 +3,7 @@
 use linux_perf_data::UserRecordType;
 use smolder_bytes::Cursor;
 use smolder_bytes::Endian;
-use smolder_model::{Builder, Nanos, Warning, WarningKind};
+use smolder_model::{Builder, N_, Nanos, Warning, WarningKind};
 use zstd::stream::raw::{Decoder, Operation};
 
 use super::FORMAT;
@@ -181,7 +181,7 @@ impl Stream<'_> {
 
     fn finish(mut self, damaged_at: Option<u64>) -> Result<(), Error> {
         if self.header.attributes.is_empty() {
-            return Err(Error::damaged(FORMAT, "it ends before it describes its events"));
+            return Err(Error::damaged(FORMAT, N_("it ends before it describes its events")));
         }
         self.finish_round()?;
         self.finish_round()?;

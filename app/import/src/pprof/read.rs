@@ -202,11 +202,11 @@ fn read_tables(bytes: &[u8], stage: Stage, builder: &mut Builder) -> Result<Tabl
             tables.damaged += 1;
         }
         if tables.sample_types.len() > MAX_SAMPLE_TYPES {
-            return Err(Error::damaged("pprof", "it has too many sample types"));
+            return Err(Error::damaged("pprof", N_("it has too many sample types")));
         }
     }
     if tables.sample_types.is_empty() {
-        return Err(Error::damaged("pprof", "it does not say what its samples measure"));
+        return Err(Error::damaged("pprof", N_("it does not say what its samples measure")));
     }
     if !fields.rest.is_empty() {
         let position = bytes.len() - fields.rest.len();

@@ -2,7 +2,7 @@
 
 use smolder_bytes::Cursor;
 use smolder_bytes::Endian;
-use smolder_model::{Builder, Nanos, Warning, WarningKind};
+use smolder_model::{Builder, N_, Nanos, Warning, WarningKind};
 use smolder_sysprof_capture::conventions::{HEADER_BYTES, MAGIC};
 use smolder_sysprof_capture::{Frame, frame_length};
 
@@ -43,7 +43,7 @@ impl<'a> Capture<'a> {
             let [start, end] = [cursor.i64()?, cursor.i64()?].map(smolder_model::clamp_time);
             Some(Self { input, endian, date, start, end })
         };
-        parse().ok_or_else(|| Error::damaged("Sysprof", "it ends inside its header"))
+        parse().ok_or_else(|| Error::damaged("Sysprof", N_("it ends inside its header")))
     }
 
     /// Visits the frames in the file's order, which is not that of time.

@@ -1,7 +1,7 @@
 //! The first pass over a capture: everything that naming a stack depends on.
 
 use rustc_hash::FxHashMap;
-use smolder_model::{Builder, Nanos, StringId};
+use smolder_model::{Builder, N_, Nanos, StringId};
 use smolder_sysprof_capture::Activity;
 use smolder_sysprof_capture::conventions::SCHEDULER_GROUP;
 use smolder_sysprof_capture::{Body, Frame, bundle};
@@ -87,7 +87,7 @@ impl FirstPass {
             file.bytes.extend_from_slice(data);
             file.is_complete = is_last;
         }
-        limits::check_fits("an embedded file", file.bytes.len() as u64)
+        limits::check_fits(N_("an embedded file"), file.bytes.len() as u64)
     }
 
     /// A complete embedded file, and whether it was compressed.

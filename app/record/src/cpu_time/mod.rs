@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::time::{ClockId, clock_gettime};
 use smolder_model::{
-    Loss, LossKind, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos, Warning, WarningKind,
+    Loss, LossKind, N_, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos, Warning, WarningKind,
 };
 use smolder_protocol::{Options, Target};
 
@@ -184,15 +184,13 @@ impl CpuTimeCheck {
         let ended = owner.ask(|state| state.ended_threads());
         let causes = self.likely_causes(ended as Nanos).join(", and ");
         let template = match self.method {
-            Method::WholeCpus => "The CPU time that has no samples was probably {causes}.",
+            Method::WholeCpus => N_("The CPU time that has no samples was probably {causes}."),
             Method::EachThread { .. } => {
-                "The CPU time that has no samples was probably {causes}. \
-                 Record through Smolder's service or as root to get it."
+                N_("The CPU time that has no samples was probably {causes}. \
+                 Record through Smolder's service or as root to get it.")
             }
-            Method::Timer => {
-                "The CPU time that has no samples was probably {causes}. \
-                 Perf events, through Smolder's service or as root, get it."
-            }
+            Method::Timer => N_("The CPU time that has no samples was probably {causes}. \
+                 Perf events, through Smolder's service or as root, get it."),
         };
         owner.warn(Warning::new(WarningKind::Incomplete, template).with("causes", causes));
     }

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::fs::{MemfdFlags, memfd_create};
+use smolder_model::{N_, Sentence};
 use smolder_store::{Access, Writer};
 
 use crate::error::Error;
@@ -88,9 +89,9 @@ impl Reserved {
 
     fn stream(file: File) -> Result<Self, Error> {
         if file.is_terminal() {
-            let message =
-                "A recording cannot be written to a terminal. Send it to a pipe or a file.";
-            return Err(Error::Settings(message.into()));
+            return Err(Error::settings(Sentence::new(N_(
+                "A recording cannot be written to a terminal. Send it to a pipe or a file.",
+            ))));
         }
         Ok(Self::existing(file, Place::Stream))
     }

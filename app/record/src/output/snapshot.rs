@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
+use smolder_model::{N_, Sentence};
 use smolder_store::Access;
 
 use super::destination::{memory_file, rewound};
@@ -20,7 +21,9 @@ pub(super) fn write(content: io::Result<Content>, output: &Output) -> Result<Fil
         Output::File { path, .. } => smolder_store::replace(path, Access::Private, content)
             .map_err(|cause| Error::Output { path: path.clone(), cause })?,
         Output::Stdout => {
-            return Err(Error::Settings("A snapshot cannot go to standard output.".into()));
+            return Err(Error::settings(Sentence::new(N_(
+                "A snapshot cannot go to standard output.",
+            ))));
         }
     };
     Ok(rewound(file))

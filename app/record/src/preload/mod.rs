@@ -24,7 +24,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread;
 
 use smolder_channel::{Config, Word};
-use smolder_model::{NANOS_PER_SECOND, Warning, WarningKind};
+use smolder_model::{Explain, N_, NANOS_PER_SECOND, Sentence, Warning, WarningKind};
 
 use crate::launch::Launch;
 use crate::owner::Owner;
@@ -39,25 +39,35 @@ use translator::Translator;
 const RING_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.explain())]
 pub enum Error {
-    #[error(
-        "Allocations and the timer sampler need {}, which was not found. Install it with Smolder, \
-         or build it (cargo build -p smolder-preload) and put it beside this program.",
-        library::NAME
-    )]
     NoLibrary,
-
-    #[error(
-        "{} could not be copied to where programs can load it: {}. Set XDG_CACHE_HOME to a \
-         directory of your own.",
-        library::NAME, .0
-    )]
     Unpack(io::Error),
-
-    #[error(
-        "{0}, which the timer sampler needs. Only perf events can sample it: see `smolder doctor`."
-    )]
     Obstacle(Obstacle),
+}
+
+impl Explain for Error {
+    fn explain(&self) -> Sentence {
+        match self {
+            Self::NoLibrary => Sentence::new(N_(
+                "Allocations and the timer sampler need {library}, which was not found. Install it \
+                 with Smolder, or build it (cargo build -p smolder-preload) and put it beside this \
+                 program.",
+            ))
+            .with("library", library::NAME),
+            Self::Unpack(cause) => Sentence::new(N_(
+                "{library} could not be copied to where programs can load it: {cause}. Set \
+                 XDG_CACHE_HOME to a directory of your own.",
+            ))
+            .with("library", library::NAME)
+            .with("cause", cause),
+            Self::Obstacle(obstacle) => Sentence::new(N_(
+                "{obstacle}, which the timer sampler needs. Only perf events can sample it: see \
+                 `smolder doctor`.",
+            ))
+            .with_part("obstacle", obstacle.explain()),
+        }
+    }
 }
 
 pub(crate) struct PreloadSource {

@@ -12,6 +12,7 @@ use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, FileKind, Object, ReadCache};
 use rustix::fs::{StatVfsMountFlags, getxattr, statvfs};
 use rustix::process::{getgid, getuid};
+use smolder_model::{Explain, N_, Sentence};
 
 /// The kernel follows this many `#!` lines.
 const MAX_INTERPRETERS: usize = 4;
@@ -40,16 +41,24 @@ impl Obstacle {
     }
 }
 
+impl Explain for Obstacle {
+    fn explain(&self) -> Sentence {
+        let cause = match self.cause {
+            Cause::Static => N_("is statically linked"),
+            Cause::Setuid => N_("is setuid or setgid"),
+            Cause::Capabilities => N_("has file capabilities"),
+            Cause::OtherArchitecture => N_("is built for another architecture"),
+            Cause::OtherLibc => N_("does not use glibc"),
+        };
+        Sentence::new(N_("{path} {cause} and cannot load Smolder's library"))
+            .with("path", self.path.display())
+            .with_clause("cause", cause)
+    }
+}
+
 impl fmt::Display for Obstacle {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let cause = match self.cause {
-            Cause::Static => "is statically linked",
-            Cause::Setuid => "is setuid or setgid",
-            Cause::Capabilities => "has file capabilities",
-            Cause::OtherArchitecture => "is built for another architecture",
-            Cause::OtherLibc => "does not use glibc",
-        };
-        write!(out, "{} {cause} and cannot load Smolder's library", self.path.display())
+        self.explain().fmt(out)
     }
 }
 

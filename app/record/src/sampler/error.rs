@@ -1,45 +1,47 @@
 //! Why a recording did not start, in sentences that say what to do.
 
+use smolder_model::{Explain, N_, Sentence};
 use smolder_protocol::{Failure, FailureKind, POLKIT_ACTION, StreamError};
 
 use super::Sampler;
 
-const WITHOUT_AUTHORIZATION: &str = "A command of your own can be recorded without authorization: \
-    choose the embedded or the timer sampler.";
+const WITHOUT_AUTHORIZATION: &str =
+    N_("A command of your own can be recorded without authorization: \
+    choose the embedded or the timer sampler.");
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.explain())]
 pub enum Error {
-    #[error("Cancelled before the recording started.")]
     Cancelled,
-
-    #[error(
-        "Not authorized to record: polkit refused. It takes an administrator's password, or a rule \
-         that allows {POLKIT_ACTION}. {WITHOUT_AUTHORIZATION}"
-    )]
     Refused,
-
-    #[error("Not authorized to record: the password prompt was dismissed.")]
     Dismissed,
-
-    #[error(
-        "Not authorized to record: polkit needs a password and has no agent to ask for it. Try \
-         again in a terminal or a desktop session, or as root. {WITHOUT_AUTHORIZATION}"
-    )]
     NoAgent,
-
     /// The chosen sampler is not installed or does not run.
-    #[error("{0}")]
-    Missing(String),
-
+    Missing(Box<Sentence>),
     /// No sampler can open perf events, and nobody refused: only then may timers stand in.
-    #[error("Perf events are unavailable.{}", list(.0))]
     PerfUnavailable(Vec<(Sampler, Error)>),
-
     #[error(transparent)]
     Collector(Failure),
+    Failed(Box<Sentence>),
+}
 
-    #[error("{0}")]
-    Failed(String),
+impl Explain for Error {
+    fn explain(&self) -> Sentence {
+        match self {
+Self::Cancelled => Sentence::new(N_("Cancelled before the recording started.")),
+Self::Refused => Sentence::new(N_("Not authorized to record: polkit refused. It takes an administrator's password, or \
+                 a rule that allows {action}. {alternative}")).with("action", POLKIT_ACTION).with_clause("alternative", WITHOUT_AUTHORIZATION),
+Self::Dismissed => Sentence::new(N_("Not authorized to record: the password prompt was dismissed.")),
+Self::NoAgent => Sentence::new(N_("Not authorized to record: polkit needs a password and has no agent to ask for it. \
+                 Try again in a terminal or a desktop session, or as root. {alternative}")).with_clause("alternative", WITHOUT_AUTHORIZATION),
+Self::Missing(sentence) | Self::Failed(sentence) => (**sentence).clone(),
+Self::PerfUnavailable(reasons) => {
+let statement = Sentence::new(N_("Perf events are unavailable."));
+reasons.iter().fold(statement, |text, (sampler, error)| with_reason(text, sampler.name(), error.explain()))
+}
+Self::Collector(failure) => Sentence::verbatim(failure),
+        }
+    }
 }
 
 impl Error {
@@ -59,8 +61,17 @@ impl Error {
             )
     }
 
-    pub(super) fn no_polkit(cause: &str) -> Self {
-        Self::Missing(format!("{cause} Install and start polkit, or record as root."))
+    pub(super) fn missing(sentence: Sentence) -> Self {
+        Self::Missing(Box::new(sentence))
+    }
+
+    pub(super) fn failed(sentence: Sentence) -> Self {
+        Self::Failed(Box::new(sentence))
+    }
+
+    pub(super) fn no_polkit(cause: Sentence) -> Self {
+        let advice = Sentence::new(N_("{cause} Install and start polkit, or record as root."));
+        Self::missing(advice.with_part("cause", cause))
     }
 }
 
@@ -68,17 +79,21 @@ impl From<StreamError> for Error {
     fn from(error: StreamError) -> Self {
         match error {
             StreamError::Failed(failure) => Self::Collector(failure),
-            error => Self::Failed(error.to_string()),
+            error => Self::failed(Sentence::verbatim(error)),
         }
     }
 }
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::Failed(format!("The recording could not be set up: {error}."))
+        Self::failed(
+            Sentence::new(N_("The recording could not be set up: {cause}.")).with("cause", error),
+        )
     }
 }
 
-fn list(reasons: &[(Sampler, Error)]) -> String {
-    reasons.iter().map(|(sampler, error)| format!("\n  {}: {error}", sampler.name())).collect()
+/// Adds a line that says why one sampler cannot record.
+pub(crate) fn with_reason(text: Sentence, sampler: &str, reason: Sentence) -> Sentence {
+    let lines = Sentence::new("{text}\n  {sampler}: {reason}").with("sampler", sampler);
+    lines.with_part("text", text).with_part("reason", reason)
 }

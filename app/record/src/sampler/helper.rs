@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::AtomicBool;
 
 use rustix::net::{SendFlags, send};
+use smolder_model::{N_, Sentence};
 use smolder_protocol::{Options, Receiver, StreamError, socket_pair};
 
 use super::agent::asking_on_terminal;
@@ -30,15 +31,18 @@ pub fn find_pkexec() -> Option<PathBuf> {
 
 pub fn open(options: &Options, cancel: &AtomicBool) -> Result<Stream, Error> {
     let smolderd = find_smolderd().ok_or_else(|| {
-        Error::Missing(format!(
-            "smolderd is neither beside this program nor in {LIBEXECDIR}. Build or install it."
-        ))
+        Error::missing(
+            Sentence::new(N_(
+                "smolderd is neither beside this program nor in {directory}. Build or install it.",
+            ))
+            .with("directory", LIBEXECDIR),
+        )
     })?;
     let pkexec = find_pkexec().ok_or_else(|| {
-        Error::Missing("pkexec is missing. Install it, or record as root.".into())
+        Error::missing(Sentence::new(N_("pkexec is missing. Install it, or record as root.")))
     })?;
     if !SystemBus::connect(cancel)?.offers(POLKIT_NAME, cancel)? {
-        return Err(Error::no_polkit("polkit is not running."));
+        return Err(Error::no_polkit(Sentence::new(N_("polkit is not running."))));
     }
     asking_on_terminal(cancel, || launch(&pkexec, &smolderd, options, cancel))
 }
@@ -95,6 +99,9 @@ fn explain_exit(mut helper: Child) -> Error {
         Error::Refused
     } else {
         let cause = words.trim().lines().next().unwrap_or("it gave no reason");
-        Error::Missing(format!("`pkexec smolderd` failed ({cause}). Record as root instead."))
+        Error::missing(
+            Sentence::new(N_("`pkexec smolderd` failed ({cause}). Record as root instead."))
+                .with("cause", cause),
+        )
     }
 }

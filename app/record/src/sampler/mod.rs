@@ -17,6 +17,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use smolder_protocol::{BUS_NAME, BusCapture, Header, Options, Receiver};
 
 pub use error::Error;
+pub(crate) use error::with_reason;
 use system_bus::{POLKIT_NAME, SystemBus};
 
 /// How often a wait looks whether it has been cancelled.

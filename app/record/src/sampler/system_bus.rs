@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_lite::future;
+use smolder_model::{N_, Sentence};
 use smolder_protocol::service::is_activatable;
 use tokio::runtime::Runtime;
 use zbus::Connection;
@@ -31,10 +32,13 @@ impl SystemBus {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it does not answer".into(),
         };
-        Err(Error::Missing(format!(
-            "The system bus, which leads to smolderd and polkit, cannot be reached ({cause}). \
-             Start D-Bus, or record as root."
-        )))
+        Err(Error::missing(
+            Sentence::new(N_(
+                "The system bus, which leads to smolderd and polkit, cannot be reached ({cause}). \
+             Start D-Bus, or record as root.",
+            ))
+            .with("cause", cause),
+        ))
     }
 
     pub fn connection(&self) -> &Connection {

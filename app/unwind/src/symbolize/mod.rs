@@ -7,7 +7,9 @@ mod finder;
 
 use std::path::{Path, PathBuf};
 
-use smolder_model::{Builder, CodeKind, LibraryId, LocationId, Snapshot, WarningKind};
+use smolder_model::{
+    Builder, CodeKind, Explain, LibraryId, LocationId, N_, Sentence, Snapshot, WarningKind,
+};
 use smolder_symbols::{
     DebugSearch, ElfAddress, FileOffset, Quality, Symbolizer, build_id_from_hex,
 };
@@ -17,21 +19,31 @@ pub use debuginfod::debuginfod_servers;
 use finder::Finder;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.explain())]
 pub enum Error {
-    #[error("it was cancelled")]
     Cancelled,
-    #[error(
-        "DEBUGINFOD_URLS names no server. Set it to your distribution's, such as \
-         https://debuginfod.debian.net or https://debuginfod.fedoraproject.org"
-    )]
     NoServers,
-    #[error(
-        "debuginfod-find is not installed. Install the package debuginfod (Debian, Ubuntu, Arch) \
-         or elfutils-debuginfod-client (Fedora)"
-    )]
     NoDownloader,
-    #[error("debuginfod-find cannot be run: {0}")]
     Downloader(std::io::Error),
+}
+
+impl Explain for Error {
+    fn explain(&self) -> Sentence {
+        match self {
+            Self::Cancelled => Sentence::new(N_("it was cancelled")),
+            Self::NoServers => Sentence::new(N_(
+                "DEBUGINFOD_URLS names no server. Set it to your distribution's, such as \
+                 https://debuginfod.debian.net or https://debuginfod.fedoraproject.org",
+            )),
+            Self::NoDownloader => Sentence::new(N_(
+                "debuginfod-find is not installed. Install the package debuginfod (Debian, Ubuntu, \
+                 Arch) or elfutils-debuginfod-client (Fedora)",
+            )),
+            Self::Downloader(cause) => {
+                Sentence::new(N_("debuginfod-find cannot be run: {cause}")).with("cause", cause)
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

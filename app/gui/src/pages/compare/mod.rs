@@ -191,7 +191,7 @@ impl Compare {
                 Err(error) => {
                     page.show_start();
                     let heading = gettext_f("Could Not Open {file}", &[("file", &name)]);
-                    dialogs::error(&page.root, &heading, &error.to_string());
+                    dialogs::error(&page.root, &heading, &text::error(&error));
                 }
             }
         });
@@ -241,7 +241,7 @@ impl Compare {
             Err(error) => {
                 return self.show_message(
                     &gettext("Cannot Compare"),
-                    &text::sentence(&error.to_string()),
+                    &text::sentence(&text::error(&error)),
                     None,
                 );
             }
