@@ -149,7 +149,9 @@ impl Categories {
             "fold" => self.folds.extend(rules),
             "joins" => category.joins = value.parse().or(Err(N_("joins is true or false")))?,
             _ => {
-                return Err(N_("the keys are functions, libraries, color, inherit, fold and joins"));
+                return Err(N_(
+                    "the keys are functions, libraries, color, inherit, fold and joins",
+                ));
             }
         }
         Ok(())

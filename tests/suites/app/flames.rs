@@ -6,7 +6,7 @@ use smolder_tests::{Scratch, wait_until};
 use crate::driver::{App, Widget};
 use crate::fixture::write_mill;
 
-const ROW: i32 = 16;
+pub const ROW: i32 = 16;
 const MILLISECOND: Nanos = 1_000_000;
 
 /// Opens a page, and finds its picture.

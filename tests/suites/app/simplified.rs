@@ -4,6 +4,7 @@ use smolder_model::*;
 use smolder_tests::Scratch;
 
 use crate::driver::App;
+use crate::flames::ROW as FLAME_ROW;
 
 const WHOLE: &str = "std::map<std::string, int>::find";
 const SHORT: &str = "std::map<…>::find";
@@ -70,4 +71,20 @@ fn the_callgraph_is_simplified_until_a_fold_is_opened_or_the_toggle_is_used() {
     app.see_row(&["main", "100.0%", "0.0%", "1,000", "g_main_loop_run"]);
     app.see_no("(folded)");
     app.see_no(SHORT);
+}
+
+#[test]
+fn the_flamegraph_has_whole_names_on_hover() {
+    let scratch = Scratch::new();
+    write_signals(&scratch);
+    let mut app = App::start(&scratch, &["--page", "flamegraph", "gtk.smolder"]);
+    let graph = app.wait_for("the graph", |app, it| {
+        it.name == "Flamegraph" && app.accessibility.role(it) == "image"
+    });
+    app.process().wait_for_output("recording-painted");
+    // Everything, the process, main, a fold, tick and another fold are below it.
+    app.point_at(&graph, |width, height| (width / 2, height - 6 * FLAME_ROW - FLAME_ROW / 2));
+    app.xdotool(&["mousemove_relative", "1", "0"]);
+    app.see(&format!("{SHORT}  ·  100.0% total"));
+    app.see(WHOLE);
 }

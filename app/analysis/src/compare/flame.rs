@@ -68,10 +68,15 @@ impl FlameTree for MergedTree<'_> {
 impl Comparison {
     /// The boxes at least `min_width` wide, each parent before its children.
     pub fn flame(&self, direction: Direction, min_width: f64) -> Vec<ChangeBox> {
-        self.flame_of(self.views[1].query().shape.simplify, direction, min_width)
+        self.flame_of(self.is_simplified(), direction, min_width)
     }
 
-    /// The same with stacks that are simplified or raw, whatever the query says.
+    /// The names of functions are whole all the same, and for whoever shows them to shorten.
+    pub fn is_simplified(&self) -> bool {
+        self.views[1].query().shape.simplify
+    }
+
+    /// The [`flame`](Self::flame) of stacks that are simplified or raw, whatever the query says.
     pub fn flame_of(&self, simplify: bool, direction: Direction, min_width: f64) -> Vec<ChangeBox> {
         let trees = self.views_to_merge(simplify).map(|view| view.tree(direction));
         let root = Merged {

@@ -52,6 +52,13 @@ pub(super) struct Context {
 impl Context {
     #[inline]
     fn step(self, view: &View, call: Call) -> Self {
+        // All of a stripped program is one such run, and nothing changes along it.
+        if let Some(Fold::Unnamed(library)) = self.fold {
+            let function = &view.profile().functions[call.function()];
+            if function.unnamed && function.library == library {
+                return Self { call: Some(call), ..self };
+            }
+        }
         let caller = self.call.map(Call::function);
         let membership = caller.map(|caller| (caller, self.fold));
         Self {

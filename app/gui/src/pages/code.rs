@@ -13,10 +13,13 @@ use crate::i18n::gettext;
 use crate::widgets::table::Cell;
 use crate::widgets::{self, Menu, colors, menu_item};
 
-/// A function's name, tagged with its library. `simplify` shortens its generics.
-pub fn cell(profile: &Snapshot, function: FunctionId, simplify: bool) -> Cell {
-    let whole = profile.function_name(function);
-    let name = if simplify { short_name(whole) } else { whole.into() };
+/// A function's name, tagged with its library. Its generics are whole on hover only.
+pub fn cell(profile: &Snapshot, function: FunctionId) -> Cell {
+    shaped_cell(profile, function, true)
+}
+
+/// The same for a page that can show raw stacks.
+pub fn shaped_cell(profile: &Snapshot, function: FunctionId, simplify: bool) -> Cell {
     let row = profile.functions[function];
     let library = row
         .library
@@ -24,9 +27,13 @@ pub fn cell(profile: &Snapshot, function: FunctionId, simplify: bool) -> Cell {
     Cell {
         tags: library.into_iter().filter(|name| !name.is_empty() && !row.unnamed).collect(),
         dim: row.unnamed || row.kind == CodeKind::Truncated,
-        whole_text: (name != whole).then(|| whole.into()),
-        ..Cell::text(name)
+        ..name_cell(profile.function_name(function), simplify)
     }
+}
+
+pub fn name_cell(whole: &str, simplify: bool) -> Cell {
+    let name = if simplify { short_name(whole) } else { whole.into() };
+    Cell { whole_text: (name != whole).then(|| whole.into()), ..Cell::text(name) }
 }
 
 pub fn label_name(view: &View, label: Label) -> String {

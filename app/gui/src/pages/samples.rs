@@ -116,7 +116,7 @@ fn columns() -> Vec<Column<Row>> {
     let leaf = |row: &Row| {
         let view = row.view();
         let cell = |it: &StackFrame| {
-            code::cell(view.profile(), it.frame.function, view.query().shape.simplify)
+            code::shaped_cell(view.profile(), it.frame.function, view.query().shape.simplify)
         };
         row.frames().first().map(cell).unwrap_or_default()
     };
@@ -140,7 +140,7 @@ fn stack_table(session: &Rc<Session>) -> Rc<Table<StackFrame>> {
     let current = session.current().clone();
     let cell = move |frame: &StackFrame| {
         let profile = current.get().profile().clone();
-        let mut cell = code::cell(&profile, frame.frame.function, false);
+        let mut cell = code::shaped_cell(&profile, frame.frame.function, false);
         if frame.frame.line > 0 {
             let file = profile.strings[frame.frame.file].rsplit('/').next().unwrap_or_default();
             cell.tags = vec![format!("{file}:{}", frame.frame.line)];

@@ -42,7 +42,8 @@ pub fn name_columns(session: &Session) -> Vec<Column<Row>> {
         .sort_by_number(|row| row.calls.unwrap_or(0) as f64);
     let shown = session.current().clone();
     let sorted = session.current().clone();
-    let cell = move |row: &Row| code::cell(shown.get().profile(), row.function, row.is_simplified);
+    let cell =
+        move |row: &Row| code::shaped_cell(shown.get().profile(), row.function, row.is_simplified);
     let by_name = move |a: &Row, b: &Row| {
         let analysis = sorted.get();
         let profile = analysis.profile();

@@ -127,7 +127,7 @@ impl Row {
             |tag| Cell { tags: vec![tag], ..Cell::text(code::label_name(view, node.label)) };
         let mut cell = match node.label {
             Label::Function(function) => {
-                code::cell(view.profile(), function, view.query().shape.simplify)
+                code::shaped_cell(view.profile(), function, view.query().shape.simplify)
             }
             Label::Fold(_) => Cell { is_link: true, dim: true, ..tagged(gettext("folded")) },
             Label::Thread(_) => tagged(gettext("thread")),

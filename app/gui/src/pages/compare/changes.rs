@@ -7,6 +7,7 @@ use gtk::gdk::RGBA;
 use smolder_analysis::{Change, ChangeBox, Comparison, Direction, FlameTree};
 
 use crate::i18n::{gettext, gettext_f};
+use crate::pages::code;
 use crate::widgets::colors;
 use crate::widgets::flamegraph::{Flames, ROOT};
 use crate::widgets::table::{Cell, Column, Table};
@@ -55,6 +56,10 @@ impl FlameTree for ChangeFlames {
 
 impl Flames for ChangeFlames {
     fn label(&self, node: u32) -> String {
+        code::name_cell(&self.whole_name(node), self.comparison.is_simplified()).text
+    }
+
+    fn whole_name(&self, node: u32) -> String {
         if node == ROOT { gettext("Everything") } else { self.boxes[node as usize].name.clone() }
     }
 
@@ -115,7 +120,7 @@ pub fn table() -> Rc<Table<Row>> {
         let library = &row.comparison.functions()[row.index].library;
         Cell {
             tags: Vec::from_iter((!library.is_empty()).then(|| library.clone())),
-            ..Cell::text(row.name())
+            ..code::name_cell(row.name(), row.comparison.is_simplified())
         }
     };
     let columns = vec![
