@@ -40,15 +40,14 @@ pub const SIDEBAR: &[Group] = &[
     ] },
     Group { title: Some(N_("Code")), rows: &[
         &[flamegraph::KIND],
-        &[callgraph::KIND, totals::KIND, samples::KIND],
-        &[source::KIND],
+        &[callgraph::KIND, totals::KIND, source::KIND],
         &[compare::KIND],
     ] },
     Group { title: Some(N_("Time")), rows: &[
         &[why::KIND],
-        &[flamechart::KIND],
-        &[activity::scheduler::KIND, activity::blocked::KIND, activity::locks::KIND, activity::wakeups::KIND],
         &[frames::KIND],
+        &[flamechart::KIND, samples::KIND],
+        &[activity::scheduler::KIND, activity::blocked::KIND, activity::locks::KIND, activity::wakeups::KIND],
         &[activity::bus::KIND],
         &[activity::marks::KIND, activity::logs::KIND],
     ] },
