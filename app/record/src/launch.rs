@@ -161,7 +161,8 @@ impl Launch {
         // `spawn` returns only after the exec, so it needs a thread.
         let spawner =
             thread::Builder::new().name("launch".into()).spawn(move || command.spawn())?;
-        let mut held = Held { pid: 0, name: self.name().into(), go, spawner: Some(spawner), output };
+        let mut held =
+            Held { pid: 0, name: self.name().into(), go, spawner: Some(spawner), output };
         let mut pid = [0; 4];
         if let Err(cause) = pid_reader.read_exact(&mut pid) {
             return Err(self.error(held.decide(0).err().unwrap_or(cause)));

@@ -111,6 +111,9 @@ impl State {
         self.restarts.note(&self.builder, now());
         tracing::debug!(carried_bytes = first.byte_size(), "the builder has restarted");
         let arrived = self.arrived().min(now());
-        vec![Sealed { segment: last, totals, arrived }, Sealed { segment: first, totals: Totals::default(), arrived }]
+        vec![
+            Sealed { segment: last, totals, arrived },
+            Sealed { segment: first, totals: Totals::default(), arrived },
+        ]
     }
 }

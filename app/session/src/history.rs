@@ -47,7 +47,8 @@ impl History {
     pub fn push(&mut self, mut query: Query) {
         // A mark or a call has a time of its own, which the last seconds would leave behind.
         let selection = &mut query.selection;
-        if selection.time == self.recent && (selection.marks.is_some() || selection.call.is_some()) {
+        if selection.time == self.recent && (selection.marks.is_some() || selection.call.is_some())
+        {
             selection.time = None;
         }
         self.steps.truncate(self.position + 1);

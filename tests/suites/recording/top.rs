@@ -103,7 +103,8 @@ fn a_duration_or_a_closed_pipe_ends_it_and_bad_targets_are_named() {
     let outcome = scratch.smolder(&["top", "--pid", &pid, "--duration", "1"]).succeed();
     assert!(outcome.stdout.contains(&format!("split ({pid})")), "{outcome}");
 
-    let line = format!("set -o pipefail; {} top -p {pid} | head -1", scratch.program("smolder").display());
+    let line =
+        format!("set -o pipefail; {} top -p {pid} | head -1", scratch.program("smolder").display());
     assert!(scratch.command("bash").args(["-c", &line]).succeed().stdout.contains("samples in"));
     assert!(!mill.has_exited());
     scratch.smolder(&["top", "--", "./no-mill"]).run().assert_error("no-mill was not found");

@@ -55,7 +55,8 @@ impl Explorer {
     pub fn selected(&self) -> Option<(usize, usize)> {
         let (kind, subject) = self.step.selected.as_ref().map(|it| (it.0, &it.1)).unzip();
         let filled = || self.sections.iter().enumerate().filter(|(_, it)| !it.rows.is_empty());
-        let (number, section) = filled().find(|(_, it)| Some(it.kind) == kind).or(filled().next())?;
+        let (number, section) =
+            filled().find(|(_, it)| Some(it.kind) == kind).or(filled().next())?;
         let row = section.rows.iter().position(|row| Some(&row.subject) == subject);
         Some((number, row.unwrap_or(0)))
     }
@@ -95,7 +96,8 @@ impl Explorer {
     fn move_by(&mut self, rows: isize) {
         let Some(selected) = self.selected() else { return };
         let sections = self.sections.iter().enumerate();
-        let all = sections.flat_map(|(number, it)| (0..it.rows.len()).map(move |row| (number, row)));
+        let all =
+            sections.flat_map(|(number, it)| (0..it.rows.len()).map(move |row| (number, row)));
         let all = Vec::from_iter(all);
         let position = all.partition_point(|&other| other < selected);
         let (section, row) = all[position.saturating_add_signed(rows).min(all.len() - 1)];

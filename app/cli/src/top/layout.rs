@@ -25,9 +25,8 @@ pub struct Remarks {
 
 /// Exactly as many lines as the screen has rows, and none wider than it.
 pub fn lines(explorer: &Explorer, remarks: &Remarks, size: Size) -> Vec<String> {
-    let line = |text: &str, style: Style| {
-        style.paint(&shorten(&safe(text), size.columns)).into_owned()
-    };
+    let line =
+        |text: &str, style: Style| style.paint(&shorten(&safe(text), size.columns)).into_owned();
     let heading = format!("{}  {}", remarks.state, summary(&explorer.figures));
     let mut lines = vec![line(&heading, Style::Bold)];
     lines.extend(place(explorer).map(|text| line(&text, Style::Plain)));

@@ -34,10 +34,18 @@ const MARKS: Switch =
         &mut it.marks
     });
 const JOURNAL: Switch = ("journal", N_("Logs"), N_("The systemd journal"), |it| &mut it.journal);
-const SESSION_BUS: Switch = ("session-bus", N_("Session Bus"), N_("D-Bus calls among your programs"), |it| &mut it.session_bus);
-const SYSTEM_BUS: Switch = ("system-bus", N_("System Bus"), N_("D-Bus calls to the system’s services"), |it| &mut it.system_bus);
+const SESSION_BUS: Switch =
+    ("session-bus", N_("Session Bus"), N_("D-Bus calls among your programs"), |it| {
+        &mut it.session_bus
+    });
+const SYSTEM_BUS: Switch =
+    ("system-bus", N_("System Bus"), N_("D-Bus calls to the system’s services"), |it| {
+        &mut it.system_bus
+    });
 const BODIES: Switch =
-    ("bus-bodies", N_("D-Bus Message Contents"), N_("These can hold passwords"), |it| &mut it.bus_bodies);
+    ("bus-bodies", N_("D-Bus Message Contents"), N_("These can hold passwords"), |it| {
+        &mut it.bus_bodies
+    });
 const GJS: Switch =
     ("gjs", N_("JavaScript Stacks"), N_("For a command that runs on GJS"), |it| &mut it.gjs);
 const SHELL: Switch =

@@ -10,8 +10,8 @@ use rustix::time::{ClockId, clock_gettime};
 use smolder_analysis::Analysis;
 use smolder_model::{NANOS_PER_SECOND, Nanos};
 use smolder_record::Live;
-use smolder_session::jobs::{self, Latest};
 use smolder_session::Session;
+use smolder_session::jobs::{self, Latest};
 
 /// How many of the last seconds are selected.
 pub const RECENT_SECONDS: u32 = 5;

@@ -96,7 +96,9 @@ impl LiveScreen {
                     run(&screen);
                 }
             });
-            if let Some((all, action)) = self.analyzer.actions().zip(self.actions.lookup_action(name)) {
+            if let Some((all, action)) =
+                self.analyzer.actions().zip(self.actions.lookup_action(name))
+            {
                 all.add_action(&action);
             }
         };
