@@ -19,7 +19,7 @@ use crate::timeline::activity::runs;
 use crate::timeline::activity::states::color;
 use crate::timeline::{Chart, Track};
 use crate::widgets::table::{Cell, Column, Table};
-use crate::widgets::{self, Menu, colors};
+use crate::widgets::{self, Menu};
 
 pub const KIND: PageKind = PageKind {
     name: "scheduler",
