@@ -14,6 +14,7 @@ fn main() {
     if variable("PROFILE") == "release" && env::var_os("SMOLDER_PKGLIBDIR").is_none() {
         println!("cargo::rerun-if-changed=../preload");
         println!("cargo::rerun-if-changed=../../protocol/maps");
+        println!("cargo::rerun-if-changed=../rule");
         match build_library(&out.join("preload")) {
             Some(bytes) => library = bytes,
             None => println!("cargo::warning={LIBRARY} could not be built into the program"),

@@ -23,23 +23,58 @@ pub enum Control {
     /// Comes with one end of a [`socket_pair`](crate::socket_pair), on which a bus monitor will send
     /// a [`TraceRequest`](crate::bus::TraceRequest).
     TraceBus,
+    /// Lets samples carry a [`Walk`](crate::Walk). With `keeps_copies`, each has its copy too.
+    Walk {
+        keeps_copies: bool,
+    },
+    /// Comes with a sealed memfd: the [`table`](crate::table) of the binary with this key.
+    Table(u64),
+    /// The binary with the key `new` has the same table as the one with the key `known`.
+    SameTable {
+        new: u64,
+        known: u64,
+    },
+    /// The process has the code of a runtime at this address.
+    RuntimeAt {
+        pid: i32,
+        address: u64,
+    },
 }
 
 impl Control {
-    fn to_words(self) -> [u64; 2] {
+    fn to_words(self) -> [u64; 3] {
         match self {
-            Self::Pause => [1, 0],
-            Self::Resume => [2, 0],
-            Self::Flush(token) => [3, token],
-            Self::Stop => [4, 0],
-            Self::TraceBus => [5, 0],
+            Self::Pause => [1, 0, 0],
+            Self::Resume => [2, 0, 0],
+            Self::Flush(token) => [3, token, 0],
+            Self::Stop => [4, 0, 0],
+            Self::TraceBus => [5, 0, 0],
+            Self::Walk { keeps_copies } => [6, keeps_copies.into(), 0],
+            Self::Table(key) => [7, key, 0],
+            Self::SameTable { new, known } => [8, new, known],
+            Self::RuntimeAt { pid, address } => [9, pid as u64, address],
         }
+    }
+
+    fn from_words([code, first, second]: [u64; 3]) -> Option<Self> {
+        Some(match code {
+            1 => Self::Pause,
+            2 => Self::Resume,
+            3 => Self::Flush(first),
+            4 => Self::Stop,
+            5 => Self::TraceBus,
+            6 => Self::Walk { keeps_copies: first != 0 },
+            7 => Self::Table(first),
+            8 => Self::SameTable { new: first, known: second },
+            9 => Self::RuntimeAt { pid: first as i32, address: second },
+            _ => return None,
+        })
     }
 
     /// The next control with its descriptor, if one is waiting and is known. It is an error if the
     /// client has left.
     pub fn receive(socket: impl AsFd) -> io::Result<Option<(Self, Option<OwnedFd>)>> {
-        let mut words = [0u64; 2];
+        let mut words = [0u64; 3];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut attached = RecvAncillaryBuffer::new(&mut space);
         let buffers = &mut [IoSliceMut::new(bytemuck::cast_slice_mut(&mut words))];
@@ -51,10 +86,7 @@ impl Control {
                     RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
                     _ => None,
                 });
-                let known =
-                    [Self::Pause, Self::Resume, Self::Flush(words[1]), Self::Stop, Self::TraceBus];
-                let control = known.into_iter().find(|control| control.to_words()[0] == words[0]);
-                Ok(control.map(|control| (control, descriptor)))
+                Ok(Self::from_words(words).map(|control| (control, descriptor)))
             }
             Err(Errno::AGAIN | Errno::INTR) => Ok(None),
             Err(error) => Err(error.into()),
@@ -79,7 +111,7 @@ impl Controller {
         Ok(ours)
     }
 
-    fn send_with(&self, control: Control, descriptors: &[BorrowedFd]) -> io::Result<()> {
+    pub fn send_with(&self, control: Control, descriptors: &[BorrowedFd]) -> io::Result<()> {
         let words = control.to_words();
         let buffers = [IoSlice::new(bytemuck::cast_slice(&words))];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];

@@ -22,6 +22,10 @@ structs! {
         pub scheduler: bool,
         /// Sentences for the user about what this recording will lack.
         pub notices: Vec<String>,
+        /// The kernel can walk stacks, given tables of this [`FORMAT`](crate::table::FORMAT).
+        pub table_format: Option<u32>,
+        /// Why it cannot, if it was asked to: the end of a sentence.
+        pub walk_obstacle: Option<String>,
     }
 
     pub struct EventInfo {

@@ -35,6 +35,7 @@ pub use options::{BusCapture, Options, Target, Unwind};
 pub use receiver::{Batch, Receiver, StreamError};
 pub use records::*;
 pub use sender::Sender;
+pub use smolder_walk::{Walk, table};
 pub use wire::Encode;
 
 pub const BUS_NAME: &str = "org.smolder.Profiler1";

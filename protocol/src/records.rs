@@ -2,6 +2,8 @@
 
 use std::os::fd::OwnedFd;
 
+use smolder_walk::Walk;
+
 use crate::wire::{Field, Frame};
 use crate::{Encode, Nanos};
 
@@ -29,6 +31,9 @@ structs! {
         pub user_chain: &'a [u64],
         /// Memory from the stack pointer up. Empty if it was not asked for, or was shed.
         pub stack: &'a [u8],
+        /// Only after [`Control::Walk`](crate::Control::Walk). A walk that is finished stands in
+        /// place of the registers, the user chain and the stack.
+        pub walk: Walk<'a>,
     }
 
     /// A new thread or, if `pid == tid`, a new process with its parent's mappings.
@@ -104,6 +109,8 @@ structs! {
         pub role: FileRole,
         pub path: &'a [u8],
         pub build_id: &'a [u8],
+        /// What the kernel's walk knows a binary by.
+        pub walk_key: Option<u64>,
     }
 
     /// No later mapping names this file, so it can go once those that do have gone.
@@ -236,6 +243,15 @@ structs! {
         pub bounds: &'a [u64],
     }
 
+    /// What a runtime's part of the walk tells once, such as the name of a function. It comes
+    /// before the samples that need it.
+    pub struct RuntimeNote<'a> = 40 {
+        pub time: Nanos,
+        pub pid: i32,
+        pub runtime: u32,
+        pub bytes: &'a [u8],
+    }
+
     /// The last record.
     pub struct End = 20 {
         pub time: Nanos,
@@ -347,5 +363,6 @@ macro_rules! record {
 record! {
     Sample<'a>, Fork, Exec<'a>, Rename<'a>, Exit, Process<'a>, Mapping<'a>, FileRetired,
     KernelSymbol<'a>, Loss, Notice<'a>, Watermark, Pause, Switch, Wakeup<'a>, Bus<'a>, Power<'a>,
+    RuntimeNote<'a>,
     Period, Unmapped<'a>, WakeupSource<'a>, WakerStack<'a>, Rival<'a>, End
 }

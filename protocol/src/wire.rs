@@ -4,6 +4,8 @@
 //! (`u32`, a multiple of 8) and its fields. Arrays of words start at a multiple of 8, so a reader
 //! whose buffer is aligned can borrow them.
 
+use smolder_walk::Walk;
+
 pub(crate) const PREFIX: usize = 8;
 
 /// A record that can be sent.
@@ -178,6 +180,42 @@ impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
 
     fn get(reader: &mut Reader<'a>) -> Option<Self> {
         (0..u32::get(reader)?).map(|_| T::get(reader)).collect()
+    }
+}
+
+/// A field that was added at the end of a record. `None` travels as the default value, and is also
+/// what the shorter record of an earlier release gives.
+impl<'a, T: Field<'a> + Default + PartialEq> Field<'a> for Option<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.as_ref().unwrap_or(&T::default()).put(out);
+    }
+
+    fn get(reader: &mut Reader<'a>) -> Option<Self> {
+        Some(T::get(reader).filter(|value| *value != T::default()))
+    }
+}
+
+/// It is empty in the shorter samples of an earlier release.
+impl<'a> Field<'a> for Walk<'a> {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        self.is_complete.put(out);
+        self.frames.put(out);
+        self.stack_pointers.put(out);
+        self.script.put(out);
+    }
+
+    #[inline]
+    fn get(reader: &mut Reader<'a>) -> Option<Self> {
+        let mut read = || {
+            Some(Self {
+                is_complete: Field::get(reader)?,
+                frames: Field::get(reader)?,
+                stack_pointers: Field::get(reader)?,
+                script: Field::get(reader)?,
+            })
+        };
+        Some(read().unwrap_or_default())
     }
 }
 

@@ -14,8 +14,8 @@ use rustix::time::{ClockId, clock_gettime};
 use smolder_collector::OrderedSender;
 use smolder_model::LossKind;
 use smolder_protocol::{
-    Encode, End, EndReason, File, FileRole, Header, Options, Receiver, Record, Sample, Target, now,
-    socket_pair,
+    Encode, End, EndReason, File, FileRole, Header, Options, Receiver, Record, Sample, Target,
+    Walk, now, socket_pair,
 };
 use smolder_record::sampler::{self, Lifeline, Sampler, Stream};
 use smolder_record::{Recording, Settings};
@@ -66,6 +66,12 @@ fn capture(command: &[String]) -> Result<Capture> {
                     kernel_chain: keep(s.kernel_chain),
                     user_chain: keep(s.user_chain),
                     stack: keep(s.stack),
+                    walk: Walk {
+                        frames: keep(s.walk.frames),
+                        stack_pointers: &[],
+                        script: &[],
+                        ..s.walk
+                    },
                     ..s
                 }),
                 Record::File(about, Some(descriptor)) if about.role != FileRole::Other => {

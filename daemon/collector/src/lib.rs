@@ -19,6 +19,7 @@ mod serve;
 mod session;
 mod sys;
 mod tracker;
+mod walking;
 mod workers;
 
 use std::io;
@@ -67,6 +68,8 @@ impl Collector {
             kernel: plan.kernel,
             scheduler: options.scheduler,
             notices: plan.notices,
+            table_format: events.walker().map(|_| smolder_protocol::table::FORMAT),
+            walk_obstacle: plan.walk_obstacle.map(|obstacle| obstacle.to_string()),
         };
         let handle = Handle::new().map_err(perf::explain)?;
         Ok(Self { options: options.clone(), events, header, handle, before_end: None })

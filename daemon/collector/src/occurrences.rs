@@ -57,7 +57,8 @@ impl Occurrences {
             return 1;
         }
         // A system call's wrapper has no frame, so its caller is the first word on the stack.
-        let code = (sample.kernel_chain, sample.user_chain, sample.stack.first_chunk::<8>());
+        let top = sample.stack.first_chunk::<8>();
+        let code = (sample.kernel_chain, sample.user_chain, top, sample.walk.frames);
         let code = (backlog < SEVERE_OVERLOAD).then_some(code);
         let hash = FxBuildHasher.hash_one((sample.event, sample.cpu, code));
         let place = &mut self.places[hash as usize % PLACES];

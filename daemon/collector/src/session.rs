@@ -21,6 +21,7 @@ use crate::occurrences::Occurrences;
 use crate::off_cpu::OffCpuTracker;
 use crate::perf::{BusTracer, Events, Raw, RingKind, SPARSE_PERIOD};
 use crate::tracker::Tracker;
+use crate::walking::Walking;
 use crate::{Collector, Handle, Hook, MILLISECOND, OrderedSender, SECOND, procfs};
 
 /// How often the client is sent what there is.
@@ -42,6 +43,7 @@ pub struct Session {
     has_dropped_occurrences: bool,
     tracker: Tracker,
     off_cpu: Option<OffCpuTracker>,
+    walking: Option<Walking>,
     energy: Option<EnergyMeter>,
     handle: Handle,
     bus_tracers: Vec<BusTracer>,
@@ -63,10 +65,11 @@ impl Session {
         let Collector { options, events, header, handle, before_end } = collector;
         let off_cpu = (options.off_cpu || options.scheduler)
             .then(|| OffCpuTracker::new(&header, !options.kernel_only));
-        let tracker = Tracker::new(OrderedSender::new(socket), &options, events.sees_strangers());
+        let tracker = Tracker::new(OrderedSender::new(socket), &options, &events);
         Self {
             target: options.target,
             header,
+            walking: events.walker().map(Walking::new),
             events,
             occurrences: Occurrences::new(now()),
             has_dropped_occurrences: false,
@@ -144,6 +147,10 @@ impl Session {
                     Control::Pause | Control::Resume => {
                         self.set_paused(control == Control::Pause)?
                     }
+                    Control::Walk { .. }
+                    | Control::Table(_)
+                    | Control::SameTable { .. }
+                    | Control::RuntimeAt { .. } => self.steer_walk(control, socket)?,
                 }
             }
             if self.handle.is_shutting_down() {
@@ -162,6 +169,18 @@ impl Session {
             let timeout = Timespec { tv_sec: 0, tv_nsec: wait as _ };
             let _ = epoll::wait(&self.events, spare_capacity(&mut ready), Some(&timeout));
         }
+    }
+
+    fn steer_walk(&mut self, control: Control, descriptor: Option<OwnedFd>) -> io::Result<()> {
+        let refusal = self.walking.as_ref().and_then(|walking| walking.obey(control, descriptor));
+        if let Some(text) = refusal {
+            self.tell_once(text);
+        }
+        // A table takes milliseconds to copy, and a row of them could let the rings fill.
+        if now() > self.tracker.output.floor() + RETRY {
+            self.round(None)?;
+        }
+        Ok(())
     }
 
     fn set_paused(&mut self, paused: bool) -> io::Result<()> {
@@ -184,6 +203,9 @@ impl Session {
     fn round(&mut self, flush: Option<u64>) -> io::Result<bool> {
         let horizon = now();
         self.follow_processes(horizon);
+        if let Some(walking) = &mut self.walking {
+            walking.send_notes(horizon, &mut self.tracker);
+        }
         self.take_samples(horizon);
         self.take_inbox(horizon);
         let is_tick = horizon >= self.next_tick || flush.is_some();
@@ -200,7 +222,8 @@ impl Session {
                 "Some files took too long to open, so samples in them may lack stacks or names.",
             );
         }
-        self.flush_due |= is_tick;
+        // The sooner the client has a binary, the sooner the kernel has its table.
+        self.flush_due |= self.tracker.take_news_of_binaries() || is_tick;
         if self.flush_due {
             self.tracker.output.sender().flush()?;
             self.flush_due =

@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, c_long};
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::null;
 
 use perf_event_open_sys::bindings::{PERF_FLAG_FD_CLOEXEC, PERF_FLAG_PID_CGROUP, perf_event_attr};
@@ -57,6 +57,13 @@ impl Event {
     pub fn write_to(&self, ring_owner: &Self) -> io::Result<()> {
         // SAFETY: the argument is a number.
         check(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), ring_owner.0.as_raw_fd()) }.into())
+            .map(drop)
+    }
+
+    /// The program sees each sample first, also in the copies that children inherit from now on.
+    pub fn set_program(&self, program: BorrowedFd) -> io::Result<()> {
+        // SAFETY: the argument is a number.
+        check(unsafe { ioctls::SET_BPF(self.0.as_raw_fd(), program.as_raw_fd() as u32) }.into())
             .map(drop)
     }
 

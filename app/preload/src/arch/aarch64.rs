@@ -3,15 +3,13 @@
 use std::arch::{asm, naked_asm};
 use std::mem::offset_of;
 
-use gimli::{AArch64, Register, Vendor};
+use gimli::Vendor;
 use libc::{siginfo_t, ucontext_t};
 use smolder_channel::REGISTERS;
 
 use super::{Call, Cursor};
 use crate::system::read_bytes;
 
-pub const SP: Register = AArch64::SP;
-pub const FP: Register = AArch64::X29;
 pub const VENDOR: Vendor = Vendor::AArch64;
 
 /// `R_AARCH64_JUMP_SLOT`.

@@ -3,15 +3,13 @@
 use std::arch::{asm, naked_asm};
 use std::mem::offset_of;
 
-use gimli::{Register, Vendor, X86_64};
+use gimli::Vendor;
 use libc::*;
 use smolder_channel::REGISTERS;
 
 use super::{Call, Cursor};
 use crate::system::read_bytes;
 
-pub const SP: Register = X86_64::RSP;
-pub const FP: Register = X86_64::RBP;
 pub const VENDOR: Vendor = Vendor::Default;
 
 /// `R_X86_64_JUMP_SLOT`.

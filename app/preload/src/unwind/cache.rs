@@ -3,8 +3,9 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use smolder_rule::Rule;
+
 use super::cfi;
-use super::rule::Rule;
 
 const SET_BITS: u32 = 14;
 

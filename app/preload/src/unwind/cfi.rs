@@ -1,13 +1,12 @@
 //! Works out a call site's rule from the `.eh_frame` in memory.
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, Operation, Register,
-    RegisterRule, UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection,
-    UnwindTableRow,
+    BaseAddresses, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, Register, RegisterRule,
+    UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow,
 };
+use smolder_rule::{Kind, Rule};
 
 use super::fiber;
-use super::rule::{Kind, Rule};
 use crate::loader::objects;
 use crate::{arch, spare_stack};
 
@@ -73,45 +72,5 @@ fn find_entry(eh_frame_hdr: usize, site: usize) -> Option<(Section, BaseAddresse
 fn evaluate(section: &Section, bases: &BaseAddresses, entry: &Entry, site: usize) -> Option<Rule> {
     let mut context = UnwindContext::<usize, OnStack>::new_in();
     let row = entry.unwind_info_for_address(section, bases, &mut context, site as u64).ok()?;
-    let saved_at = |register| match row.register(register) {
-        None | Some(RegisterRule::SameValue) => Some(0),
-        Some(RegisterRule::Offset(offset)) => Some(offset),
-        Some(_) => None,
-    };
-    let return_register = entry.cie().return_address_register();
-    if row.register(return_register) == Some(RegisterRule::Undefined) {
-        return Some(Rule::plain(Kind::Outermost));
-    }
-    let return_address = saved_at(return_register)?;
-    match *row.cfa() {
-        CfaRule::RegisterAndOffset { register, offset } => {
-            let kind = match register {
-                arch::SP => Kind::FromSp,
-                arch::FP => Kind::FromFp,
-                _ => return None,
-            };
-            Rule::new(kind, offset, return_address, saved_at(arch::FP)?)
-        }
-        CfaRule::Expression(cfa) => {
-            Rule::new(Kind::Realigned, load_from_fp(cfa, section, entry)?, return_address, 0)
-        }
-    }
-}
-
-/// The offset in an expression that does nothing but load from the frame pointer plus an offset.
-fn load_from_fp(
-    expression: UnwindExpression<usize>,
-    section: &Section,
-    entry: &Entry,
-) -> Option<i64> {
-    let mut operations = expression.get(section).ok()?.operations(entry.cie().encoding());
-    let mut next = || operations.next().ok();
-    match (next()??, next()??, next()?) {
-        (
-            Operation::RegisterOffset { register: arch::FP, offset, .. },
-            Operation::Deref { .. },
-            None,
-        ) => Some(offset),
-        _ => None,
-    }
+    Some(Rule::from_row(row, section, entry))
 }

@@ -3,9 +3,10 @@
 //! If that code keeps no frame pointer, the register still holds that of some function further
 //! out. The return address into that function then lies on the stack below its frame record.
 
+use smolder_rule::Kind;
+
 use super::cache;
 use super::memory::Memory;
-use super::rule::Kind;
 use crate::arch::{self, Call, Cursor};
 use crate::loader::objects;
 

@@ -8,16 +8,15 @@ mod cfi;
 mod fiber;
 mod hidden_caller;
 mod memory;
-mod rule;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use smolder_channel::Word;
+use smolder_rule::{Kind, Rule};
 
 pub use self::cache::forget_rules;
 use self::memory::Memory;
-use self::rule::{Kind, Rule};
 use crate::arch::{self, Cursor};
 use crate::loader::objects;
 use crate::system::__libc_stack_end;
@@ -81,7 +80,7 @@ pub fn walk(thread: &Thread, frames: &mut [Word]) -> (usize, bool) {
                 continue;
             }
             Kind::Outermost | Kind::FiberExit => return (depth, true),
-            Kind::Unknown => None,
+            Kind::Unknown | Kind::FromRegister | Kind::ReturnInRegister | Kind::Plt => None,
         };
         let Some(caller) = caller else { break };
         if caller.pc == 0 {

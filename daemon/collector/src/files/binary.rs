@@ -4,8 +4,10 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Weak;
 
-use smolder_protocol::FileRole;
+use smolder_bpf::Walker;
+use smolder_protocol::{FileRole, table};
 
 use super::elf::{self, Summary};
 use super::root::{self, Root, Symlinks, as_path};
@@ -47,7 +49,8 @@ pub struct Binary {
     pub files: OpenedFiles,
 }
 
-pub fn open(mapped: &Mapped, target_root: Option<&Root>) -> Option<Binary> {
+/// It can hang for ever, and so does not keep the `walker` loaded.
+pub fn open(mapped: &Mapped, target_root: Option<&Root>, walker: &Weak<Walker>) -> Option<Binary> {
     // /proc gives the paths of a chrooted process from our root, and debug files can be in either.
     let own_root = Root::at(Path::new("/"));
     let roots: Vec<&Root> = target_root.into_iter().chain(&own_root).collect();
@@ -63,8 +66,15 @@ pub fn open(mapped: &Mapped, target_root: Option<&Root>) -> Option<Binary> {
     let path = mapped.undeleted_path();
     let build_id = summary.build_id.clone();
     let debug_files = debug::find(&roots, as_path(path), &file, &summary);
-    let binary =
-        Attachment { build_id: summary.build_id, ..Attachment::new(FileRole::Binary, path, file) };
+    let walk_key = walker.upgrade().and_then(|walker| match identity {
+        Identity::File { .. } => walker.key_of(&file),
+        Identity::Vdso { narrow } => (!narrow).then_some(table::VDSO_KEY),
+    });
+    let binary = Attachment {
+        build_id: summary.build_id,
+        walk_key,
+        ..Attachment::new(FileRole::Binary, path, file)
+    };
     Some(Binary { identity, build_id, files: [binary].into_iter().chain(debug_files).collect() })
 }
 

@@ -121,12 +121,13 @@ pub struct Attachment {
     role: FileRole,
     path: Vec<u8>,
     build_id: Vec<u8>,
+    walk_key: Option<u64>,
     file: File,
 }
 
 impl Attachment {
     fn new(role: FileRole, path: &[u8], file: File) -> Self {
-        Self { role, path: path.into(), build_id: Vec::new(), file }
+        Self { role, path: path.into(), build_id: Vec::new(), walk_key: None, file }
     }
 }
 
@@ -140,8 +141,15 @@ impl OpenedFiles {
     }
 
     pub fn send(&self, id: FileId, pid: i32, sender: &mut Sender) {
-        for Attachment { role, path, build_id, file } in self.take() {
-            let record = smolder_protocol::File { id, pid, role, path: &path, build_id: &build_id };
+        for Attachment { role, path, build_id, walk_key, file } in self.take() {
+            let record = smolder_protocol::File {
+                id,
+                pid,
+                role,
+                path: &path,
+                build_id: &build_id,
+                walk_key,
+            };
             sender.push_file(&record, file.into());
         }
     }

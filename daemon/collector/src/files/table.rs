@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use rustc_hash::FxHashMap;
+use smolder_bpf::Walker;
 use smolder_protocol::{FileId, FileRetired, Mapping, Nanos, Sender};
 
 use super::binary::{self, Binary, Identity};
@@ -46,9 +47,15 @@ pub struct Binaries {
     lookups: FxHashMap<(FileKey, Vec<u8>), Weak<Lookup>>,
     overdue: Vec<Arc<Lookup>>,
     last_id: FileId,
+    walker: Option<Arc<Walker>>,
+    pub has_news: bool,
 }
 
 impl Binaries {
+    pub fn new(walker: Option<Arc<Walker>>) -> Self {
+        Self { walker, ..Self::default() }
+    }
+
     /// The mapping's record, if the client has its binary already.
     pub fn record_if_known<'a>(&'a mut self, mapped: &'a Mapped) -> Option<Mapping<'a>> {
         let recently_checked = || {
@@ -70,7 +77,8 @@ impl Binaries {
         let has_failed = |lookup: &Lookup| matches!(lookup.binary.get(), Some(None));
         shared.upgrade().filter(|lookup| !has_failed(lookup)).unwrap_or_else(|| {
             let mapped = mapped.clone();
-            let binary = workers.submit(move || binary::open(&mapped, root.as_deref()));
+            let walker = self.walker.as_ref().map(Arc::downgrade).unwrap_or_default();
+            let binary = workers.submit(move || binary::open(&mapped, root.as_deref(), &walker));
             let lookup = Arc::new(Lookup { binary, promised: OnceLock::new() });
             *shared = Arc::downgrade(&lookup);
             lookup
@@ -104,6 +112,7 @@ impl Binaries {
                 let known = self.known.entry(binary.identity.clone()).or_insert_with(|| {
                     let id = new_id();
                     binary.files.send(id, 0, sender);
+                    self.has_news = self.walker.is_some();
                     Known { id, build_id: binary.build_id.clone(), last_mapped: 0 }
                 });
                 known.last_mapped = mapped.time;

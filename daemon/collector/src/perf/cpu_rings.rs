@@ -1,8 +1,9 @@
 //! One CPU's rings, and the events that write to them.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use perf_event_open_sys::bindings::perf_event_attr;
 use rustc_hash::FxHashMap;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use smolder_protocol::{Nanos, now};
@@ -27,6 +28,8 @@ pub struct Cpu {
     pub is_watched: bool,
     rings: Vec<OpenRing>,
     events: Vec<OpenEvent>,
+    /// The kernel's walk writes through these.
+    outputs: Vec<(Role, Event)>,
     /// For each counted event.
     pub occurrences: FxHashMap<u16, RingHistory>,
 }
@@ -73,11 +76,24 @@ impl Cpu {
             rings.push(OpenRing { ring_kind, ring, reported_lost: 0 });
         }
         let occurrences = FxHashMap::default();
-        Ok(Self { number, is_watched: false, rings, events: Vec::new(), occurrences })
+        Ok(Self {
+            number,
+            is_watched: false,
+            rings,
+            events: Vec::new(),
+            outputs: Vec::new(),
+            occurrences,
+        })
     }
 
     /// Returns the id that the event's records will carry.
-    pub fn open(&mut self, spec: &Spec, subject: Subject, types: &CoreTypes) -> io::Result<u64> {
+    pub fn open(
+        &mut self,
+        spec: &Spec,
+        subject: Subject,
+        types: &CoreTypes,
+        program: Option<BorrowedFd>,
+    ) -> io::Result<u64> {
         let mut attr = types.adapt(spec.attr, self.number);
         // How precise an event can be depends on the core, the subject and the other settings.
         let event = loop {
@@ -92,11 +108,30 @@ impl Cpu {
         if let Some(filter) = &spec.filter {
             event.set_filter(filter)?;
         }
+        // An event that takes no program goes on copying stacks.
+        if let Some(Err(error)) = program.map(|program| event.set_program(program)) {
+            tracing::debug!(%error, role = ?spec.role, "an event is not walked");
+        }
         let is_of_thread = matches!(subject, Subject::Thread(_));
         self.events.push_mut(OpenEvent { role: spec.role, is_of_thread, event }).event.id()
     }
 
+    /// Also gives its id.
+    pub fn open_output(
+        &mut self,
+        role: Role,
+        attr: perf_event_attr,
+    ) -> io::Result<(BorrowedFd<'_>, u64)> {
+        let event = Event::open(attr, Subject::Everything, self.number)?;
+        if let Some(ring) = self.ring(role.ring_kind()) {
+            event.write_to(&ring.ring.owner)?;
+        }
+        let id = event.id()?;
+        Ok((self.outputs.push_mut((role, event)).1.0.as_fd(), id))
+    }
+
     pub fn stop_watching(&mut self) {
+        self.outputs.clear();
         self.is_watched = false;
         self.events.retain(|open| open.is_of_thread);
     }
@@ -156,9 +191,15 @@ impl Cpu {
         self.events.iter().filter(move |open| chosen(open.role)).map(|open| open.event.read())
     }
 
+    /// How many records found no room, as far as the kernel says.
+    pub fn lost(&self, chosen: impl Fn(Role) -> bool) -> u64 {
+        let outputs = self.outputs.iter().filter(|(role, _)| chosen(*role));
+        let outputs = outputs.map(|(_, event)| event.read());
+        self.readings(&chosen).chain(outputs).map(|reading| reading.lost).sum()
+    }
+
     pub fn unreported_loss(&self, ring_kind: RingKind) -> u64 {
-        let lost: u64 =
-            self.readings(|role| role.ring_kind() == ring_kind).map(|read| read.lost).sum();
+        let lost = self.lost(|role| role.ring_kind() == ring_kind);
         lost.saturating_sub(self.ring(ring_kind).map_or(0, |ring| ring.reported_lost))
     }
 }

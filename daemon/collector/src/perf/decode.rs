@@ -5,7 +5,7 @@ use perf_event_open_sys::bindings::*;
 use rustc_hash::FxHashMap;
 use smolder_protocol::{
     Abi, Architecture, Exec, Exit, Fork, KernelSymbol, Nanos, Rename, Sample, Switch, SwitchKind,
-    WakerStack, Wakeup,
+    WakerStack, Wakeup, Walk,
 };
 
 use super::plan::{Role, Spec};
@@ -37,6 +37,9 @@ pub enum Raw<'a> {
     /// in which that ran. From a thread that has ended, it comes with 0 and that tid.
     Wakeup(Wakeup<'a>, Option<(i32, i32)>),
     WakerStack(WakerStack<'a>),
+    /// With the words that its program added.
+    #[allow(dead_code)]
+    Probe([u64; 4], Sample<'a>),
     Throttled,
 }
 
@@ -68,6 +71,8 @@ struct Source {
     spec: u8,
     role: Role,
     fields: u32,
+    /// For an output of the kernel's walk: the fields of the event that was walked.
+    walked_fields: Option<u32>,
 }
 
 #[derive(Default)]
@@ -80,8 +85,18 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn register(&mut self, id: u64, index: usize, spec: &Spec) {
-        let source =
-            Source { spec: index as u8, role: spec.role, fields: spec.attr.sample_type as u32 };
+        let fields = spec.attr.sample_type as u32;
+        self.sources
+            .insert(id, Source { spec: index as u8, role: spec.role, fields, walked_fields: None });
+    }
+
+    pub fn register_output(&mut self, id: u64, index: usize, walked: &Spec, own: &perf_event_attr) {
+        let source = Source {
+            spec: index as u8,
+            role: walked.role,
+            fields: own.sample_type as u32,
+            walked_fields: Some(walked.attr.sample_type as u32),
+        };
         self.sources.insert(id, source);
     }
 
@@ -107,14 +122,17 @@ impl Decoder {
         };
         let ([pid, tid], time) = (cast::<_, [i32; 2]>(task), time.max(floor));
         let source = *self.sources.get(&id)?;
-        if let Some(chosen) = &mut self.chosen
-            && *chosen.entry((tid, cpu, source.spec)).or_insert(id) != id
-        {
+        let mut is_chosen = |id| match &mut self.chosen {
+            Some(chosen) => *chosen.entry((tid, cpu, source.spec)).or_insert(id) == id,
+            None => true,
+        };
+        if source.walked_fields.is_none() && !is_chosen(id) {
             return None;
         }
         match kind {
             PERF_RECORD_SAMPLE => {
-                sample(Sample { time, pid, tid, cpu, period: 1, ..Sample::default() }, source, body)
+                let start = Sample { time, pid, tid, cpu, period: 1, ..Sample::default() };
+                sample(start, source, body, is_chosen)
             }
             PERF_RECORD_SWITCH | PERF_RECORD_SWITCH_CPU_WIDE => {
                 let kind = switch_kind(misc, body);
@@ -126,8 +144,14 @@ impl Decoder {
     }
 }
 
+/// `is_chosen` is for a walk, which holds the id of the event that it stands for.
 #[inline]
-fn sample<'a>(mut sample: Sample<'a>, source: Source, mut body: &'a [u64]) -> Option<Raw<'a>> {
+fn sample<'a>(
+    mut sample: Sample<'a>,
+    source: Source,
+    mut body: &'a [u64],
+    is_chosen: impl FnOnce(u64) -> bool,
+) -> Option<Raw<'a>> {
     let has = |field| source.fields & field != 0;
     if has(PERF_SAMPLE_PERIOD) {
         sample.period = *body.split_off_first()?;
@@ -138,12 +162,12 @@ fn sample<'a>(mut sample: Sample<'a>, source: Source, mut body: &'a [u64]) -> Op
         sample.kernel_chain = context(chain, PERF_CONTEXT_KERNEL);
         sample.user_chain = context(chain, PERF_CONTEXT_USER);
     }
-    let mut payload: &[u8] = &[];
+    let mut raw: &[u64] = &[];
     if has(PERF_SAMPLE_RAW) {
         let [size, _] = cast::<_, [u32; 2]>(*body.first()?);
-        let words = body.split_off(..(size as usize + size_of::<u32>()).div_ceil(8))?;
-        payload = &cast_slice(words)[size_of::<u32>()..];
+        raw = body.split_off(..(size as usize + size_of::<u32>()).div_ceil(8))?;
     }
+    let payload = cast_slice::<_, u8>(raw).get(size_of::<u32>()..).unwrap_or_default();
     let tid_at = |offset: usize| Some(i32::from_ne_bytes(*payload.get(offset..)?.first_chunk()?));
     if has(PERF_SAMPLE_REGS_USER) {
         let abi = *body.split_off_first()?;
@@ -159,6 +183,19 @@ fn sample<'a>(mut sample: Sample<'a>, source: Source, mut body: &'a [u64]) -> Op
         if reserved > 0 {
             let stack: &[u8] = cast_slice(body.split_off(..reserved / 8)?);
             sample.stack = stack.get(..*body.first()? as usize)?;
+        }
+    }
+    if let Some(walked_fields) = source.walked_fields {
+        let data;
+        (data, sample.walk) = Walk::from_record(raw)?;
+        sample.abi = Abi::Bits64;
+        let [id, period, ..] = data;
+        if source.role == Role::Probe {
+            return Some(Raw::Probe(data, sample));
+        } else if !is_chosen(id) {
+            return None;
+        } else if walked_fields & PERF_SAMPLE_PERIOD != 0 {
+            sample.period = period;
         }
     }
     match source.role {
@@ -184,7 +221,7 @@ fn sample<'a>(mut sample: Sample<'a>, source: Source, mut body: &'a [u64]) -> Op
         Role::WakerStack { tid_offset } => {
             Some(Raw::WakerStack(WakerStack { woken_tid: tid_at(tid_offset)?, sample }))
         }
-        Role::Processes | Role::Switches => None,
+        Role::Processes | Role::Switches | Role::Probe => None,
     }
 }
 
@@ -267,7 +304,8 @@ pub mod tests {
 
     fn decoder() -> Decoder {
         let fields = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        let source = Source { spec: 0, role: Role::Sample { event: 2 }, fields };
+        let source =
+            Source { spec: 0, role: Role::Sample { event: 2 }, fields, walked_fields: None };
         Decoder { sources: [(70, source), (71, source)].into_iter().collect(), chosen: None }
     }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 
 use perf_event_open_sys::bindings::{
     PERF_SAMPLE_STACK_USER, PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE,
@@ -9,13 +10,15 @@ use perf_event_open_sys::bindings::{
 use rustc_hash::FxHashSet;
 use rustix::event::epoll;
 use rustix::process::{Resource, getrlimit};
-use smolder_protocol::{Failure, FailureKind, Nanos, Options, Target};
+use smolder_bpf::Walker;
+use smolder_protocol::{Failure, FailureKind, Nanos, Options, Target, Unwind};
 
 use super::access::{explain, not_permitted};
 use super::attach::Scope;
 use super::cpu_rings::{Cpu, Drained};
 use super::cpus::{self, CoreTypes};
 use super::decode::{Decoder, Raw};
+use super::outputs;
 use super::plan::{Plan, RingKind, Role, Spec};
 use super::sizing::{FULL_STACK, Sizes};
 use crate::procfs;
@@ -37,6 +40,7 @@ pub struct Events {
     epoll: OwnedFd,
     decoder: Decoder,
     scratch: Vec<u64>,
+    walker: Option<Arc<Walker>>,
 }
 
 impl Events {
@@ -56,9 +60,16 @@ impl Events {
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC).map_err(|e| explain(e.into()))?,
             decoder: Decoder::default(),
             scratch: Vec::new(),
+            walker: None,
         };
         let wanted = events.sizes;
         events.map_rings(&plan.online)?;
+        if options.unwind == Unwind::Auto && !options.kernel_only {
+            match Walker::load() {
+                Ok(walker) => events.walker = Some(Arc::new(walker)),
+                Err(obstacle) => plan.walk_obstacle = Some(obstacle),
+            }
+        }
         events.complete_specs(options);
         plan.notices.extend(events.size_notice(wanted));
         for index in 0..events.cpus.len() {
@@ -109,7 +120,11 @@ impl Events {
     }
 
     fn complete_specs(&mut self, options: &Options) {
-        for spec in &mut self.specs {
+        for (number, spec) in self.specs.iter_mut().enumerate() {
+            // The kernel has no use for this field here, and copies it to inherited events.
+            if self.walker.is_some() {
+                spec.attr.sig_data = outputs::slot(number, spec).unwrap_or(0).into();
+            }
             if copies_stack(spec) {
                 spec.attr.sample_stack_user = self.sizes.stack(options.unwind);
             }
@@ -120,6 +135,10 @@ impl Events {
                 spec.attr.set_enable_on_exec((launched && starts).into());
             }
         }
+    }
+
+    pub fn walker(&self) -> Option<&Arc<Walker>> {
+        self.walker.as_ref()
     }
 
     /// Records of processes outside the target come too.
@@ -153,17 +172,36 @@ impl Events {
 
     /// Opens the events of one CPU that are not tied to a thread.
     fn open_cpu_wide(&mut self, index: usize) -> io::Result<()> {
+        self.open_outputs(index)?;
         for (number, spec) in self.specs.iter().enumerate() {
             let subject = match &self.scope {
+                _ if spec.role == Role::Probe => continue,
                 _ if spec.everywhere => Subject::Everything,
                 Scope::System => Subject::Everything,
                 Scope::Cgroup(directory) => Subject::Cgroup(directory),
                 Scope::Processes => continue,
             };
-            let id = self.cpus[index].open(spec, subject, &self.core_types)?;
+            let program = program(&self.walker, number, spec);
+            let id = self.cpus[index].open(spec, subject, &self.core_types, program)?;
             self.decoder.register(id, number, spec);
         }
         self.cpus[index].is_watched = true;
+        Ok(())
+    }
+
+    fn open_outputs(&mut self, index: usize) -> io::Result<()> {
+        let Some(walker) = &self.walker else { return Ok(()) };
+        let cpu = &mut self.cpus[index];
+        let cpu_number = cpu.number;
+        for (number, spec) in self.specs.iter().enumerate() {
+            let Some(slot) = outputs::slot(number, spec) else { continue };
+            for copies in [false, true] {
+                let attr = outputs::attr(spec, copies);
+                let (event, id) = cpu.open_output(spec.role, attr)?;
+                walker.set_output(cpu_number, slot, copies, event)?;
+                self.decoder.register_output(id, number, spec, &attr);
+            }
+        }
         Ok(())
     }
 
@@ -210,7 +248,8 @@ impl Events {
         for (index, cpu) in self.cpus.iter_mut().enumerate() {
             for (number, spec) in self.specs.iter().enumerate().filter(|(_, spec)| !spec.everywhere)
             {
-                match cpu.open(spec, Subject::Thread(tid), &self.core_types) {
+                let program = program(&self.walker, number, spec);
+                match cpu.open(spec, Subject::Thread(tid), &self.core_types, program) {
                     Ok(id) => self.decoder.register(id, number, spec),
                     Err(error) if index < online => return Err(error),
                     Err(_) => {}
@@ -335,9 +374,7 @@ impl Events {
         let mut known = Vec::new();
         for spec in &self.specs {
             let Role::Counted { event, dense: true } = spec.role else { continue };
-            let mut readings =
-                self.cpus.iter().flat_map(|cpu| cpu.readings(|role| role == spec.role));
-            if readings.any(|reading| reading.lost > 0) {
+            if self.cpus.iter().any(|cpu| cpu.lost(|role| role == spec.role) > 0) {
                 known.push(event);
             }
             all.push(event);
@@ -363,7 +400,8 @@ impl Events {
                 cpu.stop_watching();
             }
         }
-        let has_own_events = self.specs.iter().any(|spec| !self.scope.is_per_thread(spec));
+        let has_own_events =
+            self.walker.is_some() || self.specs.iter().any(|spec| !self.scope.is_per_thread(spec));
         let mut new = online.to_vec();
         new.retain(|&number| {
             let known = self.cpus.iter().find(|cpu| cpu.number == number);
@@ -392,6 +430,14 @@ impl AsFd for Events {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.epoll.as_fd()
     }
+}
+
+fn program<'a>(
+    walker: &'a Option<Arc<Walker>>,
+    number: usize,
+    spec: &Spec,
+) -> Option<BorrowedFd<'a>> {
+    outputs::slot(number, spec).and(walker.as_deref()).map(Walker::program)
 }
 
 fn copies_stack(spec: &Spec) -> bool {

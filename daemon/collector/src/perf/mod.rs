@@ -9,6 +9,7 @@ mod cpus;
 mod decode;
 mod events;
 mod history;
+mod outputs;
 mod plan;
 mod ring;
 mod sizing;

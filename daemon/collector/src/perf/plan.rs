@@ -3,6 +3,7 @@
 use std::ffi::CString;
 
 use perf_event_open_sys::bindings::*;
+use smolder_bpf::Unavailable;
 use smolder_protocol::{Architecture, EventInfo, EventKind, Failure, Options, Target, Unwind};
 
 use super::access::{Access, not_permitted, probe};
@@ -57,13 +58,17 @@ pub enum Role {
         event: u16,
         dense: bool,
     },
+    /// A stack that a BPF program asked for. It has outputs, but no event of its own.
+    Probe,
 }
 
 impl Role {
     pub fn ring_kind(self) -> RingKind {
         match self {
             Self::Processes => RingKind::Processes,
-            Self::Sample { .. } | Self::Counted { dense: false, .. } => RingKind::Samples,
+            Self::Sample { .. } | Self::Counted { dense: false, .. } | Self::Probe => {
+                RingKind::Samples
+            }
             Self::Counted { dense: true, event } => RingKind::Occurrences(event),
             Self::Switches | Self::Wakeup { .. } => RingKind::Switches,
             Self::WaitStack { .. } | Self::WakerStack { .. } => RingKind::WaitStacks,
@@ -90,16 +95,19 @@ pub struct Plan {
     /// period, and the kernel takes it away from a setuid program.
     pub sees_strangers: bool,
     pub notices: Vec<String>,
+    /// Why the kernel will not walk stacks, although that was wanted.
+    pub walk_obstacle: Option<Unavailable>,
 }
 
 impl Plan {
     pub fn new(options: &Options) -> Result<Self, Failure> {
         let access = probe()?;
         check_access(options, access)?;
-        let (specs, events, notices) = Default::default();
+        let (specs, events, notices, walk_obstacle) = Default::default();
         let (online, kernel, rate) = (cpus::online(), access.kernel, options.rate.into());
         let sees_strangers = access.system && !options.pids().is_empty();
-        let mut plan = Self { specs, events, online, kernel, rate, sees_strangers, notices };
+        let mut plan =
+            Self { specs, events, online, kernel, rate, sees_strangers, notices, walk_obstacle };
         if !kernel {
             plan.notices.push(
                 "The kernel lets this user sample only user code, so time in the kernel is \
@@ -228,6 +236,14 @@ impl Plan {
             attr.sample_period = period;
             attr.set_exclude_idle(1);
             self.add(Role::WaitStack { event, dense }, attr);
+        }
+    }
+
+    /// Lets other BPF programs send stacks, which arrive as [`Raw::Probe`](super::Raw::Probe).
+    #[allow(dead_code)]
+    pub fn add_probe_output(&mut self, options: &Options) {
+        if !self.specs.iter().any(|spec| spec.role == Role::Probe) {
+            self.add(Role::Probe, self.with_stacks(options, dummy())).everywhere = true;
         }
     }
 

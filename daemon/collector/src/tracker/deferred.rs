@@ -39,6 +39,10 @@ pub struct DeferredSender {
 }
 
 impl DeferredSender {
+    pub fn new(binaries: Binaries) -> Self {
+        Self { binaries, ..Self::default() }
+    }
+
     /// Returns whether the stream can go on.
     pub fn try_send(&mut self, deferred: &Deferred, sender: &mut Sender) -> bool {
         let is_done = match &deferred.job {

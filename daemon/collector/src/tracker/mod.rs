@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_protocol::{Exec, Exit, Fork, Nanos, Options, Rename, Sample, Target, Unmapped, now};
 
-use crate::files::{Backing, Mapped, Roots, kernel};
-use crate::perf::Raw;
+use crate::files::{Backing, Binaries, Mapped, Roots, kernel};
+use crate::perf::{Events, Raw};
 use crate::procfs::{self, Details, Stat};
 use crate::workers::Workers;
 use crate::{MILLISECOND, OrderedSender, SECOND, cgroup};
@@ -50,17 +50,17 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(output: OrderedSender<Deferred>, options: &Options, sees_strangers: bool) -> Self {
-        let (workers, deferred_sender, processes, stale, strangers, roots) = Default::default();
+    pub fn new(output: OrderedSender<Deferred>, options: &Options, events: &Events) -> Self {
+        let (workers, processes, stale, strangers, roots) = Default::default();
         let (target, wants_mappings) = (options.target, !options.kernel_only);
         let awaited = if let Target::Launched(pid) = target { Some(pid) } else { None };
         Self {
             output,
             workers,
-            deferred_sender,
+            deferred_sender: DeferredSender::new(Binaries::new(events.walker().cloned())),
             target,
             pids: if awaited.is_none() { options.pids() } else { Vec::new() },
-            sees_strangers,
+            sees_strangers: events.sees_strangers(),
             detached: false,
             wants_mappings,
             processes,
@@ -395,6 +395,11 @@ impl Tracker {
             }
             process.unmapping.start_if_due(pid, tid, &mut self.workers);
         }
+    }
+
+    /// Whether a binary that the kernel could have a table of was sent since the last call.
+    pub fn take_news_of_binaries(&mut self) -> bool {
+        std::mem::take(&mut self.deferred_sender.binaries.has_news)
     }
 
     pub fn target_is_gone(&self) -> bool {
