@@ -26,12 +26,13 @@ pub(crate) enum Question {
     Libraries,
     UnnamedCode,
     Categories,
+    PythonLoop,
 }
 
 /// A whole block's answer to each [`Question`]. With these, a selection of time costs a pass over
 /// the blocks at its edges only.
 #[derive(Default)]
-pub(crate) struct KnownCosts([OnceLock<SliceCosts>; 4]);
+pub(crate) struct KnownCosts([OnceLock<SliceCosts>; 5]);
 
 impl View {
     /// The cost of each of `count` keys, which `key` gives to functions.

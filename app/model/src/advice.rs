@@ -15,7 +15,7 @@ coded! {
         Command = 2,
         /// The `smolder symbolize` command that would find the debug file.
         Symbolize = 3,
-        /// Sentences which say that the binary is not here, and that symbolizing can add it.
+        /// Sentences which say that a file is not here, and that symbolizing can add it.
         BinaryElsewhere = 4,
     } else Unstated
 }

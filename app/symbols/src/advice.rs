@@ -23,6 +23,8 @@ pub enum Advice {
     Unusable(Obstacle),
     KernelHidden,
     ListJavaCode,
+    /// The JVM has been asked for its map, and has not exited yet.
+    AwaitJavaMap,
     ListNodeCode,
     RecordGjsStacks,
     /// An unknown runtime has listed none of its generated code.
@@ -95,6 +97,10 @@ impl fmt::Display for Advice {
             Self::ListJavaCode => f.write_str(
                 "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \
                  -XX:+PreserveFramePointer",
+            ),
+            Self::AwaitJavaMap => f.write_str(
+                "The JVM writes its perf map as it exits. After that, name this code with: \
+                 smolder symbolize FILE",
             ),
             Self::ListNodeCode => {
                 f.write_str("node --perf-basic-prof --interpreted-frames-native-stack")

@@ -199,7 +199,7 @@ impl Assembler {
     pub fn ask_for_names(&mut self, builder: &mut Builder) -> NamingPoint {
         self.advance_naming(builder);
         self.jit_sites.name_late_entries(builder);
-        self.jit_sites.advise(builder);
+        self.jit_sites.advise(builder, &self.tasks);
         self.sites.namer.point()
     }
 

@@ -5,13 +5,16 @@ use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_model::{Builder, CodeKind, LibraryId, LocationId, Nanos, Renumbering};
+use smolder_model::{
+    Builder, CodeKind, LibraryId, ListedName, LocationId, Nanos, Renumbering, ScriptCall,
+    ScriptLocations,
+};
 use smolder_symbols::{Advice, Frame, JitSymbols, RuntimeAddress};
 
-use crate::AddressSpace;
 use crate::mappings::Unmapping;
 use crate::naming::{Names, add_library, name_location, stored_advice};
 use crate::runtime::Runtime;
+use crate::{AddressSpace, Tasks};
 
 const REFRESH_INTERVAL: u64 = 20_000_000;
 const LIBRARY: &str = "[jit]";
@@ -155,6 +158,7 @@ pub(crate) struct JitSites {
     processes: FxHashMap<u64, ProcessSites>,
     /// The runtimes of forgotten processes that listed no code.
     unlisted: FxHashSet<Runtime>,
+    pub scripts: ScriptLocations,
 }
 
 impl JitSites {
@@ -185,7 +189,10 @@ impl JitSites {
                 builder.add_location(Some(library), address.0)
             }
         };
-        name_location(builder, location, &names(frame.clone()));
+        match &frame {
+            Some(entry) => name_as_listed(builder, &mut self.scripts, location, entry),
+            None => name_location(builder, location, &Names::MadeUp(UNNAMED.into())),
+        }
         sites.insert(address, Site { location, frame, time });
         Some(location)
     }
@@ -196,20 +203,26 @@ impl JitSites {
             jit.refresh();
             for (&address, site) in sites.iter_mut().filter(|(_, site)| site.frame.is_none()) {
                 site.frame = jit.lookup(address, site.time);
-                if site.frame.is_some() {
-                    name_location(builder, site.location, &names(site.frame.clone()));
+                if let Some(entry) = &site.frame {
+                    name_as_listed(builder, &mut self.scripts, site.location, entry);
                 }
             }
         }
     }
 
     /// Advises a listing only where one is missing.
-    pub fn advise(&self, builder: &mut Builder) {
+    pub fn advise(&self, builder: &mut Builder, tasks: &Tasks) {
         for (runtime, &library) in &self.libraries {
             let mut processes = self.processes.values().filter(|it| it.runtime == *runtime);
             let lacks_listing = self.unlisted.contains(runtime)
                 || processes.any(|process| !process.jit.has_listing());
-            let advice = if lacks_listing { runtime.advice() } else { Advice::NotInListing };
+            let advice = if !lacks_listing {
+                Advice::NotInListing
+            } else if *runtime == Runtime::Java && will_list_at_exit(builder, tasks) {
+                Advice::AwaitJavaMap
+            } else {
+                runtime.advice()
+            };
             builder.library_mut(library).advice = Some(stored_advice(builder, &advice));
         }
     }
@@ -222,14 +235,39 @@ impl JitSites {
 
     pub fn renumber(&mut self, ids: &Renumbering) {
         self.libraries.retain(|_, id| ids.update(id));
+        self.scripts.renumber(ids);
         for ProcessSites { sites, .. } in self.processes.values_mut() {
             sites.retain(|_, site| ids.update(&mut site.location));
         }
     }
 }
 
-fn names(frame: Option<Frame>) -> Names {
-    frame.map_or_else(|| Names::MadeUp(UNNAMED.into()), |frame| Names::Found(vec![frame]))
+/// Whether a JVM that still runs has been asked for its map.
+fn will_list_at_exit(builder: &Builder, tasks: &Tasks) -> bool {
+    let profile = builder.definitions();
+    let mut processes = tasks.processes_of(Runtime::Java).map(|id| &profile.processes[id]);
+    processes.any(|process| {
+        let command_line = &profile.strings[process.command_line];
+        process.end.is_none() && command_line.contains("-XX:+DumpPerfMapAtExit")
+    })
+}
+
+/// Gives a location the function that a runtime means by an entry of its listing.
+pub(crate) fn name_as_listed(
+    builder: &mut Builder,
+    scripts: &mut ScriptLocations,
+    location: LocationId,
+    entry: &Frame,
+) {
+    let ListedName { name, file, line } = ListedName::parse(&entry.name);
+    if file.is_empty() {
+        let frame = Frame { name: name.into(), ..entry.clone() };
+        return name_location(builder, location, &Names::Found(vec![frame]));
+    }
+    // A jitdump's line may be that of a function that was inlined from another file.
+    let line = if entry.file.as_deref() == Some(&file) { entry.line } else { line };
+    let frame = scripts.frame(builder, &ScriptCall { name: name.into(), file: file.into(), line });
+    builder.name_location(location, &[frame]);
 }
 
 #[cfg(test)]

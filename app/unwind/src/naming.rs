@@ -39,7 +39,7 @@ pub(crate) fn stored_advice(builder: &mut Builder, advice: &Advice) -> smolder_m
     use smolder_model::AdviceKind;
     let kind = match advice {
         Advice::GiveDirectory | Advice::Download => AdviceKind::Symbolize,
-        Advice::NotOnThisMachine => AdviceKind::BinaryElsewhere,
+        Advice::NotOnThisMachine | Advice::AwaitJavaMap => AdviceKind::BinaryElsewhere,
         Advice::Rebuild
         | Advice::InstallWithApt(_)
         | Advice::InstallWithDnf { .. }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smolder_model::{Builder, Nanos, Process, ProcessId, Renumbering, StringId, Thread, ThreadId};
 
 use crate::AddressSpace;
+use crate::runtime::Runtime;
 use crate::thread_names::ThreadNames;
 
 /// `/proc` gives start times in hundredths of a second, and on another clock after a suspend.
@@ -192,6 +193,11 @@ impl Tasks {
             before.end(builder, time);
         }
         images.push_mut(ProcessImage::new(builder, time, row, born))
+    }
+
+    pub(crate) fn processes_of(&self, runtime: Runtime) -> impl Iterator<Item = ProcessId> {
+        let images = self.images.values().flatten();
+        images.filter(move |image| image.space.runtime == runtime).map(|image| image.process)
     }
 
     pub(crate) fn forget_ended(&mut self, builder: &Builder, before: Nanos) {

@@ -32,6 +32,25 @@ fn only_a_significant_rise_above_the_limit_fails() {
 }
 
 #[test]
+fn script_functions_match_by_name_and_file() {
+    let scratch = Scratch::new();
+    let before = "JS:*run /old/a.js:1:1_[j] 900\nJS:~run /old/a.js:1:1_[j] 100\n\
+                  JS:*run /old/b.js:1:1_[j] 500\nJS:*only /old/a.js:5:1_[j] 300\n";
+    let after = "JS:^run /new/a.js:2:1_[j] 1000\n\
+                 JS:*run /new/b.js:9:1_[j] 700\nJS:*only /new/a.js:6:1_[j] 300\n";
+    scratch.write("before", before);
+    scratch.write("after", after);
+    let json = scratch.smolder(&["diff", "before", "after", "--json"]).run().json();
+    assert_eq!(json["functions"].as_array().unwrap().len(), 3);
+    for (name, before, after) in
+        [("run (a.js)", 1000, 1000), ("run (b.js)", 500, 700), ("only", 300, 300)]
+    {
+        let own = &row(&json["functions"], "name", name)["self"];
+        assert_eq!([&own["before"], &own["after"]], [before, after]);
+    }
+}
+
+#[test]
 fn a_mistyped_filter_does_not_pass() {
     let scratch = Scratch::new();
     scratch.write("stacks", "main;parse 200\n");

@@ -1,18 +1,18 @@
 //! Generated code is named from perf maps and jitdump files.
 
-use smolder_tests::{FoldedStack, Scratch, have_program};
+use smolder_tests::{FoldedStack, Run, Scratch, Signal, have_program, workload};
 
-use crate::builds::build;
+use crate::builds::{build, shell};
 use crate::finding::{SANDBOX, have_sandbox};
-use crate::recordings::{FILE, is_complete, record};
+use crate::recordings::{FILE, is_complete, record, user_stacks};
 
-/// Runs `command`, then removes the map that it left in the machine's `/tmp`.
+/// Runs `command` without the kernel's walk, which needs no map, and keeps its pid for `remove_map`.
 fn tidily(command: &str) -> String {
-    format!("-- sh -c '{command} & wait $!; echo $! > pid'")
+    format!("--unwind dwarf -- sh -c '{command} & wait $!; echo $! > pid'")
 }
 
 fn remove_map(scratch: &Scratch) {
-    crate::builds::shell(scratch, "rm -f /tmp/perf-$(cat pid).map");
+    shell(scratch, "rm -f /tmp/perf-$(cat pid).map");
 }
 
 #[test]
@@ -43,8 +43,7 @@ fn node() {
         let node = format!("node {listing} --interpreted-frames-native-stack $SRC/spin.js");
         let stacks = record(&scratch, &tidily(&node)).of_process("node");
         remove_map(&scratch);
-        let is_ours = |frame: &String| frame.contains("grind") && frame.ends_with("_[j]");
-        let ours = stacks.filter(|stack| stack.frames.iter().any(is_ours));
+        let ours = stacks.filter(|stack| stack.has("grindMid_[j]"));
         assert!(ours.total() > 100, "{listing}\n{stacks}");
         assert!(ours.percent(is_complete) > 95.0, "{listing}\n{ours}");
     }
@@ -59,7 +58,7 @@ fn advice_for_generated_code(scratch: &Scratch) -> String {
 
 /// Records a program plainly, and then as the advice says.
 fn follow_advice(scratch: &Scratch, program: &str, arguments: &str) {
-    record(scratch, &format!("-- {program} {arguments}"));
+    record(scratch, &format!("--unwind dwarf -- {program} {arguments}"));
     let advice = advice_for_generated_code(scratch);
     assert!(advice.starts_with(program), "{advice}");
     let stacks = record(scratch, &tidily(&format!("{advice} {arguments}")));
@@ -81,6 +80,67 @@ fn the_advice_for_java_works() {
     if have_program("javac") {
         follow_advice(&build("javac -d . $SRC/Spin.java").0, "java", "-cp . Spin");
     }
+}
+
+/// Debian 12's Python is too old for the flag, which `./dev runtimes-check` tries on newer ones.
+#[test]
+fn python_is_told_of_its_flag_only_if_it_has_it() {
+    let scratch = Scratch::new();
+    let script = workload("interp.py");
+    record(&scratch, &format!("--unwind dwarf -- python3 {}", script.display()));
+    let has_flag = shell(&scratch, "python3 -c 'import sys; print(sys.version_info >= (3, 12))'");
+    let report = scratch.smolder(&["report", FILE]).succeed();
+    let text = report.stdout + &report.stderr;
+    assert!(text.contains("Python functions are missing"), "{text}");
+    assert_eq!(text.contains("-X perf"), has_flag.trim() == "True", "{text}");
+}
+
+#[test]
+fn a_map_that_is_written_after_the_recording_is_used_by_symbolize() {
+    if !have_program("javac") {
+        return;
+    }
+    let (scratch, _) = build("javac -d . $SRC/Spin.java");
+    let flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"];
+    let mut java = scratch.command("java");
+    let mut java = java.args(flags).args(["-cp", ".", "Spin", "forever"]).start();
+    java.wait_for_output("warm");
+    let pid = java.pid();
+    record(&scratch, &format!("--unwind dwarf --pid {pid} --duration 1"));
+    assert!(advice_for_generated_code(&scratch).contains("smolder symbolize"));
+    java.stop(Signal::TERM);
+
+    let map = format!("/tmp/perf-{pid}.map");
+    let named = |output: &str, options: &[&str]| {
+        scratch.smolder(&["symbolize", FILE, "-o", output]).args(options).succeed();
+        user_stacks(&scratch, output).weight(|stack| stack.leaf().starts_with("Spin."))
+    };
+    let fresh = named("fresh.smolder", &[]);
+    shell(&scratch, &format!("touch -d yesterday {map}"));
+    let stale = named("stale.smolder", &[]);
+    shell(&scratch, &format!("mkdir maps; mv {map} maps"));
+    assert!(fresh > 20 && stale == 0, "{fresh} and {stale}");
+    assert_eq!(named("given.smolder", &["--debug-dir", "maps"]), fresh);
+}
+
+#[test]
+fn a_function_that_moves_down_its_file_is_the_same_in_a_comparison() {
+    if !have_program("node") {
+        return;
+    }
+    let scratch = Scratch::new();
+    shell(&scratch, "mkdir a b; cp $SRC/spin.js a; (echo // More; cat $SRC/spin.js) > b/spin.js");
+    for checkout in ["a", "b"] {
+        record(&scratch, &tidily(&format!("node --perf-basic-prof {checkout}/spin.js")));
+        remove_map(&scratch);
+        shell(&scratch, &format!("mv {FILE} {checkout}.smolder"));
+    }
+    let changes = scratch.smolder(&["diff", "a.smolder", "b.smolder", "--json"]).run().json();
+    let rows = changes["functions"].as_array().unwrap().iter();
+    let rows =
+        Vec::from_iter(rows.filter(|row| row["name"].as_str().unwrap().contains("grindLeaf")));
+    assert!(rows.len() == 1 && rows[0]["name"] == "grindLeaf", "{rows:?}");
+    assert!(["before", "after"].iter().all(|side| rows[0]["self"][side].as_f64().unwrap() > 0.0));
 }
 
 #[test]

@@ -8,6 +8,9 @@ public class Spin {
   public static void main(String[] arguments) {
     int seed = 1;
     for (int i = 0; i < 300; i++) seed = grindLeaf(seed);
+    System.out.println("warm");
+    // With an argument, it runs until it is stopped.
+    while (arguments.length > 0) seed = grindLeaf(seed);
     System.out.println(seed);
   }
 }

@@ -1,13 +1,15 @@
-//! Matches the functions of two recordings by name.
+//! Matches the functions of two recordings by name, and those of scripts by file too.
 
 use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use smolder_model::{Function, FunctionId, Snapshot, StringId, Table};
+use smolder_model::{CodeKind, Function, FunctionId, ListedName, Snapshot, StringId, Table};
 
 /// What compilers append to the copies of a function, differently from build to build.
 const CLONE_MARKERS: [&str; 8] =
     [" [clone ", ".constprop.", ".isra.", ".part.", ".cold", ".lto_priv.", ".llvm.", ".__uniq."];
+/// Paths that agree in this many last parts are compared whole.
+const MAX_PATH_PARTS: usize = 16;
 
 pub(super) struct Names {
     pub names: Vec<String>,
@@ -22,22 +24,87 @@ impl Names {
             known.map(|library| &profile.strings[library.build_id]).collect::<FxHashSet<_>>()
         });
         let unchanged = &before & &after;
+        let scripts = script_names(profiles);
 
         let mut names = Vec::new();
         let mut indices = FxHashMap::default();
-        let of_function = profiles.map(|profile| {
-            let index = |function| {
-                *indices.entry(stable_name(profile, function, &unchanged)).or_insert_with_key(
-                    |name| {
-                        names.push(name.to_string());
-                        names.len() - 1
-                    },
-                )
+        let of_function = [0, 1].map(|side| {
+            let index = |(id, function)| {
+                let name = match scripts.get(&(side, id)) {
+                    Some(name) => name.into(),
+                    None => stable_name(profiles[side], function, &unchanged),
+                };
+                *indices.entry(name).or_insert_with_key(|name| {
+                    names.push(name.to_string());
+                    names.len() - 1
+                })
             };
-            profile.functions.iter().map(index).collect()
+            profiles[side].functions.entries().map(index).collect()
         });
         Self { names, of_function }
     }
+}
+
+/// A script's function in one of the two recordings.
+struct ScriptFunction<'a> {
+    side: usize,
+    id: FunctionId,
+    file: Cow<'a, str>,
+}
+
+/// Where several files have a function of one name, each gets the end of its path: `run (a.js)`.
+fn script_names(profiles: [&Snapshot; 2]) -> FxHashMap<(usize, FunctionId), String> {
+    let mut namesakes = FxHashMap::<_, Vec<_>>::default();
+    for (side, profile) in profiles.into_iter().enumerate() {
+        for (id, stored_file) in script_files(profile) {
+            // Imports and old recordings have the names as the runtime listed them.
+            let ListedName { name, file, .. } = ListedName::parse(profile.function_name(id));
+            let file = if file.is_empty() { stored_file.into() } else { file };
+            namesakes.entry(name).or_default().push(ScriptFunction { side, id, file });
+        }
+    }
+    let mut names = FxHashMap::default();
+    for (name, functions) in namesakes {
+        let length = telling_length(&functions);
+        for ScriptFunction { side, id, file } in functions {
+            let name = match length {
+                Some(length) => format!("{name} ({})", path_end(&file, length)),
+                None => name.to_string(),
+            };
+            names.insert((side, id), name);
+        }
+    }
+    names
+}
+
+fn script_files(profile: &Snapshot) -> FxHashMap<FunctionId, &str> {
+    let is_script = |function: &Function| function.kind == CodeKind::Jit && !function.unnamed;
+    if !profile.functions.iter().any(is_script) {
+        return FxHashMap::default();
+    }
+    let frames = profile.locations.ids().flat_map(|location| profile.frames(location));
+    let frames = frames.filter(|frame| is_script(&profile.functions[frame.function]));
+    frames.map(|frame| (frame.function, &profile.strings[frame.file])).collect()
+}
+
+/// How many last parts of their paths tell the files apart, or `None` if the name must do. Whole
+/// paths would not do, since the two recordings may be of two checkouts.
+fn telling_length(functions: &[ScriptFunction]) -> Option<usize> {
+    let first = path_end(&functions.first()?.file, 1);
+    let count = |length| {
+        let ends = functions.iter().map(|it| (it.side, path_end(&it.file, length)));
+        ends.collect::<FxHashSet<_>>().len()
+    };
+    let lacks_files = |side| functions.iter().all(|it| it.side != side || it.file.is_empty());
+    let is_unmatchable = functions.iter().any(|it| lacks_files(it.side));
+    let files = count(usize::MAX);
+    let length = (1..=MAX_PATH_PARTS).find(|&length| count(length) == files).unwrap_or(usize::MAX);
+    let is_one_file = length == 1 && functions.iter().all(|it| path_end(&it.file, 1) == first);
+    (!is_one_file && !is_unmatchable).then_some(length)
+}
+
+fn path_end(path: &str, parts: usize) -> &str {
+    path.rmatch_indices('/').nth(parts - 1).map_or(path, |(slash, _)| &path[slash + 1..])
 }
 
 fn stable_name<'a>(

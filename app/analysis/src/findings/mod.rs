@@ -5,6 +5,7 @@ mod cost;
 mod frames;
 mod heap;
 mod idle;
+mod python;
 mod script;
 mod trust;
 mod waiting;

@@ -22,6 +22,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     findings.extend(selected_losses(evidence));
     findings.extend(cut_stacks(evidence));
     findings.extend(missing_names(evidence));
+    findings.extend(super::python::hidden_functions(evidence));
     findings
 }
 

@@ -17,6 +17,7 @@ use address_set::AddressSet;
 const READ_SIZE: usize = 256 << 10;
 /// A line or record that is still unfinished at this size is taken for damage.
 const MAX_PENDING: usize = 64 << 20;
+const TAIL_SIZE: usize = 256;
 const BUCKET_BITS: u32 = 12;
 const MAX_BUCKETS_EACH: u64 = 256;
 /// Fewer entries are not worth a search for those that are out of date.
@@ -32,6 +33,8 @@ pub struct JitSymbols {
 struct Listing {
     file: File,
     offset: u64,
+    /// The last bytes before `offset`, which show whether the file has been written afresh.
+    tail: Vec<u8>,
     /// What has been read of an entry that the runtime is still writing.
     pending: Vec<u8>,
     format: Format,
@@ -69,8 +72,14 @@ struct FunctionIndex {
 impl JitSymbols {
     /// Reads a file of either format, and keeps it for [`Self::refresh`].
     pub fn add_file(&mut self, file: File) {
-        let listing = Listing { file, offset: 0, pending: Vec::new(), format: Format::Undecided };
-        self.listings.push(listing);
+        let format = Format::Undecided;
+        self.listings.push(Listing {
+            file,
+            offset: 0,
+            tail: Vec::new(),
+            pending: Vec::new(),
+            format,
+        });
         self.refresh();
     }
 
@@ -128,9 +137,10 @@ impl JitSymbols {
 impl Listing {
     fn read_on(&mut self, index: &mut FunctionIndex) {
         let size = self.file.metadata().map_or(0, |metadata| metadata.len());
-        if size < self.offset {
-            // The JVM writes its map afresh each time that it is asked to.
+        // The JVM writes its map afresh each time that it is asked to.
+        if size != self.offset && !self.has_same_tail() {
             (self.offset, self.format) = (0, Format::Undecided);
+            self.tail.clear();
             self.pending.clear();
         }
         while self.offset < size && !matches!(self.format, Format::Damaged) {
@@ -142,11 +152,18 @@ impl Listing {
                 return;
             }
             self.offset += count as u64;
+            self.tail = self.pending[kept + count.saturating_sub(TAIL_SIZE)..].to_vec();
             match self.parse_pending(index).filter(|_| kept < MAX_PENDING) {
                 Some(used) => drop(self.pending.drain(..used)),
                 None => (self.format, self.pending) = (Format::Damaged, Vec::new()),
             }
         }
+    }
+
+    fn has_same_tail(&self) -> bool {
+        let mut tail = vec![0; self.tail.len()];
+        let outcome = self.file.read_exact_at(&mut tail, self.offset - self.tail.len() as u64);
+        outcome.is_ok() && tail == self.tail
     }
 
     /// Returns how many bytes were whole entries, or `None` if the file is damaged.
@@ -256,6 +273,16 @@ mod tests {
         assert_eq!(name(&symbols, 0x1f10, 0), "half");
         assert_eq!(name(&symbols, 0x1f20, 0), "JS:~grind a.js:1");
         assert_eq!(name(&symbols, 0x7000_0000, 0), "vast");
+    }
+
+    #[test]
+    fn a_map_that_is_written_afresh_is_read_again() {
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(b"1000 10 early\n", 0).unwrap();
+        let mut symbols = following(&file);
+        file.write_all_at(b"1000 10 later\n2000 10 more\n", 0).unwrap();
+        symbols.refresh();
+        assert_eq!([0x1000, 0x2000].map(|at| name(&symbols, at, 0)), ["later", "more"]);
     }
 
     #[test]

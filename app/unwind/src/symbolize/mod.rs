@@ -1,9 +1,11 @@
 //! Adds names to a finished profile, from debug files that were not at hand when it was recorded.
 //!
-//! Files are matched by build id alone, so a binary that has none is left as it is.
+//! Files are matched by build id alone, so a binary that has none is left as it is. Generated code
+//! is named from the perf maps that processes have written since.
 
 mod debuginfod;
 mod finder;
+mod perf_maps;
 
 use std::path::{Path, PathBuf};
 
@@ -91,6 +93,7 @@ pub fn symbolize(
     }
     let search = DebugSearch::with_directories(options.debug_directories.clone());
     let lacking = lacking_binaries(&profile, options);
+    let generated = perf_maps::find_names(&profile, options);
     let mut builder = Builder::resume(profile);
     let mut named = Vec::new();
     let total = lacking.len();
@@ -121,6 +124,7 @@ pub fn symbolize(
         }
         outcomes.push(Outcome { obstacle: finder.obstacle, ..outcome });
     }
+    outcomes.extend(generated.store(&mut builder));
     renamed.iter().for_each(|(location, names)| name_location(&mut builder, *location, names));
     let mut profile = builder.finish();
     profile.warnings_mut().retain(|warning| {
