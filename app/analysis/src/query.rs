@@ -24,6 +24,13 @@ impl Query {
         if self.weight == Weight::Critical && is_about_threads {
             return Selection { time: time.clone(), ..Selection::default() };
         }
+        if let Some(calls) = marks.filter(|marks| marks.are_calls())
+            && self.weight == Weight::Critical
+        {
+            // The path holds nothing but the time of these calls.
+            let time = time.clone().or_else(|| Some(calls.spans(profile)));
+            return Selection { time, threads: threads.clone(), ..Selection::default() };
+        }
         if self.weight == Weight::Critical && (marks.is_some() || call.is_some()) {
             return Selection { processes: None, ..self.selection.clone() };
         }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use smolder_model::{Id, Mark, Nanos, ProcessId, Snapshot, StringId, Table, ThreadId};
+use smolder_model::{
+    Call, CallKind, Id, Mark, Nanos, ProcessId, Snapshot, StringId, Table, ThreadId,
+};
 
 use crate::activity::ServedCall;
 
@@ -16,7 +18,7 @@ pub struct Selection {
     pub time: Option<Vec<Range<Nanos>>>,
     pub processes: Option<Vec<ProcessId>>,
     pub threads: Option<Vec<ThreadId>>,
-    /// The time that these marks span, in every process.
+    /// The time that these marks span, in every process; or these calls, in their threads.
     pub marks: Option<Marks>,
     /// The time that this D-Bus call took, in every process.
     pub call: Option<ServedCall>,
@@ -27,21 +29,84 @@ pub enum Marks {
     /// An index into the profile's marks.
     One(usize),
     Named(StringId),
+    /// An index into the profile's calls.
+    Call(usize),
+    /// The calls of one name that took from `shortest` to `longest`.
+    Calls {
+        kind: CallKind,
+        name: StringId,
+        shortest: Nanos,
+        longest: Nanos,
+    },
+}
+
+/// A mark or a call.
+pub(crate) struct MarkedSpan {
+    pub span: Range<Nanos>,
+    pub name: StringId,
+    pub pid: i32,
+    /// A mark has none.
+    pub thread: Option<ThreadId>,
 }
 
 impl Marks {
-    /// In order of time.
-    pub(crate) fn rows(self, profile: &Snapshot) -> impl Iterator<Item = &Mark> {
-        let marks = &profile.tables.marks[..];
-        let (marks, name) = match self {
-            Self::One(index) => (marks.get(index..=index).unwrap_or_default(), None),
-            Self::Named(name) => (marks, Some(name)),
-        };
-        marks.iter().filter(move |mark| name.is_none_or(|name| mark.name == name))
+    pub fn all_calls(kind: CallKind, name: StringId) -> Self {
+        Self::Calls { kind, name, shortest: 0, longest: Nanos::MAX }
     }
 
-    fn spans(self, profile: &Snapshot) -> Vec<Range<Nanos>> {
-        self.rows(profile).map(|mark| mark.time..mark.time.saturating_add(mark.duration)).collect()
+    /// The time of a single mark or call.
+    pub fn span(self, profile: &Snapshot) -> Option<Range<Nanos>> {
+        let is_single = matches!(self, Self::One(_) | Self::Call(_));
+        is_single.then(|| self.rows(profile).pop().map(|row| row.span))?
+    }
+
+    /// In order of time.
+    pub(crate) fn rows(self, profile: &Snapshot) -> Vec<MarkedSpan> {
+        let marks = &profile.tables.marks;
+        let calls = &profile.tables.calls;
+        let of_mark = |mark: &Mark| MarkedSpan {
+            span: mark.time..mark.time.saturating_add(mark.duration),
+            name: mark.name,
+            pid: mark.pid,
+            thread: None,
+        };
+        let of_call = |call: &Call| MarkedSpan {
+            span: call.time..call.end(),
+            name: call.name,
+            pid: profile.process_of(call.thread).pid,
+            thread: Some(call.thread),
+        };
+        match self {
+            Self::One(index) => Vec::from_iter(marks.get(index).map(of_mark)),
+            Self::Named(name) => marks.iter().filter(|it| it.name == name).map(of_mark).collect(),
+            Self::Call(index) => Vec::from_iter(calls.get(index).map(of_call)),
+            Self::Calls { kind, name, shortest, longest } => {
+                let named = calls.iter().filter(|call| call.kind == kind && call.name == name);
+                named
+                    .filter(|it| (shortest..=longest).contains(&it.duration))
+                    .map(of_call)
+                    .collect()
+            }
+        }
+    }
+
+    pub(crate) fn are_calls(self) -> bool {
+        matches!(self, Self::Call(_) | Self::Calls { .. })
+    }
+
+    pub(crate) fn spans(self, profile: &Snapshot) -> Vec<Range<Nanos>> {
+        self.rows(profile).into_iter().map(|row| row.span).collect()
+    }
+
+    /// The threads that made these calls, under all their names. `None` for marks.
+    fn threads(self, profile: &Snapshot) -> Option<Vec<ThreadId>> {
+        if !self.are_calls() {
+            return None;
+        }
+        let whole = profile.whole_threads();
+        let callers = self.rows(profile).into_iter().filter_map(|row| row.thread);
+        let callers: FxHashSet<ThreadId> = callers.map(|id| whole[id]).collect();
+        Some(profile.threads.ids().filter(|&id| callers.contains(&whole[id])).collect())
     }
 }
 
@@ -65,12 +130,14 @@ impl Scope {
 
         let processes = chosen(selection.processes.as_deref(), profile.processes.len());
         let threads = chosen(selection.threads.as_deref(), profile.threads.len());
+        let callers = selection.marks.and_then(|marks| marks.threads(profile));
+        let is_caller = chosen(callers.as_deref(), profile.threads.len());
         let threads: Table<ThreadId, bool> = profile
             .threads
             .entries()
-            .map(|(id, row)| threads[id] && processes[row.process])
+            .map(|(id, row)| threads[id] && is_caller[id] && processes[row.process])
             .collect();
-        let pids = match (&selection.threads, &selection.processes) {
+        let pids = match (callers.as_ref().or(selection.threads.as_ref()), &selection.processes) {
             (Some(ids), _) => {
                 let ids = ids.iter().filter(|&&id| threads[id]);
                 Some(ids.map(|&id| profile.process_of(id).pid).collect())

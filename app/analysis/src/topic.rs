@@ -13,6 +13,8 @@ pub enum Topic {
     Costs,
     /// Runs and wakeups, which belong to threads.
     Scheduler,
+    /// Timed calls, which belong to threads too.
+    Calls,
     /// Marks, logs, D-Bus messages and the processes themselves.
     ProcessEvents,
     Counters,
@@ -63,7 +65,9 @@ impl Topic {
             (Self::Tree, _) => return None,
             (Self::Recording, _) => N_("This describes the whole recording, whatever the filters."),
             (_, Grouping) => N_("Only call trees are grouped by process and thread."),
-            (Self::Costs, _) | (_, Time) | (Self::Scheduler, Processes | Threads) => return None,
+            (Self::Costs, _) | (_, Time) | (Self::Scheduler | Self::Calls, Processes | Threads) => {
+                return None;
+            }
             (Self::Counters, Processes | Threads) => N_(
                 "Counters are those of whole processes and of the machine, whatever is selected in them.",
             ),
@@ -72,6 +76,7 @@ impl Topic {
                 N_("These rows have no threads, so those of the whole process are shown.")
             }
             (_, Weight) => N_("These rows are not samples, so no weight applies to them."),
+            (Self::Calls, _) => N_("Filters on functions apply to samples, and not to calls."),
             (_, Focus | Root | Hide | HideSystem | NoInline | CollapseRecursion) => {
                 N_("These rows have no stacks, so filters on functions do not apply to them.")
             }

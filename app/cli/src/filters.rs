@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::{bail, ensure};
-use smolder_analysis::activity::ServedCall;
+use smolder_analysis::activity::{ServedCall, call_id, call_index};
 use smolder_analysis::{
     Analysis, Code, Filter, Marks, Query, Selection, Shape, Split, TASK_NAME_BYTES, Topic, Weight,
 };
@@ -27,7 +27,13 @@ pub struct Filters {
     /// Keep the time that one mark spans, by its id in the marks or frames view
     #[arg(long, value_name = "ID", conflicts_with = "during_mark")]
     mark: Option<usize>,
-    /// Keep the process that served one D-Bus call while it did, or follow its critical path, by its id in the dbus view
+    /// Keep the time that the calls of this traced function or slow system call span, in their threads
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["during_mark", "mark", "call"])]
+    during_call: Option<String>,
+    /// With --during-call, keep only the calls that took from MIN to MAX milliseconds; either may be left out
+    #[arg(long, value_name = "MIN..MAX", value_parser = milliseconds, requires = "during_call")]
+    lasting: Option<(Nanos, Nanos)>,
+    /// Keep one call or follow its critical path, by its id in the slowest-calls or dbus view; of a D-Bus call, the process that served it is kept
     #[arg(long, value_name = "ID", conflicts_with_all = ["from", "to", "process", "cgroup"])]
     call: Option<u32>,
     /// Keep this process (may repeat)
@@ -101,6 +107,16 @@ impl GroupBy {
 fn seconds(text: &str) -> Result<f64, &'static str> {
     let seconds = text.parse().ok().filter(|seconds: &f64| seconds.is_finite() && *seconds >= 0.0);
     seconds.ok_or("expected the seconds since the recording began, such as 1.5")
+}
+
+fn milliseconds(text: &str) -> Result<(Nanos, Nanos), &'static str> {
+    let bound = |text: &str, default: Nanos| match text {
+        "" => Some(default),
+        _ => seconds(text).ok().map(|value| (value * 1e6).round() as Nanos),
+    };
+    let bounds = text.split_once("..");
+    let bounds = bounds.and_then(|(min, max)| bound(min, 0).zip(bound(max, Nanos::MAX)));
+    bounds.filter(|(min, max)| min <= max).ok_or("expected milliseconds, such as 5..20 or 5..")
 }
 
 impl Filters {
@@ -177,11 +193,24 @@ impl Filters {
             Some(id) if id < profile.tables.marks.len() => selection.marks = Some(Marks::One(id)),
             Some(id) => match analysis.frame_times().by_id(id) {
                 Some(stall) => stall.select(&mut selection),
-                None => bail!("no mark has the id {id}; `--view marks` lists them"),
+                None => match call_index(profile, id) {
+                    Some(index) => selection.marks = Some(Marks::Call(index)),
+                    None => bail!("no mark has the id {id}; `--view marks` lists them"),
+                },
             },
             None => {}
         }
-        if let Some(id) = self.call {
+        if let Some(name) = &self.during_call {
+            let (shortest, longest) = self.lasting.unwrap_or((0, Nanos::MAX));
+            let named = profile.tables.calls.iter().filter(|it| &profile.strings[it.name] == name);
+            let Some(&Call { kind, name, .. }) = named.min_by_key(|call| call.kind) else {
+                bail!("no timed call is named `{name}`; `--view slowest-calls` lists them");
+            };
+            selection.marks = Some(Marks::Calls { kind, name, shortest, longest });
+        }
+        if let Some(index) = self.call.and_then(|id| call_index(profile, id as usize)) {
+            selection.marks = Some(Marks::Call(index));
+        } else if let Some(id) = self.call {
             let call = served(analysis, id)?;
             selection.processes = call.process.map(|process| vec![process]);
             selection.call = Some(call);
@@ -260,7 +289,9 @@ impl Filters {
 fn served(analysis: &Analysis, call: u32) -> anyhow::Result<ServedCall> {
     let exists = (call as usize) < analysis.profile().tables.bus_messages.len();
     let Some(served) = exists.then(|| analysis.activity().served_call(call)).flatten() else {
-        bail!("no answered call has the id {call}; `--view dbus` lists them");
+        bail!(
+            "no answered call has the id {call}; `--view dbus` and `--view slowest-calls` list them"
+        );
     };
     match served.process {
         None => terminal::say("the process that served this call is not known, so all are kept"),
@@ -314,7 +345,14 @@ pub fn arguments(profile: &Snapshot, query: &Query) -> Vec<String> {
     options.extend(selection.marks.map(|marks| match marks {
         Marks::Named(name) => ("--during-mark", profile.strings[name].into()),
         Marks::One(id) => ("--mark", id.to_string()),
+        Marks::Call(index) => ("--call", call_id(profile, index as u32).to_string()),
+        Marks::Calls { name, .. } => ("--during-call", profile.strings[name].into()),
     }));
+    if let Some(Marks::Calls { shortest, longest, .. }) = selection.marks
+        && (shortest, longest) != (0, Nanos::MAX)
+    {
+        options.push(("--lasting", format!("{}..{}", shortest as f64 / 1e6, longest as f64 / 1e6)));
+    }
     let processes = Vec::from_iter(profile.processes.iter().map(|it| (it.name, it.pid)));
     match &selection.call {
         Some(call) => options.push(("--call", call.call.to_string())),

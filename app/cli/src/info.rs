@@ -145,6 +145,7 @@ fn facts(view: &View) -> Vec<(String, String)> {
         ("Processes", profile.processes.iter().filter(|process| process.pid != 0).count()),
         ("Allocations", allocations(profile) as usize),
         ("Marks", profile.tables.marks.len()),
+        ("Timed calls", profile.tables.calls.len()),
         ("D-Bus messages", profile.tables.bus_messages.len()),
         ("Logs", profile.tables.logs.len()),
         ("Counters", profile.counters.len()),

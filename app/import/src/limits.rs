@@ -148,6 +148,12 @@ fn referenced_text(profile: &Snapshot) -> u64 {
     for mark in &profile.tables.marks {
         add(&[mark.group, mark.name, mark.message]);
     }
+    for call in &profile.tables.calls {
+        add(&[call.name, call.file]);
+    }
+    for sum in &profile.tables.call_sums {
+        add(&[sum.name]);
+    }
     for log in &profile.tables.logs {
         add(&[log.domain, log.message]);
     }

@@ -142,6 +142,42 @@ timed_tables! {
     pub struct WaitGap {
         pub duration: Nanos,
     }
+
+    /// One call of a traced function, or a slow system call. It is in no [`CallSum`].
+    calls, record Some(60), lasting duration;
+    pub struct Call {
+        /// Of an unfinished call, how long it was seen to run; 0 if that is not known.
+        pub duration: Nanos,
+        pub thread: ThreadId,
+        /// At its start. That of a function ends in the function itself.
+        pub stack: StackId,
+        pub name: StringId,
+        pub kind: CallKind,
+        /// It was not seen to return.
+        pub is_unfinished: bool,
+        /// The `errno` of a system call that failed, or 0.
+        pub error: u16,
+        /// The path, socket or pipe that it worked on, or empty.
+        pub file: StringId,
+    }
+
+    /// Calls of like length that were only counted. The rows of one name make up its histogram.
+    call_sums, record Some(61), lasting duration;
+    pub struct CallSum {
+        /// Of the interval in which they were counted.
+        pub duration: Nanos,
+        pub thread: ThreadId,
+        pub name: StringId,
+        pub kind: CallKind,
+        /// With those that failed or never returned.
+        pub count: u64,
+        pub errors: u64,
+        /// These have no part in the three durations.
+        pub unfinished: u64,
+        pub total: Nanos,
+        pub min: Nanos,
+        pub max: Nanos,
+    }
 }
 
 coded! {
@@ -157,6 +193,12 @@ coded! {
         /// waker if all had the same.
         Merged = 4,
     } else Merged
+
+    pub enum CallKind {
+        #[default]
+        Function = 0,
+        System = 1,
+    } else Function
 
     pub enum LossKind {
         /// Records that the kernel or an overloaded recorder dropped.
@@ -257,6 +299,12 @@ impl Wait {
 
     pub fn blocked(&self) -> Nanos {
         self.duration.saturating_sub(self.delay).max(0)
+    }
+}
+
+impl Call {
+    pub fn end(&self) -> Nanos {
+        self.time.saturating_add(self.duration.max(0))
     }
 }
 

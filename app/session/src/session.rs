@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Instant;
 
-use smolder_analysis::{Analysis, Cancel, Direction, Label, Marks, Query, Shape, Split, View};
+use smolder_analysis::{Analysis, Cancel, Direction, Label, Query, Shape, Split, View};
 use smolder_model::{FunctionId, Nanos, Snapshot};
 
 use crate::history::History;
@@ -339,11 +339,7 @@ impl Session {
     fn follow_subject(&self) {
         let selection = self.query().selection;
         let profile = self.profile();
-        let mark = match selection.marks {
-            Some(Marks::One(index)) => profile.tables.marks.get(index),
-            _ => None,
-        };
-        let mark = mark.map(|mark| mark.time..mark.time.saturating_add(mark.duration));
+        let mark = selection.marks.and_then(|marks| marks.span(&profile));
         let subject = mark.or(selection.call.map(|call| call.span)).filter(|it| !it.is_empty());
         if self.subject.replace(subject.clone()) == subject {
             return;

@@ -1,9 +1,10 @@
-//! What happened beside the samples: marks, D-Bus traffic, counters, logs and scheduling.
+//! What happened beside the samples: marks, calls, D-Bus traffic, counters, logs and scheduling.
 //!
 //! Lists are indices into the profile's tables, so that a million rows cost little and can be
 //! shown lazily. Summaries take such a list, and so follow a search as well as the selection.
 
 mod bus;
+mod calls;
 mod counters;
 mod durations;
 mod envelope;
@@ -26,6 +27,7 @@ use std::sync::{Arc, OnceLock};
 use smolder_model::{Nanos, ProcessId, Snapshot, StringId};
 
 pub use bus::{Delivery, MethodSummary, ServedCall};
+pub use calls::{CallSummary, DurationBin, call_id, call_index, has_calls};
 pub use counters::{CounterSummary, counter_text, is_resident_size};
 pub use durations::Durations;
 pub use envelope::{Envelope, Extent, value_at};

@@ -65,6 +65,15 @@ fn selection(selection: &Selection, from: &Snapshot, to: &Snapshot) -> Selection
                 time = Some(Vec::new());
             }
         }
+        Some(Marks::Call(_)) => time = Some(Scope::new(from, selection).ranges().to_vec()),
+        Some(Marks::Calls { kind, name, shortest, longest }) => {
+            let same =
+                to.tables.calls.iter().find(|call| to.strings[call.name] == from.strings[name]);
+            marks = same.map(|call| Marks::Calls { kind, name: call.name, shortest, longest });
+            if marks.is_none() {
+                time = Some(Vec::new());
+            }
+        }
         None => {}
     }
     let shift = |time: Nanos| time.saturating_sub(from.start).saturating_add(to.start);

@@ -24,7 +24,7 @@ pub(super) fn explain(
     let (culprit, is_owner) = names.of_culprit(cause.thread, owner.as_ref());
     let owner = owner.map(|owner| owner.name).unwrap_or_default();
 
-    let took = if matches!(subject, Subject::Marks(Marks::Named(_))) {
+    let took = if matches!(subject, Subject::Marks(Marks::Named(_) | Marks::Calls { .. })) {
         N_("`{subject}` took {length} in all")
     } else if subject.is_cut_to(length(stretches), profile) {
         N_("`{subject}`, over {length}")
@@ -180,7 +180,7 @@ impl Names<'_> {
             }
             Subject::Marks(marks) => {
                 let name =
-                    marks.rows(profile).next().map_or("", |mark| &profile.strings[mark.name]);
+                    marks.rows(profile).first().map_or("", |mark| &profile.strings[mark.name]);
                 (name.into(), Some(of_thread(last)))
             }
             Subject::Thread(thread, _) => (of_thread(*thread).name, Some(of_thread(*thread))),

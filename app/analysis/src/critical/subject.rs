@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smolder_model::{Mark, Nanos, ProcessId, RECORDER_DETAIL, Snapshot, ThreadId};
+use smolder_model::{Nanos, ProcessId, RECORDER_DETAIL, Snapshot, ThreadId};
 
 use super::Threads;
 use crate::{Analysis, Marks, Selection};
@@ -116,10 +116,11 @@ impl Subject {
             Self::Marks(marks) => {
                 let mut spans: Vec<(i32, Range<Nanos>)> = Vec::new();
                 for mark in marks.rows(profile) {
-                    let end = mark.time.saturating_add(mark.duration);
-                    let mut span = within(profile, Some(mark.time), Some(end));
+                    let mut span = within(profile, Some(mark.span.start), Some(mark.span.end));
                     span.start = spans.last().map_or(span.start, |last| span.start.max(last.1.end));
-                    if let Some(tid) = marking_thread(profile, threads, mark, &span)
+                    let caller = mark.thread.map(|thread| profile.threads[thread].tid);
+                    if let Some(tid) =
+                        caller.or_else(|| marking_thread(profile, threads, mark.pid, &span))
                         && !span.is_empty()
                     {
                         spans.push((tid, span));
@@ -153,14 +154,14 @@ fn last_thread(analysis: &Analysis, threads: &Threads, pid: i32, end: Nanos) -> 
 fn marking_thread(
     profile: &Snapshot,
     threads: &Threads,
-    mark: &Mark,
+    pid: i32,
     span: &Range<Nanos>,
 ) -> Option<i32> {
     let fit = |&id: &ThreadId| {
         let idle = |time: Nanos| time.saturating_sub(threads.last_active(id, time));
-        (idle(span.end), idle(span.start) > 0, profile.threads[id].tid != mark.pid)
+        (idle(span.end), idle(span.start) > 0, profile.threads[id].tid != pid)
     };
-    threads.of_process(mark.pid, span.end).min_by_key(fit).map(|id| profile.threads[id].tid)
+    threads.of_process(pid, span.end).min_by_key(fit).map(|id| profile.threads[id].tid)
 }
 
 fn life(profile: &Snapshot, thread: ThreadId) -> Range<Nanos> {

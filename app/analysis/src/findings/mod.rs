@@ -1,6 +1,7 @@
 //! What matters in a view, in plain sentences.
 
 mod activity;
+mod calls;
 mod cost;
 mod frames;
 mod heap;
@@ -19,6 +20,7 @@ pub use trust::losses;
 pub enum FindingKind {
     FewSamples,
     WallClock,
+    TimedFunction,
     MostlyWaiting,
     ContendedLock,
     HotPath,
@@ -42,6 +44,7 @@ impl FindingKind {
         match self {
             Self::FewSamples => "few_samples",
             Self::WallClock => "wall_clock",
+            Self::TimedFunction => "timed_function",
             Self::MostlyWaiting => "mostly_waiting",
             Self::ContendedLock => "contended_lock",
             Self::IdleTime => "idle_time",
@@ -82,6 +85,7 @@ pub enum Page {
     Samples,
     Frames,
     Bus,
+    Calls,
     Wakeups,
     Locks,
     CriticalPath,
@@ -175,6 +179,7 @@ impl View {
         let mut findings = trust::findings(&evidence);
         findings.extend(trust::overhead(&evidence, overhead));
         findings.extend(script::wall_clock(self));
+        findings.extend(calls::findings(self));
         findings.extend(waiting::mostly_waiting(self));
         findings.extend(cost::findings(&Evidence { view: &recorded, ..evidence }));
         findings.extend(idle::set_aside(self));

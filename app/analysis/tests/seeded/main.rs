@@ -1,5 +1,6 @@
 //! Seeded tests on constructed profiles, whose right answers are known.
 
+mod calls;
 mod charting;
 mod comparing;
 mod critical;

@@ -137,6 +137,7 @@ fn is_selected(profile: &Snapshot, selection: &Selection, time: Nanos) -> bool {
         && match selection.marks {
             Some(Marks::One(index)) => in_mark(&profile.tables.marks[index]),
             Some(Marks::Named(_)) => profile.tables.marks.iter().any(in_mark),
+            Some(Marks::Call(_) | Marks::Calls { .. }) => unreachable!("no calls are made"),
             None => true,
         }
 }

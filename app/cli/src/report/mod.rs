@@ -96,6 +96,10 @@ enum Kind {
     MarkSummary,
     /// Late frames and stalls of the main loop, and what they did that other frames did not
     Frames,
+    /// Count and duration of traced functions and system calls, by name
+    Calls,
+    /// Each call that was timed, slowest first
+    SlowestCalls,
     /// Each D-Bus message, then their summary
     Dbus,
     /// Count and latency of D-Bus calls by method
@@ -122,6 +126,7 @@ impl Kind {
             Functions | Callers | Lines | Instructions | Libraries | Categories | Processes
             | Threads | Cgroups | Samples => Topic::Costs,
             Marks | MarkSummary | Frames | Dbus | DbusSummary | Logs => Topic::ProcessEvents,
+            Calls | SlowestCalls => Topic::Calls,
             Counters => Topic::Counters,
             Locks | Scheduler | Wakeups | CriticalPath => Topic::Scheduler,
         }
@@ -134,6 +139,7 @@ impl Args {
         let view = self.view;
         let has_stacks = matches!(view.topic(), Topic::Tree | Topic::Costs);
         let has_subject = matches!(view, Kind::Callers | Kind::Lines | Kind::Instructions);
+        let has_words = matches!(view.topic(), Topic::ProcessEvents | Topic::Calls);
         let is_sortable = matches!(
             view,
             Kind::Functions
@@ -147,7 +153,7 @@ impl Args {
         let options = [
             ("--search", self.search.is_some(), has_stacks),
             ("--function", self.function.is_some(), has_subject),
-            ("--match", !self.activity.words.is_empty(), view.topic() == Topic::ProcessEvents),
+            ("--match", !self.activity.words.is_empty(), has_words),
             ("--sort", self.sort == Order::Total, is_sortable),
             ("--idle", self.idle, view == Kind::Processes),
             ("--bottom-up", self.bottom_up, view == Kind::Callgraph),
@@ -210,6 +216,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Kind::Marks => activity::marks::write,
         Kind::MarkSummary => activity::marks::write_summary,
         Kind::Frames => activity::frames::write,
+        Kind::Calls => activity::calls::write,
+        Kind::SlowestCalls => activity::calls::write_slowest,
         Kind::Dbus => activity::bus::write,
         Kind::DbusSummary => activity::bus::write_summary,
         Kind::Counters => activity::counters::write,

@@ -102,6 +102,7 @@ fn link(report: &Report, finding: &Finding) -> Option<Vec<String>> {
         Page::Samples => &["samples"],
         Page::Frames => &["frames"],
         Page::Bus => &["dbus"],
+        Page::Calls => &["slowest-calls"],
         Page::Locks => &["locks"],
         Page::Wakeups => &["wakeups"],
         Page::CriticalPath => &["critical-path"],

@@ -110,6 +110,22 @@ fn of_selection(analysis: &Analysis, selection: &Selection) -> Vec<Chip> {
                 &[("name", &&profile.strings[profile.tables.marks[index].name])],
             ),
             Marks::Named(name) => gettext_f("During: {name}", &[("name", &&profile.strings[name])]),
+            Marks::Call(index) => {
+                let name = profile.tables.calls.get(index).map(|call| call.name);
+                let name = &profile.strings[name.unwrap_or_default()];
+                gettext_f("Call: {name}", &[("name", &name)])
+            }
+            Marks::Calls { name, shortest: 0, longest: i64::MAX, .. } => {
+                gettext_f("During: {name}", &[("name", &&profile.strings[name])])
+            }
+            Marks::Calls { name, shortest, longest, .. } => gettext_f(
+                "During: {name}, {shortest} to {longest}",
+                &[
+                    ("name", &&profile.strings[name]),
+                    ("shortest", &crate::text::duration(shortest)),
+                    ("longest", &crate::text::duration(longest)),
+                ],
+            ),
         };
         chips.push(chip(label, |query| query.selection.marks = None));
     }

@@ -32,6 +32,7 @@ pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
         analysis::Page::Samples => ("samples", None),
         analysis::Page::Frames => ("frames", None),
         analysis::Page::Bus => ("dbus", None),
+        analysis::Page::Calls => ("calls", None),
         analysis::Page::Wakeups => ("wakeups", None),
         analysis::Page::Locks => ("locks", None),
     };

@@ -1,6 +1,7 @@
 //! The views of what happened beside the samples.
 
 pub(super) mod bus;
+pub(super) mod calls;
 pub(super) mod counters;
 pub(super) mod critical_path;
 pub(super) mod frames;
@@ -25,7 +26,7 @@ const DURATION_COLUMNS: [Column; 4] =
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// List only the marks, D-Bus messages or logs that contain all these words
+    /// List only the marks, calls, D-Bus messages or logs that contain all these words
     #[arg(long = "match", value_name = "WORDS", default_value = "", hide_default_value = true)]
     pub words: String,
     /// A frame that takes longer than this is late [default: 16.67]
