@@ -1,7 +1,7 @@
 project(
   'smolder',
   version: run_command('sed', '-n', 's/^version = "\\(.*\\)"/\\1/p', files('Cargo.toml'), check: true).stdout().strip(),
-  license: 'MIT OR Apache-2.0',
+  license: '(MIT OR Apache-2.0) AND (MIT OR GPL-2.0-only)',
   meson_version: '>= 1.0',
 )
 
@@ -16,8 +16,14 @@ libexecdir = prefix / get_option('libexecdir')
 pkglibdir = prefix / get_option('libdir') / 'smolder'
 
 # Cargo finds these itself; looking here gives the clearer error.
+dependency('libbpf', version: '>= 1.1')
+dependency('libelf')
 dependency('libzstd')
 dependency('polkit-gobject-1')
+dependency('zlib')
+
+# Cargo alone does without it, but a package should not lose its BPF programs unnoticed.
+clang = find_program('clang', required: host_machine.cpu_family() == 'x86_64')
 
 products = ['smolder', 'smolderd', 'libsmolder_preload.so']
 product_dirs = [bindir, libexecdir, pkglibdir]
@@ -33,6 +39,7 @@ programs = custom_target(
   command: [files('build-aux/cargo.sh'), get_option('profile'), '@DEPFILE@', '@OUTPUT@'],
   env: {
     'CARGO': find_program('cargo', version: '>= 1.95').full_path(),
+    'CLANG': clang.found() ? clang.full_path() : 'clang',
     'SMOLDER_LIBEXECDIR': libexecdir,
     'SMOLDER_LOCALEDIR': prefix / get_option('localedir'),
     'SMOLDER_PKGLIBDIR': pkglibdir,

@@ -6,9 +6,9 @@ Version:        0.1.0
 Release:        1%{?dist}
 Summary:        Whole-system profiler
 
-# Smolder is MIT OR Apache-2.0. The rest comes from the crates that are linked into it, which
-# LICENSE.dependencies lists.
-License:        0BSD AND Apache-2.0 AND BSD-2-Clause AND BSD-3-Clause AND MIT AND Zlib AND (0BSD OR MIT OR Apache-2.0) AND (0BSD OR Unlicense) AND (Apache-2.0 WITH LLVM-exception OR Apache-2.0 OR MIT) AND (MIT OR Apache-2.0) AND (MIT OR Zlib OR Apache-2.0) AND (Unlicense OR MIT)
+# Smolder is MIT OR Apache-2.0, and its BPF programs MIT OR GPL-2.0-only. The rest comes from the
+# crates that are linked into it, which LICENSE.dependencies lists.
+License:        0BSD AND Apache-2.0 AND BSD-2-Clause AND BSD-3-Clause AND MIT AND Zlib AND (0BSD OR MIT OR Apache-2.0) AND (0BSD OR Unlicense) AND (Apache-2.0 WITH LLVM-exception OR Apache-2.0 OR MIT) AND (LGPL-2.1-only OR BSD-2-Clause) AND (MIT OR Apache-2.0) AND (MIT OR GPL-2.0-only) AND (MIT OR Zlib OR Apache-2.0) AND (Unlicense OR MIT)
 # `./dev rpm` makes both archives from a checkout.
 Source0:        %{name}-%{version}.tar.xz
 Source1:        %{name}-%{version}-vendor.tar.xz
@@ -18,15 +18,20 @@ ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  appstream
 BuildRequires:  cargo-rpm-macros >= 26
+BuildRequires:  clang
 BuildRequires:  desktop-file-utils
 BuildRequires:  gcc
 BuildRequires:  gettext
+BuildRequires:  kernel-headers
 BuildRequires:  libxml2
 BuildRequires:  meson >= 1.0
 BuildRequires:  pkgconfig(gtk4) >= 4.8
 BuildRequires:  pkgconfig(libadwaita-1) >= 1.2
+BuildRequires:  pkgconfig(libbpf) >= 1.1
+BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(libzstd)
 BuildRequires:  pkgconfig(polkit-gobject-1)
+BuildRequires:  pkgconfig(zlib)
 # For the DTD of policies, which polkit-devel does not bring.
 BuildRequires:  polkit
 BuildRequires:  rust >= 1.95

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 use smolder_analysis::{Cancel, Query, Shape, View, Weight, losses, text};
-use smolder_model::{Event, LossKind, Snapshot};
+use smolder_model::{Event, LossKind, Snapshot, StackSource};
 
 use crate::table::Column::{Number, Text};
 use crate::table::{Table, write_facts};
@@ -113,6 +113,15 @@ fn to_json(view: &View, unnamed: &[Unnamed]) -> Value {
         "lost": profile.tables.lost(LossKind::Samples),
         "duration_s": profile.seconds(profile.end),
         "complete_stacks": view.complete_stacks(),
+        "stacks_by_method": {
+            "kernel": profile.tables.stacks_from(StackSource::Walk),
+            "copy": profile.tables.stacks_from(StackSource::Copy),
+            "frame_pointers": profile.tables.stacks_from(StackSource::FramePointers),
+        },
+        "walks_compared": {
+            "same": profile.tables.stacks_from(StackSource::Confirmed),
+            "different": profile.tables.stacks_from(StackSource::Disputed),
+        },
         "sampler": profile.sampler.name(),
         "events": Vec::from_iter(events),
         "marks": profile.tables.marks.len(),
@@ -141,7 +150,12 @@ fn facts(view: &View) -> Vec<(String, String)> {
         ("Complete stacks", text::percent(view.complete_stacks())),
         ("Weights", weights(profile).join(", ")),
     ]);
+    let stacks = |source| profile.tables.stacks_from(source) as usize;
     let counts = [
+        ("Stacks walked in the kernel", stacks(StackSource::Walk)),
+        ("Stacks from copies", stacks(StackSource::Copy)),
+        ("Stacks by frame pointers", stacks(StackSource::FramePointers)),
+        ("Walks unlike their copies", stacks(StackSource::Disputed)),
         ("Processes", profile.processes.iter().filter(|process| process.pid != 0).count()),
         ("Allocations", allocations(profile) as usize),
         ("Marks", profile.tables.marks.len()),

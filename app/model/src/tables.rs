@@ -11,6 +11,9 @@ use crate::coded::coded;
 use crate::timed::timed_tables;
 use crate::{CounterId, Nanos, References, StackId, StringId, ThreadId, Visitor};
 
+/// The key of the detail that says whether the kernel walked stacks: `on`, or `off, because …`.
+pub const WALK_DETAIL: &str = "Unwinding in the kernel";
+
 /// Above this part of all CPU time, [`LossKind::CpuTime`] is worth a caveat.
 pub const NOTABLE_UNSAMPLED_SHARE: f64 = 0.1;
 
@@ -19,6 +22,13 @@ timed_tables! {
     losses, record None;
     pub struct Loss {
         pub kind: LossKind,
+        pub count: u64,
+    }
+
+    /// How many user stacks came from a source since its last row.
+    stack_counts, record Some(40);
+    pub struct StackCount {
+        pub source: StackSource,
         pub count: u64,
     }
 
@@ -216,6 +226,19 @@ coded! {
         CpuTime = 6,
     } else Samples
 
+    pub enum StackSource {
+        /// The kernel walked it.
+        Walk = 0,
+        /// It was unwound from a copy of the stack's top.
+        #[default]
+        Copy = 1,
+        FramePointers = 2,
+        /// Of the stacks above: it had both a walk and a copy, and they agree as far as both reach.
+        Confirmed = 3,
+        /// It had both, and they do not.
+        Disputed = 4,
+    } else Confirmed
+
     pub enum Severity {
         Debug = 0,
         #[default]
@@ -315,6 +338,11 @@ impl HeapEvent {
 }
 
 impl Tables {
+    pub fn stacks_from(&self, source: StackSource) -> u64 {
+        let rows = self.stack_counts.iter().filter(|row| row.source == source);
+        rows.fold(0, |total, row| total.saturating_add(row.count))
+    }
+
     pub fn lost(&self, kind: LossKind) -> u64 {
         let losses = self.losses.iter().filter(|loss| loss.kind == kind);
         losses.fold(0, |total, loss| total.saturating_add(loss.count))

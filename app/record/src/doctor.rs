@@ -6,7 +6,7 @@ use std::io::Read;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use smolder_model::{CodeKind, Snapshot};
+use smolder_model::{CodeKind, Snapshot, StackSource, WALK_DETAIL};
 use smolder_protocol::POLKIT_ACTION;
 
 use crate::sampler::{self, Installed};
@@ -116,6 +116,7 @@ pub fn examine(may_prompt: bool, cancel: &AtomicBool, mut report: impl FnMut(Che
     );
     report("whole_system", "Whole system", whole_system(&profiles));
     report("kernel_names", "Kernel names", kernel_names(&profiles));
+    report("kernel_unwinding", "Unwinding in the kernel", kernel_unwinding(&profiles));
     report("hardware_counters", "Hardware counters", hardware_counters());
 }
 
@@ -222,6 +223,30 @@ fn kernel_names(profiles: &[Snapshot]) -> Outcome {
         ),
         None => Outcome::missing("No sampler that worked may see kernel frames.", GET_PERF),
     }
+}
+
+fn kernel_unwinding(profiles: &[Snapshot]) -> Outcome {
+    let mut obstacle = None;
+    for profile in profiles {
+        let detail = profile.details.iter().find(|detail| detail.key == WALK_DETAIL);
+        let Some(detail) = detail else { continue };
+        obstacle = detail.value.strip_prefix("off, because ");
+        if obstacle.is_none() {
+            let (sampler, walked) =
+                (&profile.sampler, profile.tables.stacks_from(StackSource::Walk));
+            return Outcome::works(format!(
+                "The kernel walked {walked} stacks for the {sampler} sampler."
+            ));
+        }
+    }
+    Outcome::missing(
+        format!(
+            "Stacks are copied, which cuts them at 64 KiB, because {}.",
+            obstacle.unwrap_or("no sampler with perf events worked")
+        ),
+        "Record through Smolder's service or as root, on x86-64 with Linux 6.1 or later, with a \
+         Smolder that was built with clang.",
+    )
 }
 
 fn hardware_counters() -> Outcome {

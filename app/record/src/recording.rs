@@ -89,7 +89,8 @@ impl Recording {
         Self::start_with(settings, &AtomicBool::new(false), |_, owner| {
             let sampler = stream.sampler.into();
             let start = stream.header.start as Nanos;
-            let source = Box::new(PerfSource::new(stream, owner)?);
+            let source =
+                Box::new(PerfSource::new(stream, smolder_protocol::Options::default(), owner)?);
             Ok(Setup { sources: vec![source], sampler, held: None, start, cpu_time: None })
         })
     }

@@ -270,7 +270,8 @@ impl Settings {
         note("Rate", format!("{} Hz", self.rate));
         let unwinding = match self.unwind {
             Unwind::FramePointers => "frame pointers",
-            Unwind::Auto | Unwind::Dwarf => "stack copies",
+            Unwind::Auto => "automatic",
+            Unwind::Dwarf => "stack copies",
         };
         note("Unwinding", unwinding.into());
         if let Some(span) = self.keep_last {

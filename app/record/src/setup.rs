@@ -57,7 +57,7 @@ pub(crate) fn prepare(
     setup.sampler = stream.sampler.into();
     setup.start = stream.header.start as Nanos;
     setup.cpu_time = check_of_stream(&options, &stream);
-    setup.sources.insert(0, Box::new(PerfSource::new(stream, owner)?));
+    setup.sources.insert(0, Box::new(PerfSource::new(stream, options, owner)?));
     Ok(setup)
 }
 

@@ -88,7 +88,13 @@ impl State {
         self.forgotten_threads + threads.filter(|thread| thread.end.is_some()).count()
     }
 
+    fn store_stack_counts(&mut self) {
+        let time = self.arrived().min(now());
+        self.assembler.store_stack_counts(&mut self.builder, time);
+    }
+
     pub fn seal(&mut self) -> Sealed {
+        self.store_stack_counts();
         let totals = Totals::of_unsealed(&self.builder);
         Sealed { segment: self.builder.seal(), totals, arrived: self.arrived().min(now()) }
     }
@@ -98,6 +104,7 @@ impl State {
         if !self.restarts.is_due(&self.builder, now()) {
             return vec![self.seal()];
         }
+        self.store_stack_counts();
         let pinned = self.waiting.prepare_trim(&mut self.builder);
         let totals = Totals::of_unsealed(&self.builder);
         let threads = self.builder.definitions().threads.len();

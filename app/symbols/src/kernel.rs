@@ -60,6 +60,11 @@ impl KernelSymbols {
         Self { text: kallsyms, rows, ..Self::default() }
     }
 
+    /// Takes a later listing, such as one with another module. Namesakes keep their identities.
+    pub fn replace(&mut self, later: Self) {
+        *self = Self { first_with_name: std::mem::take(&mut self.first_with_name), ..later };
+    }
+
     /// True when the kernel hid its addresses, as `kernel.kptr_restrict` makes it do.
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use smolder_model::{Builder, LibraryId, LocationId, Nanos, Renumbering, StackId};
-use smolder_symbols::unwind::{Ending, ExecutableMemory, UserState, unwind};
+use smolder_symbols::unwind::{Ending, UserState};
 use smolder_symbols::{DebugSearch, FileOffset, FrameAddress, KernelSymbols, RuntimeAddress};
+use smolder_walk::Walk;
 
 use crate::allocator::return_free_memory;
 use crate::interner::Interner;
@@ -17,7 +18,8 @@ use crate::memory::{CachedMemory, CachingMemory};
 use crate::modules::Modules;
 use crate::naming::{NamingPoint, unknown_location};
 use crate::sites::{SiteCache, Sites};
-use crate::{AddressSpace, Module, ModuleInfo, ModuleSource, Tasks};
+use crate::walked::{Tally, Unwound, user_stack};
+use crate::{AddressSpace, Module, ModuleInfo, ModuleSource, Tasks, WalkTables};
 
 /// Fewer are unwound sooner than another thread wakes.
 const MIN_SAMPLES_PER_THREAD: usize = 128;
@@ -31,8 +33,9 @@ pub struct RawStack<'a> {
     pub space: &'a AddressSpace,
     /// Leaf first, without context markers.
     pub kernel: &'a [u64],
-    /// With neither registers nor a chain, the thread has no user stack.
+    /// With no registers, no chain and no walk, the thread has no user stack.
     pub user: UserState<'a>,
+    pub walk: Walk<'a>,
 }
 
 pub struct Assembler {
@@ -42,6 +45,7 @@ pub struct Assembler {
     jit_sites: JitSites,
     kernel_sites: KernelSites,
     interner: Interner,
+    tally: Tally,
     /// The stack in hand, leaf first.
     locations: Vec<LocationId>,
     /// One for each thread that may unwind.
@@ -60,6 +64,7 @@ impl Assembler {
             jit_sites: JitSites::default(),
             kernel_sites: KernelSites::default(),
             interner: Interner::default(),
+            tally: Tally::default(),
             locations: Vec::new(),
             chunks: (0..threads).map(|_| UnwoundChunk::default()).collect(),
             pool: None,
@@ -86,6 +91,15 @@ impl Assembler {
         self.sites.library(builder, module)
     }
 
+    pub fn walk_tables(&mut self) -> &mut WalkTables {
+        &mut self.sites.walk_tables
+    }
+
+    /// Stores how many stacks came from each source since the last call.
+    pub fn store_stack_counts(&mut self, builder: &mut Builder, time: Nanos) {
+        self.tally.take(time).for_each(|row| builder.add(row));
+    }
+
     /// Without symbols, a sample's kernel part is one frame, `[kernel]`.
     pub fn set_kernel_symbols(&mut self, symbols: KernelSymbols) {
         self.kernel_sites.set_symbols(symbols);
@@ -101,7 +115,9 @@ impl Assembler {
         self.kernel_sites.extend(builder, raw.kernel, &mut self.locations);
         let mut memory =
             CachingMemory { builder, sites: &mut self.sites, jit_sites: &mut self.jit_sites, raw };
-        let ending = walk(raw, &mut memory, &mut self.locations);
+        let unwound = user_stack(raw, &mut memory, &mut self.locations);
+        self.tally.add(unwound);
+        let ending = unwound.ending;
         if self.locations.is_empty() {
             self.locations.push(unknown_location(builder));
         }
@@ -137,7 +153,7 @@ impl Assembler {
         for (number, chunk) in chunks[..threads].iter().enumerate() {
             for (position, raw) in indices(number).map(&sample).enumerate() {
                 stacks.push(match chunk.get(position) {
-                    Some((user, ending)) => self.join(builder, raw, user, ending),
+                    Some((user, unwound)) => self.join(builder, raw, user, unwound),
                     None => self.unwind(builder, raw),
                 });
             }
@@ -150,12 +166,13 @@ impl Assembler {
         builder: &mut Builder,
         raw: RawStack,
         user: &[LocationId],
-        ending: Ending,
+        unwound: Unwound,
     ) -> StackId {
+        self.tally.add(unwound);
         self.locations.clear();
         self.kernel_sites.extend(builder, raw.kernel, &mut self.locations);
         self.locations.extend_from_slice(user);
-        self.interner.intern(builder, raw.space.fingerprint(), &self.locations, ending)
+        self.interner.intern(builder, raw.space.fingerprint(), &self.locations, unwound.ending)
     }
 
     /// Takes `raw.user.chain` as it is, for stacks that something else has unwound: the address
@@ -238,24 +255,12 @@ impl Assembler {
     }
 }
 
-fn walk(
-    raw: RawStack,
-    memory: &mut impl ExecutableMemory<Frame = LocationId>,
-    to: &mut Vec<LocationId>,
-) -> Ending {
-    let has_user_stack = raw.user.registers.is_some() || !raw.user.chain.is_empty();
-    if !has_user_stack && !raw.kernel.is_empty() {
-        return Ending::Complete;
-    }
-    unwind(raw.user, memory, to)
-}
-
 /// The user stacks of the samples that one thread unwound.
 #[derive(Default)]
 struct UnwoundChunk {
     locations: Vec<LocationId>,
     /// Where each sample's locations end, and how its walk did unless it missed.
-    walks: Vec<(usize, Option<Ending>)>,
+    walks: Vec<(usize, Option<Unwound>)>,
 }
 
 impl UnwoundChunk {
@@ -263,16 +268,18 @@ impl UnwoundChunk {
         self.locations.clear();
         self.walks.clear();
         for raw in samples {
-            let mut memory = CachedMemory { sites, space: raw.space, missed: false };
-            let ending = walk(raw, &mut memory, &mut self.locations);
-            self.walks.push((self.locations.len(), (!memory.missed).then_some(ending)));
+            // Script frames are named by the thread that may write.
+            let missed = !raw.walk.script.is_empty();
+            let mut memory = CachedMemory { sites, space: raw.space, missed };
+            let unwound = (!missed).then(|| user_stack(raw, &mut memory, &mut self.locations));
+            self.walks.push((self.locations.len(), unwound.filter(|_| !memory.missed)));
         }
     }
 
-    fn get(&self, position: usize) -> Option<(&[LocationId], Ending)> {
+    fn get(&self, position: usize) -> Option<(&[LocationId], Unwound)> {
         let start = position.checked_sub(1).and_then(|before| self.walks.get(before));
-        let (end, ending) = *self.walks.get(position)?;
+        let (end, unwound) = *self.walks.get(position)?;
         let locations = &self.locations[start.map_or(0, |walk| walk.0)..end];
-        Some((locations, ending.filter(|_| !locations.is_empty())?))
+        Some((locations, unwound.filter(|_| !locations.is_empty())?))
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct KernelSites {
 
 impl KernelSites {
     pub fn set_symbols(&mut self, symbols: KernelSymbols) {
-        self.symbols = symbols;
+        self.symbols.replace(symbols);
         self.locations.clear();
     }
 

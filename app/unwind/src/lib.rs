@@ -24,6 +24,8 @@ pub mod symbolize;
 mod table_budget;
 mod tasks;
 mod thread_names;
+mod walk_tables;
+mod walked;
 
 pub use allocator::keep_little_free_memory;
 pub use assembler::{Assembler, RawStack};
@@ -32,5 +34,7 @@ pub use module::{Module, ModuleInfo, ModuleSource};
 pub use naming::NamingPoint;
 pub use smolder_symbols::unwind::{Ending, Registers, UserState};
 pub use smolder_symbols::{Architecture, FileOffset, FrameAddress, Obstacle, RuntimeAddress};
+pub use smolder_walk::Walk;
 pub use space::AddressSpace;
 pub use tasks::{ProcessDetails, Tasks};
+pub use walk_tables::{TableMessage, WalkTables};

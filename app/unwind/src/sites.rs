@@ -10,6 +10,7 @@ use smolder_symbols::{Advice, ElfAddress, FileOffset, FrameKind, build_id_to_hex
 use crate::Module;
 use crate::naming::{Namer, Names, Request, name_location, stored_advice};
 use crate::table_budget::TableBudget;
+use crate::walk_tables::WalkTables;
 
 #[derive(Clone, Copy)]
 struct Site {
@@ -45,9 +46,12 @@ pub(crate) struct Sites {
     /// By path and build id, so that a binary that is closed and opened again keeps its row.
     rows: FxHashMap<(String, String, bool), LibraryId>,
     rule_indices: FxHashMap<Rule, u32>,
+    /// The modules that `walk_tables` knows to have frames.
+    sampled: FxHashSet<u32>,
     to_name: FxHashMap<u32, Request>,
     pub namer: Namer,
     pub table_budget: TableBudget,
+    pub walk_tables: WalkTables,
 }
 
 impl Sites {
@@ -118,6 +122,9 @@ impl Sites {
         file_offset: FileOffset,
         named_at: impl FnOnce(ElfAddress) -> ElfAddress,
     ) -> LocationId {
+        if self.sampled.insert(module.number) {
+            self.walk_tables.note_frame(module);
+        }
         let library = self.library(builder, module);
         let address = module.binary().ok().and_then(|binary| binary.elf_address(file_offset));
         let address = address.map(named_at);
@@ -182,6 +189,7 @@ impl Sites {
     }
 
     pub fn keep_only(&mut self, modules: &FxHashSet<u32>) {
+        self.sampled.retain(|module| modules.contains(module));
         let before = self.libraries.len();
         self.libraries.retain(|module, _| modules.contains(module));
         if self.libraries.len() < before {

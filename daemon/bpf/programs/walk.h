@@ -85,9 +85,9 @@ __noinline int step_natively(struct walk *walk)
         return step_over_signal(walk);
     case RULE_UNDESCRIBED:
         walk->has_guessed = true;
+        walk->record.words[WITHIN(walk->depth - 1, MAX_FRAMES)] |= FRAME_GUESSED;
         if (step_from_bare_leaf(walk) == STEP_DONE)
             return STEP_DONE;
-        walk->record.words[WITHIN(walk->depth - 1, MAX_FRAMES)] |= FRAME_GUESSED;
         return step_by_frame_pointer(walk);
     default:
         return step_by_rule(walk);

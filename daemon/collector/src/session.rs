@@ -202,13 +202,16 @@ impl Session {
     /// Returns whether work is left that the next round should not wait long for.
     fn round(&mut self, flush: Option<u64>) -> io::Result<bool> {
         let horizon = now();
+        let is_tick = horizon >= self.next_tick || flush.is_some();
+        if is_tick {
+            self.tracker.follow_kernel_modules();
+        }
         self.follow_processes(horizon);
         if let Some(walking) = &mut self.walking {
             walking.send_notes(horizon, &mut self.tracker);
         }
         self.take_samples(horizon);
         self.take_inbox(horizon);
-        let is_tick = horizon >= self.next_tick || flush.is_some();
         if is_tick {
             self.tick(horizon, flush.is_some());
         }

@@ -51,7 +51,7 @@ pub struct SamplingArgs {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum UnwindArg {
-    /// Copy as much of each stack as the machine can afford
+    /// Walk each stack in the kernel, and copy those that cannot be walked
     Auto,
     /// Follow frame pointers, and copy nothing
     Fp,

@@ -63,7 +63,7 @@ const COMMAND_ONLY: [Switch; 3] = [ALLOCATIONS, MARKS, GJS];
 const UNWINDS: [(&str, &str, Unwind); 3] = [
     ("auto", N_("Automatic"), Unwind::Auto),
     ("fp", N_("Frame Pointers"), Unwind::FramePointers),
-    ("dwarf", N_("Deepest Stacks"), Unwind::Dwarf),
+    ("dwarf", N_("Stack Copies"), Unwind::Dwarf),
 ];
 const SAMPLERS: [(&str, &str, SamplerChoice); 5] = [
     ("auto", N_("Automatic"), SamplerChoice::Auto),

@@ -3,6 +3,7 @@
 use smolder_model::{Builder, Nanos, StackId};
 use smolder_unwind::{
     AddressSpace, Architecture, Assembler, Ending, FrameAddress, RawStack, Registers, UserState,
+    Walk,
 };
 
 use super::sample::RawSample;
@@ -100,7 +101,7 @@ impl Chains {
         let stack = sample.stack;
         let chain = &self.user[..];
         let user = UserState { architecture, registers: registers.as_ref(), stack, chain };
-        let raw = RawStack { time, space, kernel: &self.kernel, user };
+        let raw = RawStack { time, space, kernel: &self.kernel, user, walk: Walk::default() };
         match registers {
             Some(_) => assembler.unwind(builder, raw),
             None if self.is_partial || !stack.is_empty() => {

@@ -4,6 +4,7 @@ mod pipeline;
 mod processes;
 #[cfg(test)]
 mod tests;
+mod walking;
 
 use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError, channel};
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use smolder_model::{Nanos, Warning, WarningKind};
-use smolder_protocol::{Control, Controller, EndReason, Receiver};
+use smolder_protocol::{Control, Controller, EndReason, Options, Receiver};
 
 use crate::Ending;
 use crate::owner::Owner;
@@ -34,11 +35,12 @@ pub(crate) struct PerfSource {
 }
 
 impl PerfSource {
-    pub fn new(stream: Stream, owner: &Owner) -> io::Result<Self> {
+    pub fn new(stream: Stream, options: Options, owner: &Owner) -> io::Result<Self> {
         let Stream { receiver, header, lifeline, .. } = stream;
         let controller = receiver.controller();
         let collector = controller.clone();
         let pipeline = owner.ask(move |state| {
+            walking::start(&header, &options, collector.clone(), state);
             state.collector = Some(collector);
             Pipeline::new(&header, state)
         });

@@ -31,7 +31,13 @@ impl Job<'_> {
         let registers = registers.as_ref();
         let user =
             UserState { architecture, registers, stack: sample.stack, chain: sample.user_chain };
-        RawStack { time: sample.time as Nanos, space, kernel: sample.kernel_chain, user }
+        RawStack {
+            time: sample.time as Nanos,
+            space,
+            kernel: sample.kernel_chain,
+            user,
+            walk: sample.walk,
+        }
     }
 }
 

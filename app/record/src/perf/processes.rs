@@ -13,7 +13,7 @@ use smolder_model::{Nanos, Warning, WarningKind};
 use smolder_protocol::{self as protocol, FileId, FileRole, Record};
 use smolder_symbols::KernelSymbols;
 use smolder_unwind::{
-    Mapping, Module, ModuleInfo, ModuleSource, Obstacle, ProcessDetails, Unmapping,
+    Mapping, Module, ModuleInfo, ModuleSource, Obstacle, ProcessDetails, RuntimeAddress, Unmapping,
 };
 
 use crate::mapped_file::MappedFile;
@@ -97,6 +97,10 @@ impl Processes {
     fn map(&mut self, mapping: &protocol::Mapping, state: &mut State) {
         let addresses = mapping.start..mapping.start.saturating_add(mapping.length);
         let sent = self.modules.get(&mapping.file).cloned();
+        if let Some(module) = &sent {
+            let start = RuntimeAddress(mapping.start);
+            state.assembler.walk_tables().note_mapping(module, mapping.pid, start);
+        }
         let module = sent.or_else(|| self.unsent_module(mapping, state));
         let space =
             state.assembler.tasks.space(&mut state.builder, mapping.time as Nanos, mapping.pid);
@@ -150,6 +154,9 @@ impl Processes {
             FileRole::Binary => {
                 let info = module_info(about.path, about.build_id, about.id);
                 let module = state.assembler.module(info, ModuleSource::File(file));
+                if let (Some(module), Some(key)) = (&module, about.walk_key) {
+                    state.assembler.walk_tables().add_key(module, key);
+                }
                 self.modules.extend(module.map(|module| (about.id, module)));
             }
             FileRole::Debug | FileRole::DebugAlt => {

@@ -8,7 +8,7 @@ use smolder_model::{
     Builder, CodeKind, EventId, EventKind, Nanos, Sample, StackId, ThreadId, UNKNOWN_CPU, Unit,
     Warning, WarningKind,
 };
-use smolder_unwind::{Architecture, RawStack, Registers, UserState};
+use smolder_unwind::{Architecture, RawStack, Registers, UserState, Walk};
 
 use super::code::{Binaries, ProcessCode};
 use crate::state::State;
@@ -124,10 +124,15 @@ pub fn unwind(
         Registers::from_perf(architecture, mask, registers.iter().copied().map(u64::from_ne_bytes));
     let user = UserState { architecture, registers: registers.as_ref(), stack, chain: &[] };
     let State { builder, assembler, .. } = state;
-    let unwound =
-        assembler.unwind(builder, RawStack { time, space: &code.space, kernel: &[], user });
+    let unwound = assembler.unwind(
+        builder,
+        RawStack { time, space: &code.space, kernel: &[], user, walk: Walk::default() },
+    );
     if code.may_reread(time) && is_cut(builder, unwound) && code.reread(binaries, assembler, time) {
-        return assembler.unwind(builder, RawStack { time, space: &code.space, kernel: &[], user });
+        return assembler.unwind(
+            builder,
+            RawStack { time, space: &code.space, kernel: &[], user, walk: Walk::default() },
+        );
     }
     unwound
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smolder_model::{Builder, StringId};
-use smolder_unwind::{AddressSpace, Architecture, Assembler, RawStack, UserState};
+use smolder_unwind::{AddressSpace, Architecture, Assembler, RawStack, UserState, Walk};
 
 /// The innermost function whose name starts with one of these decides.
 const CAUSES: &[(&str, &[&str])] = &[
@@ -56,8 +56,16 @@ impl Causes {
             stack: &[],
             chain: &[],
         };
-        let stack = assembler
-            .unwind(builder, RawStack { time: 0, space: &AddressSpace::default(), kernel, user });
+        let stack = assembler.unwind(
+            builder,
+            RawStack {
+                time: 0,
+                space: &AddressSpace::default(),
+                kernel,
+                user,
+                walk: Walk::default(),
+            },
+        );
         let profile = builder.definitions();
         let frames = profile.walk(stack).flat_map(|location| profile.frames(location));
         let functions = Vec::from_iter(frames.map(|frame| profile.function_name(frame.function)));

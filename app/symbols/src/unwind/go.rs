@@ -38,8 +38,7 @@ impl Binary {
         described: Option<&Method>,
         layout: &Layout,
     ) -> Option<Method> {
-        let is_go = [".go.buildinfo", ".gopclntab"].iter().any(|name| self.section(name).is_some());
-        if !is_go || matches!(self.go_table(), Ok(Some(_))) {
+        if !self.is_go() || matches!(self.go_table(), Ok(Some(_))) {
             return None;
         }
         let size = match described {
@@ -49,6 +48,10 @@ impl Binary {
         let has_record = size.is_none_or(|size| self.has_go_record(address, size, layout));
         let size = size.filter(|_| kind == FrameKind::Interrupted);
         Some(Method::Go(GoFrame { size, has_record }))
+    }
+
+    pub(super) fn is_go(&self) -> bool {
+        [".go.buildinfo", ".gopclntab"].iter().any(|name| self.section(name).is_some())
     }
 
     /// Whether the frame pointer points into this frame. A prologue grows the frame before it sets

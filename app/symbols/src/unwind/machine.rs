@@ -7,10 +7,10 @@ use super::rule::{Cfa, Description, Method, Place, Rule};
 use crate::{Architecture, Binary, ElfAddress, FrameKind};
 
 /// The loader's entry code has no call frame information, and is shorter than this.
-const ENTRY_CODE_SIZE: u64 = 0x60;
+pub(super) const ENTRY_CODE_SIZE: u64 = 0x60;
 
-const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
-const X86_PLT_HEADER_SIZE: u64 = 16;
+pub(super) const PLT_SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
+pub(super) const X86_PLT_HEADER_SIZE: u64 = 16;
 const AARCH64_PLT_HEADER_SIZE: u64 = 32;
 const X86_JUMP: u8 = 0xe9;
 
@@ -60,6 +60,7 @@ impl Binary {
         let method = self
             .go_method_without_table(address, kind, in_debug_frame.as_ref(), layout)
             .or(in_debug_frame)
+            .or_else(|| tables.sframe_method(address, layout))
             .or_else(|| self.is_entry_code(address).then_some(Method::Root))
             .or_else(|| self.inferred_method(address, kind, layout));
         Rule(method.unwrap_or(Method::FramePointer))
@@ -116,7 +117,11 @@ impl Binary {
     }
 
     /// musl, Go and the aarch64 vDSO return from signals through code that has no table entry.
-    fn signal_trampoline(&self, address: ElfAddress, layout: &Layout) -> Option<Description> {
+    pub(super) fn signal_trampoline(
+        &self,
+        address: ElfAddress,
+        layout: &Layout,
+    ) -> Option<Description> {
         let starts = [address, ElfAddress(address.0.wrapping_add(1))];
         let (first, order): (i64, Vec<u16>) = match self.architecture() {
             Architecture::X86_64

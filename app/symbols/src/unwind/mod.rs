@@ -12,8 +12,11 @@ mod go;
 mod machine;
 mod registers;
 mod rule;
+mod sframe;
 mod tables;
 mod walk;
+mod walk_table;
+mod walked;
 
 #[cfg(test)]
 mod tests;
@@ -22,3 +25,4 @@ pub use registers::Registers;
 pub use rule::Rule;
 pub use tables::FrameTables;
 pub use walk::{Ending, ExecutableMemory, UserState, unwind};
+pub use walked::follow_walk;

@@ -1,4 +1,4 @@
-//! `.eh_frame` and `.debug_frame`.
+//! `.eh_frame`, `.debug_frame` and `.sframe`.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -12,11 +12,15 @@ use gimli::{
 use super::excerpt::Excerpt;
 use super::registers::{Layout, Registers};
 use super::rule::{Cfa, Description, Method, Place};
+use super::sframe;
 use crate::section_data::LARGEST_KEPT_WHOLE;
 use crate::{Architecture, Binary, ElfAddress};
 
-type Bytes<'a> = EndianSlice<'a, LittleEndian>;
-type Entry<'a> = FrameDescriptionEntry<Bytes<'a>>;
+pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+pub(super) type Entry<'a> = FrameDescriptionEntry<Bytes<'a>>;
+
+/// A program that is built without `.eh_frame` still gets less than this from its start-up files.
+const START_UP_FRAMES_SIZE: u64 = 4096;
 
 thread_local! {
     static CONTEXT: RefCell<UnwindContext<usize>> = RefCell::new(UnwindContext::new());
@@ -32,7 +36,8 @@ pub struct FrameTables {
     eh_frame_address: u64,
     eh_frame_header: Vec<u8>,
     debug_frame: Table,
-    bases: BaseAddresses,
+    pub(super) sframe: Vec<sframe::Row>,
+    pub(super) bases: BaseAddresses,
     address_size: u8,
     is_aarch64: bool,
 }
@@ -58,6 +63,7 @@ impl FrameTables {
             eh_frame_address: address(".eh_frame"),
             eh_frame_header: read(".eh_frame_hdr"),
             debug_frame: Table { bytes: read(debug_frame), ..Table::default() },
+            sframe: Vec::new(),
             bases: BaseAddresses::default()
                 .set_eh_frame(address(".eh_frame"))
                 .set_eh_frame_hdr(address(".eh_frame_hdr"))
@@ -66,6 +72,10 @@ impl FrameTables {
             address_size: if binary.is_64_bit() { 8 } else { 4 },
             is_aarch64: binary.architecture() == Architecture::Aarch64,
         };
+        // It adds nothing to a full `.eh_frame`.
+        if binary.section(".eh_frame").is_none_or(|section| section.size < START_UP_FRAMES_SIZE) {
+            tables.sframe = sframe::rows(&read(".sframe"), address(".sframe"));
+        }
         let is_indexed = tables.header().is_some_and(|header| header.table().is_some());
         match binary.section(".eh_frame") {
             Some(section) if is_indexed && section.size > LARGEST_KEPT_WHOLE => {
@@ -97,18 +107,24 @@ impl FrameTables {
         Some(method(&self.debug_frame(), &self.bases, &entry, address, layout))
     }
 
+    pub(super) fn sframe_method(&self, address: ElfAddress, layout: &Layout) -> Option<Method> {
+        let after = self.sframe.partition_point(|row| row.addresses.start <= address.0);
+        let row = self.sframe[..after].last().filter(|row| row.addresses.contains(&address.0))?;
+        Some(row.method(layout))
+    }
+
     fn vendor(&self) -> Vendor {
         if self.is_aarch64 { Vendor::AArch64 } else { Vendor::Default }
     }
 
-    fn eh_frame<'a>(&self, bytes: &'a [u8]) -> EhFrame<Bytes<'a>> {
+    pub(super) fn eh_frame<'a>(&self, bytes: &'a [u8]) -> EhFrame<Bytes<'a>> {
         let mut section = EhFrame::new(bytes, LittleEndian);
         section.set_address_size(self.address_size);
         section.set_vendor(self.vendor());
         section
     }
 
-    fn debug_frame(&self) -> DebugFrame<Bytes<'_>> {
+    pub(super) fn debug_frame(&self) -> DebugFrame<Bytes<'_>> {
         let mut section = DebugFrame::new(&self.debug_frame.bytes, LittleEndian);
         section.set_address_size(self.address_size);
         section.set_vendor(self.vendor());

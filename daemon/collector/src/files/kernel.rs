@@ -17,6 +17,17 @@ pub fn symbols() -> OpenedFiles {
     listing.map(|file| Attachment::new(FileRole::Kallsyms, PATH.as_bytes(), file)).collect()
 }
 
+/// The name and address of each module. It changes when there are new symbols.
+pub fn modules() -> Vec<String> {
+    let listing = std::fs::read_to_string("/proc/modules").unwrap_or_default();
+    let identity = |line: &str| {
+        // Between them are the size, the users and the state.
+        let mut fields = line.split(' ');
+        Some(format!("{} {}", fields.next()?, fields.nth(4)?))
+    };
+    listing.lines().filter_map(identity).collect()
+}
+
 /// Every process of our own width has the same one.
 pub fn own_vdso() -> Option<File> {
     let pid = std::process::id() as i32;

@@ -47,6 +47,8 @@ pub struct Tracker {
     /// Threads outside the target that the client has been told the names of.
     strangers: FxHashSet<(i32, i32)>,
     roots: Roots,
+    /// Those of the last copy of the kernel's symbols, if one was sent.
+    kernel_modules: Option<Vec<String>>,
 }
 
 impl Tracker {
@@ -68,13 +70,14 @@ impl Tracker {
             stale,
             strangers,
             roots,
+            kernel_modules: None,
         }
     }
 
     /// Announces what is already running, as of a `time` since which its events are being kept.
     pub fn start(&mut self, time: Nanos, kernel: bool) {
         if kernel {
-            self.output.defer(time, Job::Files(0, self.workers.submit(kernel::symbols)).into());
+            self.send_kernel_symbols(time, kernel::modules());
         }
         let running = match self.target {
             Target::Process(_) => procfs::with_descendants(&self.pids),
@@ -82,6 +85,20 @@ impl Tracker {
             Target::System | Target::Cgroup(_) => self.members(),
         };
         running.into_iter().for_each(|pid| self.read_process(pid, time));
+    }
+
+    fn send_kernel_symbols(&mut self, time: Nanos, modules: Vec<String>) {
+        self.kernel_modules = Some(modules);
+        self.output.defer(time, Job::Files(0, self.workers.submit(kernel::symbols)).into());
+    }
+
+    /// The kernel reports no loading of modules. Call this before a round's samples.
+    pub fn follow_kernel_modules(&mut self) {
+        let Some(known) = &self.kernel_modules else { return };
+        let modules = kernel::modules();
+        if modules != *known && modules.iter().any(|module| !known.contains(module)) {
+            self.send_kernel_symbols(self.output.floor(), modules);
+        }
     }
 
     /// The target's processes, as far as the kernel lists them.

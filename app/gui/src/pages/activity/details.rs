@@ -37,13 +37,14 @@ const LOSSES: [(LossKind, &str); 6] = [
 ];
 
 /// What the recorder calls its details. Files hold them in English.
-const KNOWN_KEYS: [&str; 19] = [
+const KNOWN_KEYS: [&str; 20] = [
     N_("Smolder version"),
     N_("Target"),
     N_("Recorder process"),
     N_("Command"),
     N_("Rate"),
     N_("Unwinding"),
+    N_("Unwinding in the kernel"),
     N_("Kept"),
     N_("Options"),
     N_("Date"),
