@@ -57,6 +57,7 @@ fn an_export_holds_what_is_on_screen() {
     let scratch = Scratch::new();
     write_mill(&scratch, |_| {});
     let mut app = App::start(&scratch, &["mill.smolder"]);
+    app.click("Unfold Timeline");
     app.click("oven");
     app.see("100 samples · 100 ms");
     app.click("Export");

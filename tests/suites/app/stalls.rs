@@ -35,7 +35,7 @@ fn keys_step_through_late_frames_and_stalls() {
     app.see_row(&["0.640000", "160 ms", "Stall", SIFT]);
     app.see_row(&[SIFT, "2", "100 ms"]);
 
-    app.click("Next Slow Frame");
+    app.click("Next Slow Frame (N)");
     app.see("What This Frame Did That Normal Ones Did Not");
     app.see_row(&[SIFT, "1", "40.0 ms"]);
     app.press("0.576000");

@@ -48,7 +48,7 @@ fn tracks_are_pinned_hidden_and_moved_and_stay_so() {
     see_tracks(&mut app, &["CPU Time", "Frames", "D-Bus"]);
     app.keys(&["ctrl+shift+l"]);
     see_tracks(&mut app, &["CPU Time", "Frames", "D-Bus", "mill", "oven"]);
-    app.see_row(&["Frames", "1 late"]);
+    app.see_row(&["Frames", "1 late · 3 stalls"]);
 
     app.keys(&["ctrl+l", "Down", "Down", "alt+Down"]);
     see_tracks(&mut app, &["CPU Time", "D-Bus", "Frames", "mill", "oven"]);

@@ -128,7 +128,7 @@ fn a_stretch_shows_its_stacks_by_pointer_and_by_keyboard() {
     let waterfall = app.see(WATERFALL);
     app.wait_until_idle();
 
-    app.point_at(&waterfall, |width, _| (width / 2, 4));
+    app.point_at(&waterfall, |width, height| (width / 2, height / 8));
     app.xdotool(&["click", "1", "key", "Home"]);
     app.see("client, 10.0 ms: running");
     app.see_row(&["main", "ask_front"]);

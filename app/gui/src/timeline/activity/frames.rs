@@ -20,14 +20,24 @@ struct Frames {
 pub fn track(analysis: &Analysis, scope: &Scope) -> Option<Ranked> {
     let times = analysis.frame_times();
     times.within(scope).next()?;
-    let note = match times.within(scope).filter(|row| row.is_late).count() {
-        0 => String::new(),
-        late => ngettext_f("{count} late", "{count} late", late as u64, &[]),
-    };
+    let count =
+        |kind| times.within(scope).filter(|row| row.is_late && row.kind == kind).count() as u64;
+    let note = note(count(FrameKind::Frame), count(FrameKind::Stall));
     let lanes = vec![times.lane(scope)];
     let items = Frames { times, stall_label: gettext(FrameKind::Stall.name()) };
     let bands = Bands::new(analysis, gettext("Frames"), lanes, items);
     Some(Rank::Frames.of("frames", Bands { note, ribbon: colors::GREEN, ..bands }))
+}
+
+fn note(late: u64, stalls: u64) -> String {
+    let mut parts = Vec::new();
+    if late > 0 {
+        parts.push(ngettext_f("{count} late", "{count} late", late, &[]));
+    }
+    if stalls > 0 {
+        parts.push(ngettext_f("{count} stall", "{count} stalls", stalls, &[]));
+    }
+    parts.join(" · ")
 }
 
 pub fn select(session: &Session, row: &FrameTime) {
