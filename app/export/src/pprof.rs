@@ -169,8 +169,10 @@ impl<W: Write> Writer<'_, W> {
             self.number(field::PERIOD, period.round() as u64)?;
         }
         let profile = self.view.profile();
-        let started = date::started(profile).saturating_mul(NANOS_PER_SECOND as u64);
-        self.number(field::TIME_NANOS, started)?;
+        if profile.date().is_some() {
+            let started = date::started(profile).saturating_mul(NANOS_PER_SECOND as u64);
+            self.number(field::TIME_NANOS, started)?;
+        }
         let duration = self.view.scope().overlap(profile.start, profile.duration());
         self.number(field::DURATION_NANOS, duration as u64)
     }

@@ -37,6 +37,19 @@ pub(crate) fn raise_descriptor_limit() -> Rlimit {
     })
 }
 
+/// The signals that this process ignored when it was first asked, which a command ignores too.
+/// Ask before installing any handler.
+pub fn ignored_signals() -> &'static [i32] {
+    static ORIGINAL: OnceLock<Vec<i32>> = OnceLock::new();
+    ORIGINAL.get_or_init(|| {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+        let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0);
+        // Rust itself ignores SIGPIPE.
+        (1..32).filter(|&signal| signal != libc::SIGPIPE && mask >> (signal - 1) & 1 == 1).collect()
+    })
+}
+
 /// A command that has been found, and that sources may still add to.
 pub(crate) struct Launch {
     program: PathBuf,
@@ -137,6 +150,7 @@ impl Launch {
         let (mut pid_reader, mut pid_writer) = io::pipe()?;
         let (mut go_reader, go) = io::pipe()?;
         let limit = raise_descriptor_limit();
+        let ignored = ignored_signals();
         let inherited = self.inherited.clone();
         let parents_end: RawFd = go.as_raw_fd();
         let wait_for_parent = move || {
@@ -147,6 +161,10 @@ impl Launch {
                 .iter()
                 .try_for_each(|descriptor| fcntl_setfd(descriptor, FdFlags::empty()))?;
             setrlimit(Resource::Nofile, limit)?;
+            for &signal in ignored {
+                // SAFETY: `signal` is async-signal-safe, and this installs no handler.
+                unsafe { libc::signal(signal, libc::SIG_IGN) };
+            }
             pid_writer.write_all(&getpid().as_raw_pid().to_ne_bytes())?;
             let mut verdict = [0];
             if go_reader.read_exact(&mut verdict).is_err() || verdict != [GO] {

@@ -38,7 +38,7 @@ mod waiting;
 pub use command_output::CommandOutput;
 pub use cpu_time::Unsampled;
 pub use error::Error;
-pub use launch::Launched;
+pub use launch::{Launched, ignored_signals};
 pub use live::Live;
 pub use recording::{Finished, PendingSnapshot, Recording};
 pub use settings::{Command, Output, SamplerChoice, Settings, Streams, Target};

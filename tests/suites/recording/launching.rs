@@ -21,7 +21,7 @@ fn the_command_keeps_its_limits_and_ignored_signals() {
     let scratch = Scratch::new();
     let probe = "sh -c 'ulimit -Sn; env --list-signal-handling true 2>&1'";
     let run = |recorder: &str| {
-        let script = format!("ulimit -Sn 64; trap '' HUP; exec {recorder} {probe}");
+        let script = format!("ulimit -Sn 64; trap '' HUP INT USR1; exec {recorder} {probe}");
         scratch.command("sh").args(["-c", &script]).succeed().stdout
     };
     let recorded = run(&format!("{} record --", scratch.program("smolder").display()));

@@ -61,7 +61,7 @@ fn from_perf() {
         return;
     }
     let scratch = scratch_with_pool();
-    let record = ["record", "-q", "-N", "-e", "cpu-clock", "-o", "perf.data", "./renamed"];
+    let record = ["record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", "./renamed"];
     scratch.command("perf").args(record).succeed();
     assert_named_by_job(&scratch, "perf.data");
     let script = ["script", "-i", "perf.data", "-F", "+pid"];

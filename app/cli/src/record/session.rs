@@ -25,17 +25,11 @@ fn flag(signals: &[i32]) -> io::Result<Arc<AtomicBool>> {
     Ok(flag)
 }
 
-/// `nohup` ignores SIGHUP, for the command as much as for us.
-fn ignores_hangup() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
-}
-
 /// Set by the signals that end a recording.
 pub fn stop_flag() -> io::Result<Arc<AtomicBool>> {
-    flag(if ignores_hangup() { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] })
+    // `nohup` ignores SIGHUP, for the command as much as for us.
+    let ignores_hangup = smolder_record::ignored_signals().contains(&SIGHUP);
+    flag(if ignores_hangup { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] })
 }
 
 /// Records until the recording ends or is interrupted. Snapshots are named after `path`.
