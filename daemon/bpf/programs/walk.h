@@ -64,7 +64,9 @@ __noinline int enter_frame(struct walk *walk)
             return false;
         if (!walk->runtime && adopt_runtime(walk)) {
             u32 pid = current_pid();
-            bpf_map_update_elem(&runtime_hints, &pid, &walk->mapping.start, BPF_ANY);
+            /* Linux 6.1 takes no key or value from a global function's argument. */
+            u64 start = walk->mapping.start;
+            bpf_map_update_elem(&runtime_hints, &pid, &start, BPF_ANY);
         }
     }
     find_rule(walk, address);
