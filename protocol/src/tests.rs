@@ -91,6 +91,27 @@ fn later_kinds_fields_and_values_are_skipped_and_short_records_refused() {
 }
 
 #[test]
+fn the_shorter_records_of_the_first_release_have_no_walks() {
+    let (mut sender, mut receiver) = connect();
+    // Every length of stack, so that the padding takes every size.
+    for length in 0..8u8 {
+        let fields = [&[0; 56][..], &u32::from(length).to_ne_bytes(), &vec![0xff; length.into()]];
+        sender.push(&Raw::<{ Sample::KIND }>(fields.concat()));
+    }
+    sender.push(&Raw::<{ File::KIND }>(vec![0; 21]));
+    sender.flush().unwrap();
+    let records: Vec<_> = receiver.receive().unwrap().unwrap().map(Result::unwrap).collect();
+    assert_eq!(records.len(), 9);
+    for (index, record) in records.into_iter().enumerate() {
+        match record {
+            Record::Sample(it) => assert_eq!((it.stack.len(), it.walk), (index, Walk::default())),
+            Record::File(file, _) => assert_eq!(file.walk_key, None),
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+#[test]
 fn the_end_arrives_although_a_control_went_unread() {
     let (mut sender, mut receiver) = connect();
     receiver.controller().send(Control::Flush(9)).unwrap();

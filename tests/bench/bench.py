@@ -15,6 +15,7 @@ import live
 import opening
 import recording
 import sources
+import unwinding
 import waiting
 from measure import CHECKOUT, Bench
 
@@ -22,6 +23,8 @@ import app
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "cpu": recording.profiler_cpu,
+    "deep-cpu": unwinding.deep_cpu,
+    "complete-stacks": unwinding.completeness,
     "slowdown": recording.slowdown,
     "interruptions": recording.interruptions,
     "idle": recording.idle,

@@ -75,6 +75,7 @@ def recorders(bench: Bench) -> dict[str, list[Argument]]:
     return {
         "alone": [],
         "smolder record": smolder_record(bench, "--"),
+        "smolder record --unwind dwarf": smolder_record(bench, "--unwind=dwarf", "--"),
         "smolder record --unwind fp": smolder_record(bench, "--unwind=fp", "--"),
         "perf record --call-graph dwarf,65528": PERF_DWARF,
         "perf record -g": [*PERF, "-g", "--"],
@@ -210,7 +211,7 @@ def short_runs(bench: Bench) -> None:
 
 def replay(bench: Bench) -> None:
     program = bench.programs / "examples" / "replay"
-    loads = {"64": "64 busy CPUs", "1024": "1,024 busy CPUs, which is overload"}
+    loads = {"256": "256 busy CPUs", "1024": "1,024 busy CPUs"}
     lines = output_of([program, ",".join(loads), str(bench.runs), *COMPILE]).splitlines()
     for cpus, title in loads.items():
         results = [result for result in map(json.loads, lines) if str(result["cpus"]) == cpus]

@@ -4,21 +4,23 @@
 //! Usage, as root: `replay CPUS[,CPUS…] RUNS COMMAND…`. Prints a line of JSON for each replay.
 
 use std::error::Error;
-use std::io::Read;
-use std::os::fd::OwnedFd;
+use std::io::{Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::time::{ClockId, clock_gettime};
 use smolder_collector::OrderedSender;
 use smolder_model::LossKind;
 use smolder_protocol::{
-    Encode, End, EndReason, File, FileRole, Header, Options, Receiver, Record, Sample, Target,
-    Walk, now, socket_pair,
+    Control, Controller, Encode, End, EndReason, File, FileRole, Header, Options, Receiver, Record,
+    Sample, Target, Walk, now, socket_pair, table,
 };
 use smolder_record::sampler::{self, Lifeline, Sampler, Stream};
 use smolder_record::{Recording, Settings};
+use smolder_symbols::Binary;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -47,6 +49,18 @@ fn framed(record: &impl Encode) -> Preamble {
     Preamble::Framed(bytes)
 }
 
+fn send_table(collector: &Controller, key: u64, binary: &OwnedFd) -> Result<()> {
+    let Some(body) = Binary::open(binary.try_clone()?.into())?.walk_table(None) else {
+        return Ok(());
+    };
+    let mut sealed = std::fs::File::from(memfd_create("table", MemfdFlags::ALLOW_SEALING)?);
+    let words = table::header(&table::RuntimeMark::default(), 0).into_iter().chain(body);
+    sealed.write_all(&Vec::from_iter(words.flat_map(u32::to_ne_bytes)))?;
+    fcntl_add_seals(&sealed, SealFlags::WRITE | SealFlags::SHRINK)?;
+    Ok(collector.send_with(Control::Table(key), &[sealed.as_fd()])?)
+}
+
+/// As in a recording, the first samples in each binary are copies and the rest are walks.
 fn capture(command: &[String]) -> Result<Capture> {
     let mut shell = Command::new("sh");
     let mut child = shell
@@ -56,6 +70,8 @@ fn capture(command: &[String]) -> Result<Capture> {
         .spawn()?;
     let options = Options { target: Target::Process(child.id() as i32), ..Options::default() };
     let mut stream = sampler::open(Some(Sampler::Embedded), &options, &AtomicBool::new(false))?;
+    let collector = stream.receiver.controller();
+    collector.send(Control::Walk { keeps_copies: false })?;
     drop(child.stdin.take());
     let (mut preamble, mut samples) = (Vec::new(), Vec::new());
     while let Some(batch) = stream.receiver.receive()? {
@@ -75,6 +91,10 @@ fn capture(command: &[String]) -> Result<Capture> {
                     ..s
                 }),
                 Record::File(about, Some(descriptor)) if about.role != FileRole::Other => {
+                    if let Some(key) = about.walk_key {
+                        // The command may have ended.
+                        let _ = send_table(&collector, key, &descriptor);
+                    }
                     let about =
                         File { path: keep(about.path), build_id: keep(about.build_id), ..about };
                     preamble.push(Preamble::File(about, descriptor));
@@ -143,7 +163,8 @@ fn replay(capture: &Capture, cpus: u32) -> Result<serde_json::Value> {
     let mut bytes = Vec::new();
     finished.file.read_to_end(&mut bytes)?;
     let profile = smolder_store::read(&bytes)?;
-    let stack_bytes: usize = capture.samples.iter().map(|sample| sample.stack.len()).sum();
+    let size = |sample: &Sample| sample.stack.len() + size_of_val(sample.walk.frames);
+    let stack_bytes: usize = capture.samples.iter().map(size).sum();
     Ok(serde_json::json!({
         "cpus": cpus,
         "stack_bytes": stack_bytes / capture.samples.len(),

@@ -4,6 +4,8 @@
 #include "walk.h"
 
 #define ENOSPC 28
+/* In an event's `sig_data`, above its slot. */
+#define USER_MODE_ONLY 0x100
 
 enum { DROP_SAMPLE, KEEP_SAMPLE };
 
@@ -21,16 +23,20 @@ int walk_sample(struct bpf_perf_event_data *ctx)
     /* The verifier redirects reads of the context's fields. This is what it really points to. */
     struct bpf_perf_event_data_kern *sample = (void *)ctx;
     bool is_in_kernel = (s64)ctx->regs.ip < 0;
+    /* An inherited event has its parent's attributes, but no cookie. */
+    struct perf_event *event = BPF_CORE_READ(sample, event);
+    u32 slot = BPF_CORE_READ(event, attr.sig_data);
+    if (is_in_kernel && slot & USER_MODE_ONLY)
+        return KEEP_SAMPLE;
     struct walk *walk = walk_stack(is_in_kernel ? NULL : BPF_CORE_READ(sample, regs));
     if (!walk)
         return KEEP_SAMPLE;
 
-    /* An inherited event has its parent's attributes, but no cookie. Samples bear the parent's id. */
-    struct perf_event *event = BPF_CORE_READ(sample, event);
+    /* The samples of an inherited event bear its parent's id. */
     struct perf_event *original = BPF_CORE_READ(event, parent) ?: event;
     walk->record.data[0] = BPF_CORE_READ(original, id);
     walk->record.data[1] = ctx->sample_period;
-    long error = walk_output(ctx, walk, BPF_CORE_READ(event, attr.sig_data));
+    long error = walk_output(ctx, walk, slot % OUTPUT_SLOTS);
     walk_release(walk);
     /* A full ring has counted the loss. After any other error nothing was written. */
     return error && error != -ENOSPC ? KEEP_SAMPLE : DROP_SAMPLE;

@@ -28,6 +28,7 @@ fn in_a_container_only_the_library_works() {
     let rest =
         ["polkit", "service", "embedded", "daemon", "helper", "whole_system", "kernel_names"];
     assert_all(&statuses, &rest, "missing");
+    assert_all(&statuses, &["kernel_unwinding"], "missing");
 
     let text = without_perf(&scratch, &["doctor"]).succeed().stdout;
     assert!(text.lines().any(|line| line.contains("fix") && line.contains("PERFMON")), "{text}");
@@ -46,7 +47,10 @@ fn the_daemon_and_the_helper_are_really_tried() {
     assert_all(&doctor(&bus, &["--no-prompt"]), &["daemon", "helper"], "unknown");
     assert_eq!(bus.prompts(), 0);
     let all = ["polkit", "service", "daemon", "helper", "timer", "whole_system", "kernel_names"];
-    assert_all(&doctor(&bus, &[]), &all, "ok");
+    let granted = doctor(&bus, &[]);
+    assert_all(&granted, &all, "ok");
+    let walks = if cfg!(target_arch = "x86_64") { "ok" } else { "missing" };
+    assert_all(&granted, &["kernel_unwinding"], walks);
 
     drop(bus);
     let bus = SystemBus::start(&scratch, Polkit::Refuse);

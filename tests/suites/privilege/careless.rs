@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use smolder_protocol::service::ServiceError;
-use smolder_protocol::{EndReason, FailureKind, Options, Receiver, Record, StreamError};
+use smolder_protocol::{EndReason, FailureKind, Options, Receiver, Record, StreamError, Unwind};
 use smolder_tests::*;
 use zbus::Variant;
 
@@ -154,9 +154,11 @@ fn a_thousand_recordings_leak_nothing() {
     let options = of_process(target.pid());
     let use_after = |cycles: usize| {
         let run = || {
-            for _ in 0..cycles / 4 {
+            for cycle in 0..cycles / 4 {
+                // Loading the kernel's walk would be most of each cycle too.
+                let unwind = if cycle % 25 == 0 { Unwind::Auto } else { Unwind::Dwarf };
                 let client = Client::connect(&bus);
-                stop(&mut client.start(&options), |_| {});
+                stop(&mut client.start(&Options { unwind, ..options.clone() }), |_| {});
             }
         };
         std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(run))));

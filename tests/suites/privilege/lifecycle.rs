@@ -124,5 +124,7 @@ fn the_units_capabilities_are_enough() {
     record.args(["--off-cpu", "--scheduler", "--system-bus", "--pid", &target.pid().to_string()]);
     record.succeed();
     assert!(scratch.folded("all.smolder", &[]).weight_under("grind_barley") > 0);
-    assert_eq!(scratch.info("all.smolder")["warnings"], serde_json::json!([]));
+    let info = scratch.info("all.smolder");
+    assert_eq!(info["warnings"], serde_json::json!([]));
+    assert!(!cfg!(target_arch = "x86_64") || !info.to_string().contains("off, because"), "{info}");
 }

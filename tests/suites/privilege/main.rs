@@ -6,6 +6,7 @@ mod client;
 mod files;
 mod helper;
 mod lifecycle;
+mod tables;
 mod target;
 mod terminal;
 

@@ -14,3 +14,4 @@ mod places;
 mod recordings;
 mod symbolize;
 mod unwinding;
+mod walking;

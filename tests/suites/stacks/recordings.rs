@@ -15,6 +15,8 @@ pub fn record(scratch: &Scratch, arguments: &str) -> Folded {
     let mut command = scratch.command("sh");
     command.args(["-c", &script]).arg(scratch.program("smolder"));
     command.env("SRC", smolder_tests::workload("stacks")).succeed();
+    // With `SMOLDER_CHECK_WALKS=1` this compares every walk, and otherwise the unfinished ones.
+    assert_eq!(scratch.info(FILE)["walks_compared"]["different"], 0, "{arguments}");
     user_stacks(scratch, FILE)
 }
 

@@ -56,6 +56,10 @@ impl Binaries {
         Self { walker, ..Self::default() }
     }
 
+    pub fn are_walked(&self) -> bool {
+        self.walker.is_some()
+    }
+
     /// The mapping's record, if the client has its binary already.
     pub fn record_if_known<'a>(&'a mut self, mapped: &'a Mapped) -> Option<Mapping<'a>> {
         let recently_checked = || {

@@ -121,9 +121,8 @@ impl Events {
 
     fn complete_specs(&mut self, options: &Options) {
         for (number, spec) in self.specs.iter_mut().enumerate() {
-            // The kernel has no use for this field here, and copies it to inherited events.
             if self.walker.is_some() {
-                spec.attr.sig_data = outputs::slot(number, spec).unwrap_or(0).into();
+                spec.attr.sig_data = outputs::label(number, spec);
             }
             if copies_stack(spec) {
                 spec.attr.sample_stack_user = self.sizes.stack(options.unwind);

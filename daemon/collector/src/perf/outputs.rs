@@ -20,6 +20,15 @@ pub fn slot(number: usize, spec: &Spec) -> Option<u32> {
     }
 }
 
+/// What the program finds in the walked event's `sig_data`, which the kernel has no use for here.
+pub fn label(number: usize, spec: &Spec) -> u64 {
+    // A precise event's registers are pieced together, and the kernel cannot safely unwind its own
+    // stack from them, as an output would have it do.
+    const USER_MODE_ONLY: u64 = 0x100;
+    let limit = if spec.attr.precise_ip() > 0 { USER_MODE_ONLY } else { 0 };
+    slot(number, spec).map_or(0, |slot| u64::from(slot) | limit)
+}
+
 /// An output is always enabled. One that `copies` takes all that the walked event would have.
 pub fn attr(walked: &Spec, copies: bool) -> perf_event_attr {
     let mut attr = new_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT.into());

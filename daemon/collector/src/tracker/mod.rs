@@ -7,14 +7,15 @@ mod unmapping;
 
 use std::io;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_protocol::{Exec, Exit, Fork, Nanos, Options, Rename, Sample, Target, Unmapped, now};
 
-use crate::files::{Backing, Binaries, Mapped, Roots, kernel};
+use crate::files::{Backing, Binaries, Mapped, OpenedFiles, Roots, kernel};
 use crate::perf::{Events, Raw};
 use crate::procfs::{self, Details, Stat};
-use crate::workers::Workers;
+use crate::workers::{Promise, Workers};
 use crate::{MILLISECOND, OrderedSender, SECOND, cgroup};
 use deferred::{Deferred, DeferredSender, Job};
 use process::Process;
@@ -24,6 +25,8 @@ use unmapping::Gaps;
 const AFTERLIFE: Nanos = SECOND;
 /// How long one round may spend reading processes again, while the rings fill.
 const REREAD_BUDGET: Nanos = 10 * MILLISECOND;
+/// How long a launched command waits for the kernel's symbols.
+const LAUNCH_PATIENCE: Nanos = 200 * MILLISECOND;
 /// An even number that fits a message.
 const BOUNDS_PER_RECORD: usize = 8192;
 
@@ -77,7 +80,13 @@ impl Tracker {
     /// Announces what is already running, as of a `time` since which its events are being kept.
     pub fn start(&mut self, time: Nanos, kernel: bool) {
         if kernel {
-            self.send_kernel_symbols(time, kernel::modules());
+            let symbols = self.send_kernel_symbols(time, kernel::modules());
+            // They hold back the stream, and with it the binaries that the kernel needs tables of.
+            // A command that has not started can wait instead.
+            let waits = self.awaited.is_some() && self.deferred_sender.binaries.are_walked();
+            while waits && symbols.get().is_none() && now() < time + LAUNCH_PATIENCE {
+                std::thread::sleep(Duration::from_millis(1));
+            }
         }
         let running = match self.target {
             Target::Process(_) => procfs::with_descendants(&self.pids),
@@ -87,9 +96,11 @@ impl Tracker {
         running.into_iter().for_each(|pid| self.read_process(pid, time));
     }
 
-    fn send_kernel_symbols(&mut self, time: Nanos, modules: Vec<String>) {
+    fn send_kernel_symbols(&mut self, time: Nanos, modules: Vec<String>) -> Promise<OpenedFiles> {
         self.kernel_modules = Some(modules);
-        self.output.defer(time, Job::Files(0, self.workers.submit(kernel::symbols)).into());
+        let symbols = self.workers.submit(kernel::symbols);
+        self.output.defer(time, Job::Files(0, symbols.clone()).into());
+        symbols
     }
 
     /// The kernel reports no loading of modules. Call this before a round's samples.
