@@ -76,6 +76,16 @@ need() {
     fi
 }
 
+debian_mirror() {
+    local mirror
+    # shellcheck disable=SC2016 # apt expands it.
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
+        awk -v release="$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" \
+            '$2 == release && !mirror { mirror = $1 } END { print mirror }')
+    [[ -n $mirror ]] || fail "found no Debian mirror in this machine's apt sources"
+    echo "$mirror"
+}
+
 rust_is_recent() {
     have cargo && printf '%s\n' "$1" "$(cargo --version 2>/dev/null | cut -d' ' -f2)" | sort -CV
 }

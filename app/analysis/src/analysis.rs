@@ -129,11 +129,20 @@ impl Analysis {
             hide_idle: hides_idle,
             simplify: false,
             opened: Vec::new(),
-            ..query.shape.clone()
+            ..self.without_glue(&query.shape)
         };
         let key = (series_key, shape);
         let paths = self.0.paths.get(&key, || Paths::new(profile, &series, &key.1))?;
         View::new(self.clone(), query.clone(), series, paths, cancel)
+    }
+
+    /// Simplified stacks leave out what an interpreter runs between two calls of a script.
+    fn without_glue(&self, shape: &Shape) -> Shape {
+        let mut shape = shape.clone();
+        if shape.simplify {
+            shape.hide.extend(self.classifier().glue().iter().map(|&id| Code::Function(id)));
+        }
+        shape
     }
 
     /// The stacks of the stretches of `path` that have these indices.
@@ -144,7 +153,7 @@ impl Analysis {
         shape: &Shape,
     ) -> Result<View, Error> {
         let series = Series::of_path(self.profile(), &path.samples(stretches.iter().copied()));
-        let paths = Paths::new(self.profile(), &series, shape)?;
+        let paths = Paths::new(self.profile(), &series, &self.without_glue(shape))?;
         let query = Query { weight: Weight::Critical, shape: shape.clone(), ..Query::default() };
         View::new(self.clone(), query, Arc::new(series), Arc::new(paths), &Cancel::new())
     }

@@ -1,8 +1,8 @@
 //! Rules on function and library names: kinds of work, such as layout or locking, and the frames
 //! that simplified stacks fold.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use smolder_model::{CodeKind, FunctionId, Id, Snapshot};
 
@@ -76,7 +76,24 @@ impl Category {
 }
 
 /// Patterns, of which the first that matches wins.
-type Rules = Vec<(String, CategoryId)>;
+#[derive(Clone, Debug, Default)]
+struct Rules {
+    patterns: Vec<(String, CategoryId)>,
+    /// How many at the end are built in. Those name native code, whatever a script calls its own.
+    built_in: usize,
+}
+
+impl Rules {
+    fn append(&mut self, later: Self) {
+        self.patterns.extend(later.patterns);
+        self.built_in = later.built_in;
+    }
+
+    fn first_fit(&self, name: &str, is_script: bool) -> Option<CategoryId> {
+        let count = self.patterns.len() - if is_script { self.built_in } else { 0 };
+        self.patterns[..count].iter().find(|rule| fits(&rule.0, name)).map(|rule| rule.1)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Categories {
@@ -84,16 +101,23 @@ pub struct Categories {
     functions: Rules,
     libraries: Rules,
     folds: Rules,
+    glue: Rules,
 }
 
 impl Categories {
     pub fn built_in() -> Self {
         let categories = Self::without_rules(vec![Category::new(N_("Other"))]).extended(BUILT_IN);
-        categories.and_then(|it| it.extended(BUILT_IN_FOLDS)).expect("the built-in rules are valid")
+        let categories = categories.and_then(|it| it.extended(BUILT_IN_FOLDS));
+        let mut categories = categories.expect("the built-in rules are valid");
+        for rules in [&mut categories.functions, &mut categories.folds, &mut categories.glue] {
+            rules.built_in = rules.patterns.len();
+        }
+        categories
     }
 
     fn without_rules(categories: Vec<Category>) -> Self {
-        Self { categories, functions: Vec::new(), libraries: Vec::new(), folds: Vec::new() }
+        let [functions, libraries, folds, glue] = Default::default();
+        Self { categories, functions, libraries, folds, glue }
     }
 
     /// Adds the rules of a categories file, which win over those already there.
@@ -106,9 +130,10 @@ impl Categories {
                 .read_line(without_comment(line), &mut section)
                 .map_err(|reason| Error::BadCategories { line: index + 1, reason })?;
         }
-        extended.functions.extend(self.functions);
-        extended.libraries.extend(self.libraries);
-        extended.folds.extend(self.folds);
+        extended.functions.append(self.functions);
+        extended.libraries.append(self.libraries);
+        extended.folds.append(self.folds);
+        extended.glue.append(self.glue);
         Ok(extended)
     }
 
@@ -138,19 +163,20 @@ impl Categories {
         let category = &mut self.categories[id.index()];
         let rules = value.split_whitespace().map(|pattern| (pattern.to_owned(), id));
         match key.trim() {
-            "functions" => self.functions.extend(rules),
-            "libraries" => self.libraries.extend(rules),
+            "functions" => self.functions.patterns.extend(rules),
+            "libraries" => self.libraries.patterns.extend(rules),
             "color" => {
                 category.color = parse_color(value).ok_or(N_("a color looks like #3584e4"))?
             }
             "inherit" => {
                 category.inherited = value.parse().or(Err(N_("inherit is true or false")))?
             }
-            "fold" => self.folds.extend(rules),
+            "fold" => self.folds.patterns.extend(rules),
+            "glue" => self.glue.patterns.extend(rules),
             "joins" => category.joins = value.parse().or(Err(N_("joins is true or false")))?,
             _ => {
                 return Err(N_(
-                    "the keys are functions, libraries, color, inherit, fold and joins",
+                    "the keys are functions, libraries, color, inherit, fold, joins and glue",
                 ));
             }
         }
@@ -203,8 +229,9 @@ fn fits(pattern: &str, name: &str) -> bool {
     rest.ends_with(last)
 }
 
-fn first_fit(rules: &[(String, CategoryId)], name: &str) -> Option<CategoryId> {
-    rules.iter().find(|rule| fits(&rule.0, name)).map(|rule| rule.1)
+fn fit_of_function(rules: &Rules, profile: &Snapshot, function: FunctionId) -> Option<CategoryId> {
+    let is_script = profile.script_file(&profile.functions[function]).is_some();
+    rules.first_fit(profile.function_name(function), is_script)
 }
 
 /// A frame's category, and the one that it hands down to its callees.
@@ -222,17 +249,19 @@ pub(crate) struct Classifier {
     kernel: Option<CategoryId>,
     functions: FirstFits,
     folds: FirstFits,
+    glue: OnceLock<Vec<FunctionId>>,
 }
 
 impl Classifier {
     pub fn new(profile: Arc<Snapshot>, categories: Categories) -> Self {
-        let of_library = |name: &str| first_fit(&categories.libraries, name);
+        let of_library = |name: &str| categories.libraries.first_fit(name, false);
         let libraries =
             profile.libraries.iter().map(|it| of_library(&profile.strings[it.name])).collect();
         Self {
             kernel: of_library("[kernel]"),
             functions: FirstFits::new(&profile),
             folds: FirstFits::new(&profile),
+            glue: OnceLock::new(),
             profile,
             categories,
             libraries,
@@ -271,6 +300,18 @@ impl Classifier {
         self.functions.get(&self.categories.functions, &self.profile, function)
     }
 
+    /// What only passes calls on between the frames of scripts. Without such frames, nothing does.
+    pub fn glue(&self) -> &[FunctionId] {
+        self.glue.get_or_init(|| {
+            let profile = &self.profile;
+            if profile.functions.iter().all(|function| profile.script_file(function).is_none()) {
+                return Vec::new();
+            }
+            let is_glue = |&id: &_| fit_of_function(&self.categories.glue, profile, id).is_some();
+            profile.functions.ids().filter(is_glue).collect()
+        })
+    }
+
     /// The section of the rules that folds a function.
     #[inline]
     pub fn fold_rule(&self, function: FunctionId) -> Option<CategoryId> {
@@ -293,7 +334,7 @@ impl FirstFits {
     fn get(&self, rules: &Rules, profile: &Snapshot, function: FunctionId) -> Option<CategoryId> {
         let known = &self.0[function.index()];
         if known.load(Ordering::Relaxed) == Self::NOT_LOOKED_AT {
-            let category = first_fit(rules, profile.function_name(function));
+            let category = fit_of_function(rules, profile, function);
             known.store(category.map_or(Self::NO_RULE, |id| id.0.into()), Ordering::Relaxed);
         }
         u8::try_from(known.load(Ordering::Relaxed)).ok().map(CategoryId)

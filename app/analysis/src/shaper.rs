@@ -5,6 +5,9 @@ use smolder_model::*;
 
 use crate::{Error, Shape};
 
+/// How the files of the scripts that are built into a runtime begin.
+const RUNTIME_FILES: [&str; 4] = ["<frozen ", "node:", "self-hosted", "resource:///org/gnome/gjs/"];
+
 /// A frame of a shaped stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StackFrame {
@@ -96,8 +99,14 @@ fn collapse(frames: Vec<StackFrame>) -> Vec<StackFrame> {
     kept
 }
 
-/// Whether a function is in the kernel or in a shared library of the distribution.
+/// Whether a function is in the kernel, in a shared library of the distribution, or in the standard
+/// library of a script's language.
 pub(crate) fn is_system(profile: &Snapshot, function: &Function) -> bool {
+    if let Some(file) = profile.script_file(function) {
+        let is_installed = file.contains("/site-packages/") || file.contains("/dist-packages/");
+        let is_pythons = file.contains("/lib/python3.") || file.contains("/lib64/python3.");
+        return (is_pythons && !is_installed) || RUNTIME_FILES.iter().any(|it| file.starts_with(it));
+    }
     let in_system_library = |id: LibraryId| {
         let library = &profile.libraries[id];
         let name = &profile.strings[library.name];

@@ -78,6 +78,12 @@ impl Definitions {
         &self.strings[self.functions[function].name]
     }
 
+    /// The source file of a function of a script, which is also its library.
+    pub fn script_file(&self, function: &Function) -> Option<&str> {
+        let library = &self.libraries[function.library.filter(|_| function.kind == CodeKind::Jit)?];
+        (library.path != StringId::EMPTY).then(|| &self.strings[library.path])
+    }
+
     /// Empty for a library that has none.
     pub fn advice_text(&self, library: &Library) -> &str {
         library.advice.map_or("", |advice| &self.strings[advice.text])

@@ -40,7 +40,7 @@ mod warning;
 pub use accumulator::{Accumulator, BadSegment};
 pub use advice::{Advice, AdviceKind};
 pub use blocks::{BLOCK_SAMPLES, Block, EventSamples};
-pub use builder::Builder;
+pub use builder::{Builder, StackRow};
 pub use code::*;
 pub use definitions::*;
 pub use history::History;

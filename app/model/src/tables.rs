@@ -299,6 +299,19 @@ pub enum Actor {
     Interrupt(StringId),
 }
 
+impl Actor {
+    /// Unknown if it has not outlived the restart.
+    pub fn renumbered(self, ids: &crate::Renumbering) -> Self {
+        let renumbered = match self {
+            Self::Unknown => None,
+            Self::Thread(thread) => ids.get(thread).map(Self::Thread),
+            Self::Outside(name) => ids.get(name).map(Self::Outside),
+            Self::Interrupt(name) => ids.get(name).map(Self::Interrupt),
+        };
+        renumbered.unwrap_or_default()
+    }
+}
+
 impl References for Actor {
     fn visit(&mut self, visitor: &mut impl Visitor) {
         match self {

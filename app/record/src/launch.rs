@@ -5,6 +5,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, ExitStatus};
@@ -22,6 +23,8 @@ use crate::{Command, CommandOutput, Error, Streams};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const GO: u8 = 1;
+/// The kernel follows this many `#!` lines.
+pub(crate) const MAX_INTERPRETERS: usize = 4;
 /// Descriptors for the command get numbers just below this. Higher ones would slow its forks.
 const DESCRIPTOR_CEILING: u64 = 4096;
 const DESCRIPTOR_ROOM: u64 = 32;
@@ -48,6 +51,16 @@ pub fn ignored_signals() -> &'static [i32] {
         // Rust itself ignores SIGPIPE.
         (1..32).filter(|&signal| signal != libc::SIGPIPE && mask >> (signal - 1) & 1 == 1).collect()
     })
+}
+
+/// The words after a script's `#!`.
+pub(crate) fn interpreter_line(script: &Path) -> Option<Vec<OsString>> {
+    let mut start = Vec::new();
+    let file = script.is_file().then(|| std::fs::File::open(script).ok())??;
+    file.take(256).read_to_end(&mut start).ok()?;
+    let line = start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?;
+    let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    Some(words.map(|word| OsStr::from_bytes(word).into()).collect())
 }
 
 /// A command that has been found, and that sources may still add to.

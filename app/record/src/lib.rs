@@ -12,6 +12,7 @@ mod command_output;
 mod cpu_time;
 pub mod doctor;
 mod error;
+mod gjs;
 mod inner_pids;
 mod launch;
 mod live;

@@ -126,7 +126,7 @@ fn fall_to_timer(settings: &Settings, owner: &Owner, perf: sampler::Error) -> Re
 fn without_perf(settings: &Settings, owner: &Owner, sampler: Sampler) -> Result<Setup, Error> {
     let mut launch = settings.command.as_ref().map(Launch::new).transpose()?;
     let has_collector = !matches!(sampler, Sampler::Timer | Sampler::None);
-    let mut sources = crate::sources::chosen(settings, owner, has_collector);
+    let mut sources = crate::sources::chosen(settings, owner, has_collector, launch.as_ref());
     if let Some(preload) = PreloadSource::new(settings, owner) {
         sources.insert(0, Box::new(preload));
     }

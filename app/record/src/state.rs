@@ -7,6 +7,7 @@ use smolder_unwind::Assembler;
 
 use crate::clock_offsets::ClockOffsets;
 use crate::cpu_time::SampledTime;
+use crate::gjs::GjsStacks;
 use crate::inner_pids::InnerPids;
 use crate::restarts::Restarts;
 use crate::totals::Totals;
@@ -24,6 +25,7 @@ pub(crate) struct State {
     pub builder: Builder,
     pub assembler: Assembler,
     pub waiting: Waiting,
+    pub gjs: GjsStacks,
     pub clock_offsets: ClockOffsets,
     /// Set while a collector runs.
     pub collector: Option<Controller>,
@@ -55,6 +57,7 @@ impl State {
             builder: Builder::new(),
             assembler: Assembler::new(search),
             waiting: Waiting::default(),
+            gjs: GjsStacks::default(),
             clock_offsets: ClockOffsets::default(),
             collector: None,
             sampled_time: SampledTime::default(),
@@ -88,15 +91,18 @@ impl State {
         self.forgotten_threads + threads.filter(|thread| thread.end.is_some()).count()
     }
 
-    fn store_stack_counts(&mut self) {
-        let time = self.arrived().min(now());
-        self.assembler.store_stack_counts(&mut self.builder, time);
+    /// Counts the new rows, and settles which go into the next segment. Gives its `arrived`.
+    fn prepare_seal(&mut self) -> (Totals, Nanos) {
+        let arrived = self.arrived().min(now());
+        self.assembler.store_stack_counts(&mut self.builder, arrived);
+        let totals = Totals::of_unsealed(&self.builder);
+        let held = self.gjs.exchange(&mut self.builder, self.assembler.script_locations(), now());
+        (totals, held.map_or(arrived, |held| held.min(arrived)))
     }
 
     pub fn seal(&mut self) -> Sealed {
-        self.store_stack_counts();
-        let totals = Totals::of_unsealed(&self.builder);
-        Sealed { segment: self.builder.seal(), totals, arrived: self.arrived().min(now()) }
+        let (totals, arrived) = self.prepare_seal();
+        Sealed { segment: self.builder.seal(), totals, arrived }
     }
 
     /// Lets the builder forget what is no longer in use, if it is time to.
@@ -104,20 +110,20 @@ impl State {
         if !self.restarts.is_due(&self.builder, now()) {
             return vec![self.seal()];
         }
-        self.store_stack_counts();
-        let pinned = self.waiting.prepare_trim(&mut self.builder);
-        let totals = Totals::of_unsealed(&self.builder);
+        let mut pinned = self.waiting.prepare_trim(&mut self.builder);
+        let (totals, arrived) = self.prepare_seal();
+        pinned.extend(self.gjs.pinned());
         let threads = self.builder.definitions().threads.len();
         let [last, first] = self.builder.restart(self.cutoff(), &pinned);
         if let Some(ids) = &first.restart {
             self.assembler.renumber(ids);
             self.waiting.renumber(ids);
+            self.gjs.renumber(ids);
         }
         self.generation += 1;
         self.forgotten_threads += threads - self.builder.definitions().threads.len();
         self.restarts.note(&self.builder, now());
         tracing::debug!(carried_bytes = first.byte_size(), "the builder has restarted");
-        let arrived = self.arrived().min(now());
         vec![
             Sealed { segment: last, totals, arrived },
             Sealed { segment: first, totals: Totals::default(), arrived },

@@ -106,8 +106,9 @@ impl fmt::Display for Advice {
                 f.write_str("node --perf-basic-prof --interpreted-frames-native-stack")
             }
             Self::RecordGjsStacks => f.write_str(
-                "GJS does not name the code that it generates. For JavaScript stacks, launch the \
-                 program with smolder record --gjs, and choose the weight script",
+                "GJS does not name the code that it generates. JavaScript functions are read by \
+                 the kernel, through Smolder's service or as root. Otherwise, launch the program \
+                 with smolder record --gjs",
             ),
             Self::NoListing => f.write_str(
                 "The program generated this code, and wrote no perf map or jitdump file to name it",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use smolder_model::{Builder, LibraryId, LocationId, Nanos, Renumbering, StackId};
+use smolder_model::{Builder, LibraryId, LocationId, Nanos, Renumbering, ScriptLocations, StackId};
 use smolder_symbols::unwind::{Ending, UserState};
 use smolder_symbols::{DebugSearch, FileOffset, FrameAddress, KernelSymbols, RuntimeAddress};
 use smolder_walk::Walk;
@@ -17,6 +17,7 @@ use crate::kernel::KernelSites;
 use crate::memory::{CachedMemory, CachingMemory};
 use crate::modules::Modules;
 use crate::naming::{NamingPoint, unknown_location};
+use crate::runtimes::ScriptSites;
 use crate::sites::{SiteCache, Sites};
 use crate::walked::{Tally, Unwound, user_stack};
 use crate::{AddressSpace, Module, ModuleInfo, ModuleSource, Tasks, WalkTables};
@@ -43,6 +44,7 @@ pub struct Assembler {
     modules: Modules,
     sites: Sites,
     jit_sites: JitSites,
+    script_sites: ScriptSites,
     kernel_sites: KernelSites,
     interner: Interner,
     tally: Tally,
@@ -62,6 +64,7 @@ impl Assembler {
             modules: Modules::new(search),
             sites: Sites::default(),
             jit_sites: JitSites::default(),
+            script_sites: ScriptSites::default(),
             kernel_sites: KernelSites::default(),
             interner: Interner::default(),
             tally: Tally::default(),
@@ -100,6 +103,15 @@ impl Assembler {
         self.tally.take(time).for_each(|row| builder.add(row));
     }
 
+    /// Takes what the kernel's walk tells once of a script's code, before the samples that need it.
+    pub fn add_runtime_note(&mut self, time: Nanos, bytes: &[u8]) {
+        self.script_sites.notes.add(time, bytes);
+    }
+
+    pub fn script_locations(&mut self) -> &mut ScriptLocations {
+        &mut self.jit_sites.scripts
+    }
+
     /// Without symbols, a sample's kernel part is one frame, `[kernel]`.
     pub fn set_kernel_symbols(&mut self, symbols: KernelSymbols) {
         self.kernel_sites.set_symbols(symbols);
@@ -113,11 +125,16 @@ impl Assembler {
     pub fn unwind(&mut self, builder: &mut Builder, raw: RawStack) -> StackId {
         self.locations.clear();
         self.kernel_sites.extend(builder, raw.kernel, &mut self.locations);
+        let first = self.locations.len();
         let mut memory =
             CachingMemory { builder, sites: &mut self.sites, jit_sites: &mut self.jit_sites, raw };
         let unwound = user_stack(raw, &mut memory, &mut self.locations);
         self.tally.add(unwound);
-        let ending = unwound.ending;
+        let mut ending = unwound.ending;
+        if !raw.walk.script.is_empty() {
+            let Self { script_sites, jit_sites: JitSites { scripts, .. }, locations, .. } = self;
+            ending = script_sites.merge(builder, scripts, raw, locations, first, ending);
+        }
         if self.locations.is_empty() {
             self.locations.push(unknown_location(builder));
         }
@@ -237,6 +254,7 @@ impl Assembler {
         self.jit_sites.name_late_entries(builder);
         self.tasks.forget_ended(builder, before);
         self.jit_sites.drop_unused();
+        self.script_sites.forget_old(before);
         // A module that is being named is held by its request, and so stays.
         let remaining = self.modules.drop_unused().collect();
         self.advance_naming(builder);
@@ -250,6 +268,7 @@ impl Assembler {
         self.tasks.renumber(ids);
         self.sites.renumber(ids);
         self.jit_sites.renumber(ids);
+        self.script_sites.renumber(ids);
         self.kernel_sites.renumber(ids);
         self.interner = Interner::default();
     }

@@ -9,9 +9,10 @@ use crate::jit::JitSites;
 use crate::naming::unknown_location;
 use crate::runtime::Runtime;
 use crate::sites::{SiteCache, Sites};
-use crate::{AddressSpace, RawStack};
+use crate::{AddressSpace, Architecture, RawStack};
 
 static JIT_RULE: Rule = Rule::FRAME_POINTER;
+static OLD_GJS_RULE: Rule = Rule::OLD_SPIDERMONKEY;
 static PYTHON_RULE: Rule = Rule::PYTHON_STUB;
 
 /// Finds out whatever the caches lack.
@@ -35,10 +36,13 @@ impl ExecutableMemory for CachingMemory<'_> {
             return Some(self.sites.location_and_rule(self.builder, module, offset, frame.kind));
         }
         let location = self.jit_sites.location(self.builder, space, address, self.raw.time)?;
-        // On aarch64, Python's stubs keep a frame pointer.
-        let has_stubs = space.runtime == Runtime::Python
-            && self.raw.user.architecture == crate::Architecture::X86_64;
-        Some((location, if has_stubs { &PYTHON_RULE } else { &JIT_RULE }))
+        let rule = match (space.runtime, self.raw.user.architecture) {
+            // On aarch64, Python's stubs keep a frame pointer.
+            (Runtime::Python, Architecture::X86_64) => &PYTHON_RULE,
+            (Runtime::OldGjs, Architecture::X86_64) => &OLD_GJS_RULE,
+            _ => &JIT_RULE,
+        };
+        Some((location, rule))
     }
 
     fn unknown_caller(&mut self) -> Option<LocationId> {

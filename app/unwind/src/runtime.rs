@@ -4,6 +4,8 @@ use std::path::Path;
 
 use smolder_symbols::Advice;
 
+use crate::runtimes::is_old_spidermonkey;
+
 /// Where a process holds several, the later ones here generate more code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Runtime {
@@ -11,6 +13,8 @@ pub(crate) enum Runtime {
     Unknown,
     Python,
     Gjs,
+    /// Its generated code keeps no frame pointer.
+    OldGjs,
     Node,
     Java,
 }
@@ -21,7 +25,8 @@ impl Runtime {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         match name.split(['.', '-', ' ']).next() {
             Some("python3" | "libpython3") => Self::Python,
-            Some("libgjs") => Self::Gjs,
+            Some("libmozjs") if is_old_spidermonkey(&name) => Self::OldGjs,
+            Some("libgjs" | "libmozjs") => Self::Gjs,
             Some("node" | "nodejs" | "libnode") => Self::Node,
             Some("libjvm") => Self::Java,
             _ => Self::Unknown,
@@ -33,7 +38,7 @@ impl Runtime {
         match self {
             // Python generates stubs only when it also lists them, so this code is a library's.
             Self::Unknown | Self::Python => Advice::NoListing,
-            Self::Gjs => Advice::RecordGjsStacks,
+            Self::Gjs | Self::OldGjs => Advice::RecordGjsStacks,
             Self::Node => Advice::ListNodeCode,
             Self::Java => Advice::ListJavaCode,
         }

@@ -9,6 +9,7 @@ use smolder_symbols::{Advice, ElfAddress, FileOffset, FrameKind, build_id_to_hex
 
 use crate::Module;
 use crate::naming::{Namer, Names, Request, name_location, stored_advice};
+use crate::runtimes::warn_if_unsupported;
 use crate::table_budget::TableBudget;
 use crate::walk_tables::WalkTables;
 
@@ -124,6 +125,9 @@ impl Sites {
     ) -> LocationId {
         if self.sampled.insert(module.number) {
             self.walk_tables.note_frame(module);
+            if self.walk_tables.is_started() {
+                warn_if_unsupported(builder, module);
+            }
         }
         let library = self.library(builder, module);
         let address = module.binary().ok().and_then(|binary| binary.elf_address(file_offset));

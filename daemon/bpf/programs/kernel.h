@@ -108,7 +108,14 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct thread_struct {
+    unsigned long fsbase;
+};
+
 struct task_struct {
+    u64 start_time;
+    u64 self_exec_id;
+    struct thread_struct thread;
     unsigned int flags;
     struct mm_struct *mm;
     struct task_struct *group_leader;

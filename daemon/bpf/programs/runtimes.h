@@ -3,12 +3,19 @@
 #pragma once
 
 #include "mappings.h"
+#include "python.h"
 #include "rules.h"
+#include "spidermonkey.h"
+
+/* The numbers of app/unwind/src/runtimes. */
+enum { RUNTIME_PYTHON = 1, RUNTIME_SPIDERMONKEY = 7 };
 
 /* For each native frame, after it is recorded and before its rule is applied. */
 static __always_inline enum step runtime_step(struct walk *walk)
 {
     switch (walk->runtime) {
+    case RUNTIME_SPIDERMONKEY:
+        return moz_step(walk);
     default:
         return STEP_DECLINED;
     }
@@ -18,6 +25,12 @@ static __always_inline enum step runtime_step(struct walk *walk)
 static __always_inline void runtime_finish(struct walk *walk)
 {
     switch (walk->runtime) {
+    case RUNTIME_PYTHON:
+        python_finish(walk);
+        break;
+    case RUNTIME_SPIDERMONKEY:
+        moz_finish(walk);
+        break;
     default:
         break;
     }

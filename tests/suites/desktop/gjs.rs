@@ -65,3 +65,17 @@ fn stacks_from_a_pid_namespace_belong_to_their_process() {
     record.arg(workload("desktop/mill.js")).succeed();
     assert_mill(&scratch, FILE);
 }
+
+#[test]
+fn without_the_kernels_walk_its_stacks_are_asked_for_and_join_the_samples_and_waits() {
+    let scratch = Scratch::new();
+    let mut record = scratch.smolder(&["record", "-o", FILE, "--unwind", "dwarf", "--off-cpu"]);
+    record.args(["--", "gjs"]).arg(workload("desktop/mill.js")).succeed();
+    let cpu = scratch.folded(FILE, &[]);
+    let grinding = ["gjs_context_eval", "(top level)_[j]", "grind_[j]"];
+    assert!(cpu.weight(|stack| stack.has_path(&grinding)) > 300, "{cpu}");
+    let blocked = scratch.folded(FILE, &["--weight", "blocked"]);
+    let napping = blocked.weight(|stack| stack.has_path(&["nap_[j]", "g_usleep"]));
+    assert!(napping > 400_000, "{blocked}");
+    assert_mill(&scratch, FILE);
+}

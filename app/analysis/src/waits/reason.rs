@@ -216,6 +216,10 @@ const PLUMBING: &[&str] = &[
     "libxcb",
     "libX",
     "[vdso]",
+    "python3",
+    "libpython",
+    "libmozjs-",
+    "libgjs.",
 ];
 
 /// Parts of the names of their functions that are on the stacks of all sorts of waits.
@@ -246,6 +250,9 @@ pub(crate) fn own_rank(profile: &Snapshot, id: FunctionId) -> (bool, bool, bool)
     let library = function.library.map_or("", |id| &profile.strings[profile.libraries[id].name]);
     let name = profile.function_name(id).trim_start_matches('<');
     let is_runtime = name == "_start" || name.starts_with("std::") || name.starts_with("core::");
+    if profile.script_file(function).is_some() {
+        return (false, false, is_system(profile, function));
+    }
     let is_plumbing = is_runtime || PLUMBING.iter().any(|start| library.starts_with(start));
     let says_nothing = is_plumbing && COMMON.iter().any(|part| name.contains(part));
     (function.unnamed || says_nothing, is_plumbing, !is_plumbing && is_system(profile, function))

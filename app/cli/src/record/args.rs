@@ -65,7 +65,7 @@ pub struct Args {
     /// Record the systemd journal
     #[arg(long, help_heading = "Sources")]
     journal: bool,
-    /// Record the command's JavaScript stacks, if it runs on GJS
+    /// Turn on GJS's own profiler in the command, for the weight script
     #[arg(long, requires = "command", help_heading = "Sources")]
     gjs: bool,
     /// Record GNOME Shell's marks

@@ -1,6 +1,7 @@
 //! Takes a recording's rows, and stores each string, function and stack once.
 
 mod sealing;
+mod taking_back;
 
 use std::hash::BuildHasher;
 
@@ -8,6 +9,7 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sealing::Unsealed;
+pub use taking_back::StackRow;
 
 use crate::branches::Branches;
 use crate::*;

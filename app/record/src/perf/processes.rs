@@ -83,6 +83,7 @@ impl Processes {
                 "The limit on open files was reached, so some binaries have no names. Raise it \
                  with ulimit -Hn.",
             )),
+            Record::RuntimeNote(note) => assembler.add_runtime_note(note.time as Nanos, note.bytes),
             Record::FileRetired(file) => drop(self.modules.remove(&file.id)),
             Record::KernelSymbol(symbol) if !symbol.removed => {
                 let name = text(symbol.name);

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,8 +13,7 @@ use rustix::fs::{StatVfsMountFlags, getxattr, statvfs};
 use rustix::process::{getgid, getuid};
 use smolder_model::{Explain, N_, Sentence};
 
-/// The kernel follows this many `#!` lines.
-const MAX_INTERPRETERS: usize = 4;
+use crate::launch::{MAX_INTERPRETERS, interpreter_line};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -64,7 +62,8 @@ impl fmt::Display for Obstacle {
 
 /// `None` too for a file that cannot be read: running it will tell more.
 pub fn obstacle(program: &Path) -> Option<Obstacle> {
-    let chain = std::iter::successors(Some(program.to_owned()), |path| interpreter(path));
+    let interpreter = |path: &PathBuf| Some(interpreter_line(path)?.first()?.into());
+    let chain = std::iter::successors(Some(program.to_owned()), interpreter);
     let path = chain.take(MAX_INTERPRETERS + 1).last()?;
     let cause = gains_privilege(&path).or_else(|| wrong_kind(&path))?;
     Some(Obstacle { path, cause })
@@ -72,14 +71,6 @@ pub fn obstacle(program: &Path) -> Option<Obstacle> {
 
 fn open(path: &Path) -> Option<File> {
     path.is_file().then(|| File::open(path).ok())?
-}
-
-fn interpreter(script: &Path) -> Option<PathBuf> {
-    let mut start = Vec::new();
-    open(script)?.take(256).read_to_end(&mut start).ok()?;
-    let line = start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?;
-    let word = line.split(u8::is_ascii_whitespace).find(|word| !word.is_empty())?;
-    Some(OsStr::from_bytes(word).into())
 }
 
 /// The loader ignores paths in `LD_PRELOAD` for a program that has more rights than its caller.

@@ -15,6 +15,8 @@ pub(crate) use machine::describe_machine;
 pub(crate) use relayed::Relayed;
 
 use crate::Settings;
+use crate::gjs::needs_own_profiler;
+use crate::launch::Launch;
 use crate::owner::Owner;
 use crate::source::Source;
 use bus::BusFeed;
@@ -26,12 +28,15 @@ pub(crate) fn chosen(
     settings: &Settings,
     owner: &Owner,
     has_collector: bool,
+    launch: Option<&Launch>,
 ) -> Vec<Box<dyn Source>> {
-    let launches = settings.command.is_some();
+    let launches = launch.is_some();
+    // Whoever refuses Sysprof's other descriptors does not want this one either.
+    let is_gjs = |launch| settings.gjs || (settings.marks && needs_own_profiler(settings, launch));
     if !launches && settings.gjs {
         owner.warn(Warning::new(
             WarningKind::Incomplete,
-            "JavaScript stacks come only from a command that Smolder launches.",
+            "GJS's own profiler can be turned on only in a command that Smolder launches.",
         ));
     }
     let switches = [
@@ -53,7 +58,7 @@ pub(crate) fn chosen(
     // Sources stop in order, and these wait for their programs to flush.
     let slow_to_stop = [
         settings.gnome_shell.then(|| source(Shell::default(), owner)),
-        (launches && settings.gjs).then(|| source(Trace::gjs(), owner)),
+        launch.is_some_and(is_gjs).then(|| source(Trace::gjs(settings.gjs), owner)),
     ];
     switches.into_iter().flatten().chain(buses).chain(slow_to_stop.into_iter().flatten()).collect()
 }

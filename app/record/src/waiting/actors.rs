@@ -21,15 +21,8 @@ pub(super) struct Ending {
 
 impl Ending {
     pub fn renumber(&mut self, ids: &Renumbering) {
-        for actor in [&mut self.waker, &mut self.rival] {
-            let renumbered = match *actor {
-                Actor::Unknown => None,
-                Actor::Thread(thread) => ids.get(thread).map(Actor::Thread),
-                Actor::Outside(name) => ids.get(name).map(Actor::Outside),
-                Actor::Interrupt(name) => ids.get(name).map(Actor::Interrupt),
-            };
-            *actor = renumbered.unwrap_or_default();
-        }
+        self.waker = self.waker.renumbered(ids);
+        self.rival = self.rival.renumbered(ids);
         self.waker_stack = self.waker_stack.and_then(|(tid, stack)| Some((tid, ids.get(stack)?)));
     }
 }

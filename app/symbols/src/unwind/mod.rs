@@ -13,6 +13,7 @@ mod machine;
 mod registers;
 mod rule;
 mod sframe;
+mod spidermonkey;
 mod tables;
 mod walk;
 mod walk_table;

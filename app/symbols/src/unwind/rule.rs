@@ -24,6 +24,8 @@ pub(super) enum Method {
     /// Generated code in a Python process. The stub through which `-X perf` calls each function
     /// holds one word of padding, and leaves the frame pointer as it is.
     PythonStub,
+    /// Generated code in a process of SpiderMonkey 102 or older.
+    OldSpiderMonkey,
     Go(GoFrame),
     /// Nothing is known about the code.
     Opaque,
@@ -81,6 +83,7 @@ impl Rule {
     /// For JIT code.
     pub const FRAME_POINTER: Self = Self(Method::FramePointer);
     pub const PYTHON_STUB: Self = Self(Method::PythonStub);
+    pub const OLD_SPIDERMONKEY: Self = Self(Method::OldSpiderMonkey);
     /// For code whose file is missing.
     pub const OPAQUE: Self = Self(Method::Opaque);
 
@@ -96,7 +99,7 @@ impl Rule {
 
     pub(super) fn next_in_chain(&self, layout: Option<&Layout>) -> NextInChain {
         match (&self.0, layout) {
-            (Method::Root | Method::FiberRoot | Method::Opaque, _) => NextInChain::Unknown,
+            (Method::Root | Method::FiberRoot | Method::Opaque | Method::OldSpiderMonkey, _) => NextInChain::Unknown,
             (Method::FramePointer, _) | (_, None) => NextInChain::Caller,
             (Method::Go(GoFrame { has_record: true, .. }), _) => NextInChain::Caller,
             // Go keeps no frame pointers on 32-bit x86.

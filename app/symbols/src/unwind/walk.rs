@@ -2,6 +2,7 @@
 
 use super::registers::{Layout, Registers, StackCopy};
 use super::rule::{Cfa, Description, GoFrame, Method, NextInChain, Rule};
+use super::spidermonkey;
 use crate::{Architecture, FrameAddress, FrameKind, RuntimeAddress};
 
 /// More than a 64 KiB copy can hold, unless damaged rules go round in a circle.
@@ -90,6 +91,7 @@ pub fn unwind<Memory: ExecutableMemory>(
             }
             Method::Go(frame) => step_from_go(frame, &mut registers, stack),
             Method::PythonStub => step_from_python_stub(address, &mut registers, stack, memory),
+            Method::OldSpiderMonkey => step_from_spidermonkey(address, &mut registers, stack, memory),
             Method::FramePointer => step_by_convention(address, &mut registers, stack, memory),
         };
         if stepped.is_none() {
@@ -228,6 +230,20 @@ fn step_from_python_stub(
         return Description::bare(registers.layout, 16).apply(registers, stack);
     }
     step_by_convention(address, registers, stack, memory)
+}
+
+/// A whole run of generated frames is taken for one, since none of them has a name.
+fn step_from_spidermonkey(
+    address: FrameAddress,
+    registers: &mut Registers,
+    stack: StackCopy,
+    memory: &mut impl ExecutableMemory,
+) -> Option<()> {
+    let Some(entry) = spidermonkey::entry_frame(registers, stack) else {
+        return step_by_convention(address, registers, stack, memory);
+    };
+    registers.set(registers.layout.frame_pointer, Some(entry));
+    step_by_frame_pointer(registers, stack)
 }
 
 fn step_by_frame_pointer(registers: &mut Registers, stack: StackCopy) -> Option<()> {

@@ -5,7 +5,6 @@
 //! which nothing waits for.
 
 mod cache;
-mod marks;
 mod sender;
 
 use std::fs::File;
@@ -45,6 +44,10 @@ impl WalkTables {
         let thread = std::thread::Builder::new().name("walk-tables".into());
         let started = thread.spawn(move || TableSender::new(send).run(&news));
         *self = Self { thread: started.ok().map(|_| sender), is_eager };
+    }
+
+    pub(crate) fn is_started(&self) -> bool {
+        self.thread.is_some()
     }
 
     /// A module has a key for each file with its contents.

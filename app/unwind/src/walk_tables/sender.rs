@@ -11,10 +11,10 @@ use smolder_symbols::Binary;
 use smolder_walk::table;
 
 use super::cache::Cache;
-use super::marks::mark;
 use super::{News, TableMessage};
 use crate::Module;
 use crate::runtime::Runtime;
+use crate::runtimes::recognize;
 
 /// The table of a binary up to this size takes milliseconds to build.
 const SMALL_BINARY: u64 = 4 << 20;
@@ -145,7 +145,7 @@ impl<Sink: Fn(TableMessage)> TableSender<Sink> {
     }
 
     fn send_table(&mut self, module: &Module, binary: &Binary, body: &[u8]) {
-        let mark = mark(binary, module).unwrap_or_default();
+        let mark = recognize(&module.path, binary).and_then(Result::ok).unwrap_or_default();
         let code = binary.segments().iter().find(|segment| segment.executable);
         let header = table::header(&mark, code.map_or(0, |code| code.address_less_offset()));
         let key = self.entries.get_mut(&module.number).and_then(|entry| entry.keys.pop());

@@ -179,16 +179,18 @@ pub(super) fn duration(span: Nanos) -> String {
 /// A capture that a launched command finds through an environment variable.
 pub struct Trace {
     is_gjs: bool,
+    /// The user asked for it, and so is told if the program has no profiler.
+    is_demanded: bool,
     capture: Option<Capture>,
 }
 
 impl Trace {
     pub fn generic() -> Self {
-        Self { is_gjs: false, capture: None }
+        Self { is_gjs: false, is_demanded: false, capture: None }
     }
 
-    pub fn gjs() -> Self {
-        Self { is_gjs: true, capture: None }
+    pub fn gjs(is_demanded: bool) -> Self {
+        Self { is_gjs: true, is_demanded, capture: None }
     }
 }
 
@@ -208,6 +210,13 @@ impl Feed for Trace {
         Ok(())
     }
 
+    fn open(&mut self, sink: &Sink) -> Result<Option<OwnedFd>, Failure> {
+        if self.is_gjs {
+            sink.owner.tell(|state| state.gjs.is_expected = true);
+        }
+        Ok(None)
+    }
+
     fn collect(&mut self, sink: &Sink) -> Duration {
         self.capture.iter_mut().for_each(|capture| capture.read_settled(sink));
         REST
@@ -215,6 +224,7 @@ impl Feed for Trace {
 
     fn catch_up(&mut self, sink: &Sink) {
         self.capture.iter_mut().for_each(|capture| capture.read_all(sink));
+        sink.owner.tell(|state| state.gjs.is_flushing = true);
     }
 
     fn close(&mut self, sink: &Sink) {
@@ -227,7 +237,10 @@ impl Feed for Trace {
             capture.wait_for_flush(capture.end, GJS_FLUSH_PATIENCE);
         }
         capture.read_all(sink);
-        if let Some(warning) = missing_from_gjs(capture, sink) {
+        sink.owner.tell(|state| state.gjs.is_flushing = true);
+        if (self.is_demanded || capture.has_header())
+            && let Some(warning) = missing_from_gjs(capture, sink)
+        {
             sink.owner.warn(warning);
         }
     }

@@ -1,0 +1,32 @@
+//! What the tests of the runtimes that the kernel reads have in common.
+
+use smolder_tests::{Folded, FoldedStack, Scratch, have_program, have_root};
+
+use crate::recordings::{FILE, is_complete};
+
+/// The distribution's `program`, and the others that `./dev runtimes-check` lists in `variable`.
+pub fn interpreters(program: &str, variable: &str) -> Vec<String> {
+    if !cfg!(target_arch = "x86_64") || !have_root() || !have_program(program) {
+        return Vec::new();
+    }
+    let others = std::env::var(variable).unwrap_or_default();
+    [program].into_iter().chain(others.split_terminator(':')).map(String::from).collect()
+}
+
+/// A stack's script frames, without their suffix.
+pub fn script_calls(stack: &FoldedStack) -> Vec<&str> {
+    stack.frames.iter().filter_map(|frame| frame.strip_suffix("_[j]")).collect()
+}
+
+/// Asserts that the first of `calls` has samples, and nearly all in whole stacks that end so.
+#[track_caller]
+pub fn assert_script(stacks: &Folded, calls: &[&str]) {
+    let under = stacks.filter(|stack| script_calls(stack).contains(&calls[0]));
+    assert!(under.total() >= 20, "{calls:?} in\n{stacks}");
+    let is_right = |stack: &FoldedStack| script_calls(stack).ends_with(calls) && is_complete(stack);
+    assert!(under.percent(is_right) > 90.0, "{calls:?} in\n{under}");
+}
+
+pub fn warnings(scratch: &Scratch) -> String {
+    scratch.info(FILE)["warnings"].to_string()
+}
