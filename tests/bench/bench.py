@@ -14,6 +14,7 @@ import flight_recorder
 import live
 import opening
 import recording
+import scripts
 import sources
 import unwinding
 import waiting
@@ -27,6 +28,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "complete-stacks": unwinding.completeness,
     "slowdown": recording.slowdown,
     "interruptions": recording.interruptions,
+    "python-frames": scripts.python_frames,
     "idle": recording.idle,
     "switches": recording.switches,
     "short-runs": recording.short_runs,

@@ -105,7 +105,8 @@ pub(crate) fn is_system(profile: &Snapshot, function: &Function) -> bool {
     if let Some(file) = profile.script_file(function) {
         let is_installed = file.contains("/site-packages/") || file.contains("/dist-packages/");
         let is_pythons = file.contains("/lib/python3.") || file.contains("/lib64/python3.");
-        return (is_pythons && !is_installed) || RUNTIME_FILES.iter().any(|it| file.starts_with(it));
+        return (is_pythons && !is_installed)
+            || RUNTIME_FILES.iter().any(|it| file.starts_with(it));
     }
     let in_system_library = |id: LibraryId| {
         let library = &profile.libraries[id];

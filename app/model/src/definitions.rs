@@ -80,7 +80,8 @@ impl Definitions {
 
     /// The source file of a function of a script, which is also its library.
     pub fn script_file(&self, function: &Function) -> Option<&str> {
-        let library = &self.libraries[function.library.filter(|_| function.kind == CodeKind::Jit)?];
+        let library =
+            &self.libraries[function.library.filter(|_| function.kind == CodeKind::Jit)?];
         (library.path != StringId::EMPTY).then(|| &self.strings[library.path])
     }
 

@@ -40,6 +40,8 @@ struct python_text {
 };
 
 struct python_walk {
+    /* The native walk has passed through the interpreter. */
+    u64 has_met_interpreter;
     u64 process, thread_id, interpreter, thread;
     u64 frame, loop, outer_loop, outer_frame;
     u64 code, key;
@@ -241,7 +243,8 @@ static long python_next_frame(u64 index, struct walk **state)
     if (!python_take_frame(walk))
         return 1;
     if (!own->frame || (walk->has_lost_script_frames && python_last_frame(walk)->stack_address)) {
-        own->is_whole = walk->script_count == 0 || python_last_frame(walk)->stack_address;
+        bool is_placed = walk->script_count == 0 || python_last_frame(walk)->stack_address;
+        own->is_whole = is_placed && (own->frame || !own->outer_frame);
         return 1;
     }
     if (python->minor == 10 || own->frame == own->outer_frame) {
@@ -253,11 +256,22 @@ static long python_next_frame(u64 index, struct walk **state)
     return 0;
 }
 
+static __always_inline enum step python_step(struct walk *walk)
+{
+    PYTHON_STATE(walk);
+    /* Its code lies below its data. */
+    own->has_met_interpreter |= walk->ip - walk->runtime_base < python->runtime_state;
+    return STEP_DECLINED;
+}
+
 __noinline int python_finish(struct walk *walk)
 {
     if (!walk)
         return 0;
     PYTHON_STATE(walk);
+    /* That spares a library's own threads the search. */
+    if (walk->record.is_complete && !own->has_met_interpreter)
+        return 0;
     __builtin_memset(own, 0, __builtin_offsetof(struct python_walk, object));
     own->process = process_key();
     /* A thread's id is its `pthread_t`, which is where its thread pointer points. */

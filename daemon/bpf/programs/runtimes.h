@@ -14,6 +14,8 @@ enum { RUNTIME_PYTHON = 1, RUNTIME_SPIDERMONKEY = 7 };
 static __always_inline enum step runtime_step(struct walk *walk)
 {
     switch (walk->runtime) {
+    case RUNTIME_PYTHON:
+        return python_step(walk);
     case RUNTIME_SPIDERMONKEY:
         return moz_step(walk);
     default:

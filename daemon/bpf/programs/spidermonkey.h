@@ -35,6 +35,8 @@ enum { MOZ_CODE = 0, MOZ_FUNCTION = 2, MOZ_SOURCE = 3, MOZ_LINE = 6, MOZ_SCRIPT_
 enum { MOZ_FUNCTION_SCRIPT = 5, MOZ_FUNCTION_NAME = 6, MOZ_SOURCE_PRIVATE = 3, MOZ_CODE_SIZES = 2 };
 
 enum { MOZ_ION, MOZ_BASELINE, MOZ_STUB, MOZ_ENTRY, MOZ_LAST_KIND = 11, MOZ_UNKNOWN = 16 };
+#define MOZ_HEADER_WORDS(descriptor) ((descriptor) >> 4 & 7)
+#define MOZ_FUNCTION_HEADER 4
 #define MOZ_MOVED_TO_JIT 0x100
 #define MOZ_TOKEN_OF_SCRIPT 2
 #define MOZ_VALUE_BITS 47
@@ -209,15 +211,15 @@ __noinline int moz_descriptor(struct walk *walk, u64 header)
         (descriptor & 15) > MOZ_LAST_KIND)
         return -1;
     struct moz *moz = (struct moz *)walk->parameters;
-    u64 words = descriptor >> 4 & 7;
-    if (!moz->has_frame_pointers && (words < 2 || words > 4 || (descriptor >> 8) % 8))
+    u64 words = MOZ_HEADER_WORDS(descriptor);
+    if (!moz->has_frame_pointers && (words < 2 || words > MOZ_FUNCTION_HEADER || (descriptor >> 8) % 8))
         return -1;
     return descriptor;
 }
 
 static __always_inline u64 moz_next_header(u64 header, u64 descriptor)
 {
-    return header + 8 * (descriptor >> 4 & 7) + (descriptor >> 8);
+    return header + 8 * MOZ_HEADER_WORDS(descriptor) + (descriptor >> 8);
 }
 
 /* Without frame pointers, nothing says how large the innermost frame is. */
@@ -253,7 +255,7 @@ __noinline u64 moz_script_of_frame(struct walk *walk, u64 header, u32 descriptor
         bool may_be_exit = own->activation && own->words[MOZ_EXIT_FRAME] == walk->bp;
         return may_be_exit && descriptor < 16 ? 0 : script;
     }
-    if ((descriptor >> 4 & 7) != 4)
+    if (MOZ_HEADER_WORDS(descriptor) != MOZ_FUNCTION_HEADER)
         return 0;
     /* What looks like a header may be left from an earlier call. Baseline code keeps a pointer to
      * its own, and the size of other code is in an object that the word before it points to. */
@@ -293,7 +295,9 @@ __noinline int moz_step(struct walk *walk)
     }
     /* Stubs and adapters are no functions: their time is their caller's. */
     bool is_named = moz_add_script(walk, moz_script_of_frame(walk, header, descriptor), walk->sp);
-    if (!is_named && own->kind > MOZ_BASELINE)
+    bool may_be_function = own->kind == MOZ_UNKNOWN && !moz->has_frame_pointers &&
+                           MOZ_HEADER_WORDS(descriptor) == MOZ_FUNCTION_HEADER;
+    if (!is_named && !may_be_function && own->kind > MOZ_BASELINE)
         walk->depth--;
     own->kind = descriptor & 15;
     if (moz->has_frame_pointers)

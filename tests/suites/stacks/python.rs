@@ -97,7 +97,9 @@ fn a_running_program_is_read_and_so_are_its_waits() {
     for python in pythons() {
         let scratch = Scratch::new();
         let mut command = scratch.command(&python);
-        command.arg(workload("stacks/bakery.py")).args(["ready", "rest", "knead", "pétrir", "rest"]);
+        command
+            .arg(workload("stacks/bakery.py"))
+            .args(["ready", "rest", "knead", "pétrir", "rest"]);
         let mut program = command.stdin(Stdio::piped()).start();
         program.wait_for_output("ready");
         let pid = program.pid().to_string();
@@ -133,7 +135,8 @@ fn a_version_or_a_layout_that_is_unknown_gives_native_frames_and_says_so() {
         ("0x036300f0", "cannot read the stacks of Python 3.99"),
         ("0x030b00f0", "a process of Python 3.11 was not laid out"),
     ] {
-        let (scratch, _) = build(&format!("gcc -O1 -rdynamic -DVERSION={version} $SRC/mock_python.c -o python3"));
+        let (scratch, _) =
+            build(&format!("gcc -O1 -rdynamic -DVERSION={version} $SRC/mock_python.c -o python3"));
         let stacks = record(&scratch, "-- ./python3");
         assert!(warnings(&scratch).contains(warning), "{}", warnings(&scratch));
         assert_eq!(stacks.weight(|stack| !script_calls(stack).is_empty()), 0, "{stacks}");

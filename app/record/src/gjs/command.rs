@@ -20,15 +20,16 @@ const LIBRARY_DIRECTORIES: [&str; 4] =
 pub(crate) fn needs_own_profiler(settings: &Settings, launch: &Launch) -> bool {
     let interpreted = |path: &PathBuf| interpreter(path, launch);
     let chain = std::iter::successors(Some(launch.program().to_owned()), interpreted);
-    let Some(program) = chain.take(MAX_INTERPRETERS + 1).last() else { return false };
-    let Some(gjs) = needed_library(&program, "libgjs.") else {
-        return program.ends_with("gjs") || program.ends_with("gjs-console");
+    let chain = Vec::from_iter(chain.take(MAX_INTERPRETERS + 1));
+    let Some(gjs) = chain.last().and_then(|program| needed_library(program, "libgjs.")) else {
+        return chain.iter().any(|program| program.ends_with("gjs"));
     };
     let own_directories = launch.variable("LD_LIBRARY_PATH").unwrap_or_default();
     let directories = std::env::split_paths(&own_directories);
     let mut directories = directories.chain(LIBRARY_DIRECTORIES.map(PathBuf::from));
     let engine = directories.find_map(|it| needed_library(&it.join(&gjs), "libmozjs-"));
-    !(engine.is_some_and(|name| smolder_unwind::reads_spidermonkey(&name)) && expects_walk(settings))
+    !(engine.is_some_and(|name| smolder_unwind::reads_spidermonkey(&name))
+        && expects_walk(settings))
 }
 
 fn interpreter(script: &Path, launch: &Launch) -> Option<PathBuf> {

@@ -181,7 +181,8 @@ mod tests {
             let stack = Splicer::default().splice(builder, scripts, native, own)?;
             let profile = builder.definitions();
             let frames = profile.walk(stack).map(|location| profile.frames(location)[0]);
-            let names = frames.map(|it| format!("{}:{}", profile.function_name(it.function), it.line));
+            let names =
+                frames.map(|it| format!("{}:{}", profile.function_name(it.function), it.line));
             Some(Vec::from_iter(names).join(" < ").replace(":0", ""))
         };
         let expected = "Interpret < (anonymous in tick.js):9 < onTick:6 < JS_CallFunctionValue < \

@@ -99,7 +99,9 @@ impl Rule {
 
     pub(super) fn next_in_chain(&self, layout: Option<&Layout>) -> NextInChain {
         match (&self.0, layout) {
-            (Method::Root | Method::FiberRoot | Method::Opaque | Method::OldSpiderMonkey, _) => NextInChain::Unknown,
+            (Method::Root | Method::FiberRoot | Method::Opaque | Method::OldSpiderMonkey, _) => {
+                NextInChain::Unknown
+            }
             (Method::FramePointer, _) | (_, None) => NextInChain::Caller,
             (Method::Go(GoFrame { has_record: true, .. }), _) => NextInChain::Caller,
             // Go keeps no frame pointers on 32-bit x86.

@@ -91,7 +91,9 @@ pub fn unwind<Memory: ExecutableMemory>(
             }
             Method::Go(frame) => step_from_go(frame, &mut registers, stack),
             Method::PythonStub => step_from_python_stub(address, &mut registers, stack, memory),
-            Method::OldSpiderMonkey => step_from_spidermonkey(address, &mut registers, stack, memory),
+            Method::OldSpiderMonkey => {
+                step_from_spidermonkey(address, &mut registers, stack, memory)
+            }
             Method::FramePointer => step_by_convention(address, &mut registers, stack, memory),
         };
         if stepped.is_none() {

@@ -22,7 +22,8 @@ impl<Frame> Native<'_, Frame> {
     /// The first frame from `first` on that holds the address. Stack pointers need not rise, since
     /// a signal handler may have a stack of its own.
     fn holder(&self, first: usize, address: u64) -> Option<usize> {
-        let known = self.stack_pointers.get(first..self.frames.len().min(self.stack_pointers.len()));
+        let known =
+            self.stack_pointers.get(first..self.frames.len().min(self.stack_pointers.len()));
         let mut extents = known?.windows(2);
         Some(first + extents.position(|extent| (extent[0]..extent[1]).contains(&address))?)
     }

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use smolder_model::{
-    Builder, CodeKind, LocationId, Nanos, Renumbering, ScriptCall, ScriptLocations, Warning, WarningKind,
+    Builder, CodeKind, LocationId, Nanos, Renumbering, ScriptCall, ScriptLocations, Warning,
+    WarningKind,
 };
 use smolder_symbols::unwind::Ending;
 use smolder_walk::ScriptFrame;
@@ -58,7 +59,12 @@ impl ScriptSites {
     }
 
     /// Fills `placed`, and gives how many frames the sample has.
-    fn place(&mut self, builder: &mut Builder, scripts: &mut ScriptLocations, raw: RawStack) -> usize {
+    fn place(
+        &mut self,
+        builder: &mut Builder,
+        scripts: &mut ScriptLocations,
+        raw: RawStack,
+    ) -> usize {
         self.placed.clear();
         let process = raw.space.fingerprint();
         let mut count = 0;
