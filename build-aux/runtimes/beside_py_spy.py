@@ -27,7 +27,7 @@ def smolder(*arguments: str) -> str:
 
 
 def count_ours(recording: str) -> Counter[str]:
-    """By the innermost Python function, without its class, since py-spy gives none."""
+    """By the innermost Python function."""
     leaves: Counter[str] = Counter()
     total = complete = evaluating = 0
     for frames, weight in stacks(smolder("export", recording, "--format", "folded")):
@@ -38,10 +38,11 @@ def count_ours(recording: str) -> Counter[str]:
         complete += weight * ("[truncated]" not in frames)
         evaluating += weight * (not script and "_PyEval_EvalFrameDefault" in frames)
         if script:
-            leaves[script[-1].rsplit(".", 1)[-1]] += weight
+            leaves[script[-1]] += weight
     named = leaves.total() / (leaves.total() + evaluating)
     print(f"{total} samples, {complete / total:.2%} complete, {named:.2%} of Python's with its frames")
-    print(*json.loads(smolder("info", recording, "--json"))["warnings"], sep="\n", end="")
+    for warning in json.loads(smolder("info", recording, "--json"))["warnings"]:
+        print(warning)
     return leaves
 
 

@@ -21,5 +21,6 @@ packages=$cache/python-packages
 for python in /usr/bin/python3 "${pythons[@]}"; do
     say "$python beside py-spy"
     PATH=$packages/bin:$PATH PYTHONPATH=$packages python3 build-aux/runtimes/beside_py_spy.py \
-        "$python" -m pytest --quiet -p no:cacheprovider --pyargs networkx.algorithms.flow
+        "$python" -m pytest --quiet -p no:cacheprovider \
+        --pyargs networkx.algorithms.flow.tests.test_maxflow_large_graph
 done

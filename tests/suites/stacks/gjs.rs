@@ -4,7 +4,7 @@ use smolder_tests::{FoldedStack, Run, Scratch, workload};
 
 use crate::builds::{build, shell};
 use crate::recordings::{FILE, is_complete, record};
-use crate::scripts::{assert_script, interpreters, script_calls, warnings};
+use crate::scripts::{assert_script, interpreters, record_until, script_calls, warnings};
 
 fn all_gjs() -> Vec<String> {
     interpreters("gjs", "SMOLDER_TEST_GJS")
@@ -13,15 +13,14 @@ fn all_gjs() -> Vec<String> {
 #[test]
 fn a_running_program_shows_its_functions_among_native_ones_in_every_tier() {
     for gjs in all_gjs() {
+        let scratch = Scratch::new();
         for disabled in ["NOTHING", "GJS_DISABLE_JIT"] {
             eprintln!("{gjs} with {disabled}");
-            let scratch = Scratch::new();
             let mut command = scratch.command(&gjs);
             command.env(disabled, "1").arg("-m").arg(workload("stacks/tick.js")).arg("0");
             let mut program = command.start();
             program.wait_for_output("ready");
-            let options = format!("--off-cpu --duration 1.5 --pid {}", program.pid());
-            let stacks = record(&scratch, &options);
+            let stacks = record_until(&scratch, &["--pid", &program.pid().to_string()], "fib_[j]");
             drop(program);
 
             let ticking = stacks.filter(|stack| stack.has("onTick_[j]"));
@@ -34,7 +33,7 @@ fn a_running_program_shows_its_functions_among_native_ones_in_every_tier() {
             let functions = scratch.view(FILE, "lines", &["--function", "fib"]);
             assert_eq!(functions[0]["file"], workload("stacks/tick.js").to_str().unwrap());
             assert_eq!(functions[0]["line"], 4);
-            assert_eq!(warnings(&scratch), "[]");
+            assert_eq!(warnings(&scratch), "");
         }
     }
 }
@@ -43,6 +42,8 @@ fn a_running_program_shows_its_functions_among_native_ones_in_every_tier() {
 fn a_launched_program_has_them_in_its_calls_of_libraries_and_in_its_waits() {
     for gjs in all_gjs() {
         let scratch = Scratch::new();
+        let script = workload("stacks/tick.js");
+        record_until(&scratch, &["--", &gjs, "-m", script.to_str().unwrap(), "0"], "fib_[j]");
         let stacks = record(&scratch, &format!("--off-cpu -- {gjs} -m $SRC/tick.js 60"));
         let summing = stacks.filter(|stack| stack.has("g_compute_checksum_for_data"));
         let by_script = summing.filter(|stack| stack.has("prüfen_[j]"));
@@ -78,6 +79,6 @@ fn its_own_profiler_is_turned_on_where_the_kernel_will_not_read_it() {
         let (options, program) = arguments.rsplit_once(' ').unwrap_or(("", arguments));
         command.env("PATH", path).args(options.split_whitespace()).args(["--", program]).succeed();
         assert_eq!(shell(&scratch, "cat seen").contains("GJS_TRACE_FD="), is_on, "{arguments}");
-        assert_eq!(warnings(&scratch), "[]");
+        assert_eq!(warnings(&scratch), "");
     }
 }

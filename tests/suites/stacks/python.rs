@@ -7,16 +7,22 @@ use smolder_tests::{Folded, FoldedStack, Run, Scratch, Signal, wait_until, workl
 
 use crate::builds::{build, shell};
 use crate::recordings::{FILE, is_complete, record, start_recording, user_stacks};
-use crate::scripts::{assert_script, interpreters, script_calls, warnings};
+use crate::scripts::{assert_script, interpreters, record_until, script_calls, warnings};
 
 fn pythons() -> Vec<String> {
     interpreters("/usr/bin/python3", "SMOLDER_TEST_PYTHONS")
 }
 
-/// The first part gives a loaded machine time to send the tables.
-fn bake(scratch: &Scratch, options: &str, python: &str, parts: &str) -> Folded {
+/// With the interpreter's table in its cache.
+fn prepared(python: &str) -> Scratch {
     eprintln!("{python}");
-    record(scratch, &format!("{options} -- {python} $SRC/bakery.py rest knead {parts}"))
+    let scratch = Scratch::new();
+    record_until(&scratch, &["--", python, "-c", "while True: pass"], "<module>_[j]");
+    scratch
+}
+
+fn bake(scratch: &Scratch, python: &str, parts: &str) -> Folded {
+    record(scratch, &format!("-- {python} $SRC/bakery.py rest {parts}"))
 }
 
 /// Python 3.10 keeps no class with a method's code.
@@ -44,9 +50,9 @@ fn percent_at(scratch: &Scratch, function: &str, file: &str, lines: &[u64]) -> f
 #[test]
 fn functions_stand_among_native_ones_with_their_lines() {
     for python in pythons() {
-        let scratch = Scratch::new();
+        let scratch = prepared(&python);
         let parts = "library callback generator coroutine threads pétrir long";
-        let stacks = bake(&scratch, "", &python, parts);
+        let stacks = bake(&scratch, &python, parts);
         let [handle, pack] = methods(&scratch, &python);
         assert_script(&stacks, &["library", &handle, &pack]);
         assert_script(&stacks, &["callback", "weigh", "knead"]);
@@ -54,7 +60,7 @@ fn functions_stand_among_native_ones_with_their_lines() {
         assert_script(&stacks, &["bake", "prove", "knead"]);
         assert_script(&stacks, &["apprentice", "knead"]);
         assert_script(&stacks, &["pétrir", "麺麭", "knead"]);
-        assert_eq!(warnings(&scratch), "[]");
+        assert_eq!(warnings(&scratch), "");
 
         let pack_frame = format!("{pack}_[j]");
         let packing = stacks.filter(|stack| stack.has(&pack_frame));
@@ -80,7 +86,7 @@ fn functions_stand_among_native_ones_with_their_lines() {
 #[test]
 fn code_in_the_place_of_freed_code_has_its_own_name_and_a_deep_stack_says_that_it_is_cut() {
     for python in pythons() {
-        let stacks = bake(&Scratch::new(), "", &python, "renamed deep");
+        let stacks = bake(&prepared(&python), &python, "renamed deep");
         for number in 0..10 {
             // Each has 20 ms.
             let weight = stacks.weight_under(&format!("batch_{number}_[j]"));
@@ -95,7 +101,7 @@ fn code_in_the_place_of_freed_code_has_its_own_name_and_a_deep_stack_says_that_i
 #[test]
 fn a_running_program_is_read_and_so_are_its_waits() {
     for python in pythons() {
-        let scratch = Scratch::new();
+        let scratch = prepared(&python);
         let mut command = scratch.command(&python);
         command
             .arg(workload("stacks/bakery.py"))
@@ -116,9 +122,9 @@ fn a_running_program_is_read_and_so_are_its_waits() {
 #[test]
 fn short_processes_in_a_container_have_their_names_and_are_on_the_critical_path() {
     for python in pythons() {
-        let scratch = Scratch::new();
+        let scratch = prepared(&python);
         let run = format!("unshare --pid --fork --mount-proc {python} -S $SRC/bakery.py");
-        let script = format!("{run} rest knead; for i in 1 2 3 4 5; do {run} brief; done");
+        let script = format!("{run} rest; for i in 1 2 3 4 5; do {run} brief; done");
         let stacks = record(&scratch, &format!("--off-cpu -- sh -c '{script}'"));
         assert_script(&stacks, &["brief", "knead"]);
         let path = scratch.folded(FILE, &["--weight", "critical"]);

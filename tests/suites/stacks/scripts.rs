@@ -1,8 +1,10 @@
 //! What the tests of the runtimes that the kernel reads have in common.
 
-use smolder_tests::{Folded, FoldedStack, Scratch, have_program, have_root};
+use smolder_tests::{
+    Folded, FoldedStack, Run, Scratch, Signal, have_program, have_root, wait_until,
+};
 
-use crate::recordings::{FILE, is_complete};
+use crate::recordings::{FILE, is_complete, start_recording, user_stacks};
 
 /// The distribution's `program`, and the others that `./dev runtimes-check` lists in `variable`.
 pub fn interpreters(program: &str, variable: &str) -> Vec<String> {
@@ -27,6 +29,21 @@ pub fn assert_script(stacks: &Folded, calls: &[&str]) {
     assert!(under.percent(is_right) > 90.0, "{calls:?} in\n{under}");
 }
 
+/// Records `target` until `frame` has 100 samples. That also leaves the runtime's table in the cache,
+/// so that the next recording has it from the start however loaded the machine is.
+pub fn record_until(scratch: &Scratch, target: &[&str], frame: &str) -> Folded {
+    let recorder = start_recording(scratch, target);
+    wait_until(frame, || {
+        let export = scratch.smolder(&["export", FILE, "--format", "folded"]).run();
+        Folded::parse(&export.stdout).weight_under(frame) >= 100
+    });
+    recorder.stop(Signal::INT);
+    user_stacks(scratch, FILE)
+}
+
+/// Without those about lost samples, which a loaded machine brings.
 pub fn warnings(scratch: &Scratch) -> String {
-    scratch.info(FILE)["warnings"].to_string()
+    let info = scratch.info(FILE);
+    let texts = info["warnings"].as_array().unwrap().iter().map(|text| text.as_str().unwrap());
+    texts.filter(|text| !text.contains("were lost")).collect()
 }

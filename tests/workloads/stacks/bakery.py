@@ -114,7 +114,6 @@ def brief():
 
 
 def ready():
-    """Gives the recorder time to send its tables, however loaded the machine is."""
     print("ready", flush=True)
     sys.stdin.readline()
 
