@@ -287,7 +287,8 @@ __noinline int python_finish(struct walk *walk)
         bpf_loop(PYTHON_MAX_STEPS, python_next_thread, &walk, 0);
         if (!own->frame)
             return 0;
-        bpf_map_update_elem(&python_threads, &thread_key, &own->thread, BPF_ANY);
+        u64 thread = own->thread;
+        bpf_map_update_elem(&python_threads, &thread_key, &thread, BPF_ANY);
     }
 
     if (python->minor < 12)

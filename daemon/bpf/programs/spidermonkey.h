@@ -51,7 +51,7 @@ struct moz {
 };
 
 struct moz_walk {
-    u64 has_begun, process, thread_key, searched_frames;
+    u64 has_begun, process, searched_frames;
     /* The innermost activation that has not been passed, and a frame of it. */
     u64 activation, frame;
     /* Of the native frame in hand, where the one before has told. */
@@ -159,6 +159,11 @@ static long moz_next_activation(u64 index, struct walk **state)
     return 0;
 }
 
+static __always_inline u64 moz_thread_key(struct moz_walk *own)
+{
+    return mix(own->process, bpf_get_current_pid_tgid());
+}
+
 /* Nearly every function of the engine is given the context, and no symbol leads to it. It shows in
  * that it points to an activation on this stack, which points back. */
 static long moz_try_context(u64 index, struct walk **state)
@@ -171,7 +176,8 @@ static long moz_try_context(u64 index, struct walk **state)
     u64 activation = read_user(context + moz->context_activation);
     if (activation - walk->registers[SP] > MOZ_MAX_NATIVE_STACK || read_user(activation) != context)
         return 0;
-    bpf_map_update_elem(&moz_contexts, &own->thread_key, &context, BPF_ANY);
+    u64 thread_key = moz_thread_key(own);
+    bpf_map_update_elem(&moz_contexts, &thread_key, &context, BPF_ANY);
     moz_load_activation(own, context, activation);
     own->searched_frames = MOZ_SEARCHED_FRAMES;
     return 1;
@@ -187,8 +193,8 @@ __noinline int moz_pass_activations(struct walk *walk)
         own->has_begun = true;
         own->kind = MOZ_UNKNOWN;
         own->process = process_key();
-        own->thread_key = mix(own->process, bpf_get_current_pid_tgid());
-        u64 *context = bpf_map_lookup_elem(&moz_contexts, &own->thread_key);
+        u64 thread_key = moz_thread_key(own);
+        u64 *context = bpf_map_lookup_elem(&moz_contexts, &thread_key);
         if (context)
             moz_load_activation(own, *context, read_user(*context + moz->context_activation));
         own->searched_frames = own->activation ? MOZ_SEARCHED_FRAMES : 0;
