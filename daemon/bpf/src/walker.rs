@@ -36,7 +36,6 @@ pub struct Walker {
 impl Walker {
     /// It walks nothing until it is [enabled](Self::enable).
     pub fn load() -> Result<Self, Unavailable> {
-        let refused = |error: io::Error| Unavailable::Refused(error.to_string());
         let mut object = open(object!("sample"))?;
         let cpus = libbpf_rs::num_possible_cpus()? as u32;
         for mut map in object.maps_mut() {
@@ -48,10 +47,14 @@ impl Walker {
         }
         let object = load(object)?;
         run(&object, "note_namespace", &mut [0])?;
-        let tables = TableMemory::map(map(&object, "tables").as_fd()).map_err(refused)?;
         let program = program(&object, "walk_sample").as_fd().try_clone_to_owned();
-        let program = program.map_err(refused)?;
-        let walker = Self { object, program, tables: tables.into(), identifying: Mutex::new(()) };
+        let program = program.map_err(|error| Unavailable::Refused(error.to_string()))?;
+        let walker = Self {
+            object,
+            program,
+            tables: Mutex::new(TableMemory::EMPTY),
+            identifying: Mutex::new(()),
+        };
         if !walker.finds_own_mappings() {
             return Err(Unavailable::SelfTest);
         }
@@ -130,7 +133,8 @@ impl Walker {
         if length > tables.room() as u64 {
             return Err(TableError::Full);
         }
-        let start = tables.append(table, length as usize).map_err(|_| TableError::Invalid)?;
+        let start = tables.append(map(&self.object, "tables").as_fd(), table, length as usize);
+        let start = start.map_err(|_| TableError::Invalid)?;
         self.publish(key, &start.to_ne_bytes())
     }
 

@@ -9,6 +9,8 @@ use std::collections::HashMap;
 pub const FORMAT: u32 = 1;
 /// How many bytes of tables one recording may have in the kernel.
 pub const QUOTA: usize = 64 << 20;
+/// And for how many files.
+pub const MAX_FILES: usize = 4096;
 /// The key of the vDSO, which is no file.
 pub const VDSO_KEY: u64 = 1;
 pub const MAX_PARAMETERS: usize = 128;

@@ -111,7 +111,9 @@ impl<Sink: Fn(TableMessage)> TableSender<Sink> {
 
     fn seek(&mut self, module: &Module, is_needed: bool) {
         let has_key = self.entries.get(&module.number).is_some_and(|it| !it.keys.is_empty());
-        if !has_key || (!is_needed && self.sent_bytes > EAGER_QUOTA) {
+        // The collector has refused the table that went past its limits, and told the user.
+        let is_full = self.sent_bytes > table::QUOTA || self.sent_keys.len() > table::MAX_FILES;
+        if !has_key || is_full || (!is_needed && self.sent_bytes > EAGER_QUOTA) {
             return self.set_progress(module, Progress::Postponed);
         }
         let Ok(binary) = module.binary() else {

@@ -171,7 +171,10 @@ impl Events {
 
     /// Opens the events of one CPU that are not tied to a thread.
     fn open_cpu_wide(&mut self, index: usize) -> io::Result<()> {
-        self.open_outputs(index)?;
+        // A sample without its outputs is kept as it is.
+        if let Err(error) = self.open_outputs(index) {
+            tracing::info!(%error, "a CPU's stacks are not walked");
+        }
         for (number, spec) in self.specs.iter().enumerate() {
             let subject = match &self.scope {
                 _ if spec.role == Role::Probe => continue,
