@@ -17,6 +17,7 @@ int outer(int n) { return inner(n) * inner(n + 1); }";
 
 pub fn name_and_unwind(bytes: &[u8]) {
     let Ok(binary) = Binary::from_bytes(bytes.to_vec()).map(Arc::new) else { return };
+    binary.walk_table(None);
     let search = DebugSearch::default();
     let mut symbolizer = Symbolizer::new(binary.clone(), Path::new("/mill"), Vec::new(), &search);
     for section in [".plt", ".text"].into_iter().filter_map(|name| binary.section(name)) {

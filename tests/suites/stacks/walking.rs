@@ -235,6 +235,11 @@ fn without_bpf_stacks_are_copied_and_the_reason_is_given() {
         assert_took_most(&info, "copy");
 
         if *reason == obstacles[0].1 {
+            shell(&scratch, &format!("{SHAPES}-deep"));
+            smolder(&["record", "-o", "deep.smolder", "--", "./spin-deep", "wide", "200"]);
+            let summary = scratch.view("deep.smolder", "summary", &[]).to_string();
+            assert!(summary.contains("unwinding in the kernel was off"), "{summary}");
+
             let report = smolder(&["doctor", "--no-prompt", "--json"]).json();
             let mut checks = report["checks"].as_array().unwrap().iter();
             let check = checks.find(|check| check["id"] == "kernel_unwinding").unwrap();

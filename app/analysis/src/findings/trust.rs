@@ -170,7 +170,13 @@ fn cut_stacks(evidence: &Evidence) -> Option<Finding> {
         let statement = N_(
             "{share} of the total is in stacks that were cut short, so the totals of outer callers are too low.",
         );
+        let mut details = evidence.view.profile().details.iter();
+        let was_off = details.any(|detail| detail.key == WALK_DETAIL && detail.value != "on");
+        let cause = N_(
+            "Stacks were copied, up to 64 KiB each, because unwinding in the kernel was off; smolder info says why.",
+        );
         Finding::of_share(FindingKind::CutStacks, Sentence::new(statement), share)
+            .and(was_off.then(|| Sentence::new(cause)))
             .grave_if(share.value >= GRAVE_CUT_SHARE)
             .see(Page::Callgraph, evidence.focused_on([Code::Named(TRUNCATED.into())]))
     })
