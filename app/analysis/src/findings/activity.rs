@@ -1,9 +1,9 @@
 //! Findings about what happened beside the samples.
 
-use smolder_model::Nanos;
+use smolder_model::{Nanos, StringId};
 
 use super::{Finding, FindingKind, Page};
-use crate::activity::{DEFAULT_FRAME_BUDGET, MethodSummary, WakeupSummary};
+use crate::activity::{DEFAULT_FRAME_BUDGET, MethodSummary, Peer, WakeupSummary};
 use crate::{N_, Query, Selection, Sentence, View, Weight, is_overhead, text};
 
 /// A caller that waits this long for a reply misses a frame.
@@ -57,9 +57,13 @@ fn slow_method(view: &View, method: &MethodSummary) -> Finding {
     } else {
         N_("`{caller}` made the slowest to `{service}`.")
     };
+    let name = |peer: Peer| match activity.process_at(peer.pid, call.message.time) {
+        Some(process) if peer.service == StringId::EMPTY => view.analysis().process_name(process),
+        _ => activity.peer_name(peer, call.message.time),
+    };
     let parties = Sentence::new(parties)
-        .with("caller", activity.peer_name(call.sender, call.message.time))
-        .with("service", activity.peer_name(call.destination, call.message.time));
+        .with("caller", name(call.sender))
+        .with("service", name(call.destination));
     let finding = Finding::new(FindingKind::SlowMethod, statement).and(parties);
 
     let served = activity.served_call(method.slowest);

@@ -29,7 +29,7 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
 fn hot_path(view: &View) -> Vec<Node> {
     let mut path = view.tree(Direction::TopDown).hottest_path();
     path.retain(|node| view.share(node.total) >= HOT_PATH_SHARE);
-    path.retain(|node| !matches!(node.label, Label::Fold(Fold::Rule(_))));
+    path.retain(|node| !matches!(fold_of(view, node), Some(Fold::Rule(_))));
     // Unnamed code says less than its caller does, unless the cost is its own.
     while path.last().is_some_and(|it| it.label.fold().is_some() && it.self_weight < it.total / 2.0)
     {
@@ -50,6 +50,11 @@ fn hot_path(view: &View) -> Vec<Node> {
         }
         _ => Vec::new(),
     }
+}
+
+/// The fold that a frame is, or would be in if stacks were simplified.
+fn fold_of(view: &View, node: &Node) -> Option<Fold> {
+    node.label.fold().or_else(|| view.analysis().own_fold(node.label.function()?))
 }
 
 fn describe(evidence: &Evidence, path: &[Node], functions: &[FunctionRow]) -> Option<Finding> {
@@ -123,11 +128,12 @@ fn split_at_system_call<'a>(
 
 fn route(view: &View, above: &[Node]) -> Option<Sentence> {
     let (tasks, callers) = above.split_at(above.partition_point(|it| !it.label.is_frame()));
-    let left_out = callers.len().saturating_sub(CALLERS_SHOWN);
+    let named = Vec::from_iter(callers.iter().filter(|node| fold_of(view, node).is_none()));
+    let shown = &named[named.len().saturating_sub(CALLERS_SHOWN)..];
     let mut sentence = Sentence::new(N_("It is reached through {path}."));
     let mut names: Vec<_> = tasks.iter().map(|node| view.name(node.label).into_owned()).collect();
-    names.extend((left_out > 0).then(|| "…".into()));
-    names.extend(callers[left_out..].iter().map(|it| sentence.shorten(&view.whole_name(it.label))));
+    names.extend((shown.len() < callers.len()).then(|| "…".into()));
+    names.extend(shown.iter().map(|it| sentence.shorten(&view.whole_name(it.label))));
     (!names.is_empty()).then(|| sentence.with("path", names.join(" → ")))
 }
 

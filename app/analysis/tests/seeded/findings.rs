@@ -36,6 +36,13 @@ fn hot_path() {
 }
 
 #[test]
+fn a_hot_path_never_ends_in_a_trampoline() {
+    let spread = |maker: Maker, it| maker.run(&format!("main;click;g_signal_emit;f{it}"), 30);
+    let must = (0..20).fold(Maker::new(), spread).run("main;rest", 400);
+    check(FindingKind::HotPath, must, "leads to `click`, which has 60%", flat(""));
+}
+
+#[test]
 fn a_hot_path_stops_where_its_recursion_starts() {
     let must = Maker::new().run("main;walk", 100).run("main;walk;walk;walk", 500).run("main", 400);
     check(FindingKind::HotPath, must, "leads to `walk`, which has 60%", flat(""));

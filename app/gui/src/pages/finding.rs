@@ -59,7 +59,13 @@ pub fn markup(sentence: &Sentence) -> String {
         .map(|(it, is_name)| if is_name { format!("<b>{it}</b>") } else { it.into() })
         .collect();
     let mut escaped = sentence.clone();
-    escaped.arguments.iter_mut().for_each(|(_, value)| *value = escape(&text::abridged(value)));
+    for (_, value) in &mut escaped.arguments {
+        *value = escape(&text::abridged(value));
+        // A number stays with its unit.
+        if value.starts_with(|first: char| first.is_ascii_digit()) {
+            *value = format!(r#"<span allow_breaks="false">{value}</span>"#);
+        }
+    }
     escaped.fill(&template)
 }
 

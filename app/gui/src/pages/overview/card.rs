@@ -45,7 +45,8 @@ impl Card {
     pub fn show(&self, found: &Finding) {
         let (icon, title) = topic(found.kind);
         self.show_topic(icon, &gettext(title), found.link.is_some());
-        let figure = found.share.map(|share| text::fixed(share.value * 100.0, 0) + "%");
+        let percent = found.share.map(|share| share.value * 100.0);
+        let figure = percent.map(|it| text::fixed(it, usize::from(it < 1.0)) + "%");
         self.label("figure").set_text(&figure.unwrap_or_default());
         self.label("statement").set_markup(&finding::markup(&found.sentences[0]));
         let whole_names = found.whole_names().into_iter().map(text::abridged);

@@ -11,8 +11,8 @@ pub fn rank(mut findings: Vec<Finding>) -> Vec<Finding> {
         ranked.push((ranked.iter().filter(is_alike).count(), finding));
     }
     ranked.sort_by_key(|(earlier, finding)| {
-        // Wakeups cost power, but make nothing slow.
-        let is_minor = finding.kind == FindingKind::TopWaker;
+        // Neither makes anything slow.
+        let is_minor = matches!(finding.kind, FindingKind::TopWaker | FindingKind::IdleTime);
         let is_cost = subject(finding.kind) == FindingKind::HotPath;
         (is_minor, *earlier, is_cost)
     });
