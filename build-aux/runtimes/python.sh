@@ -14,6 +14,7 @@ echo 'int Py_BytesMain(int, char **); int main(int n, char **all) { return Py_By
 pythons+=("$prefix/bin/python3-shared")
 
 SMOLDER_TEST_PYTHONS=$(IFS=:; echo "${pythons[*]}") stack_tests python::
+SMOLDER_TEST_PYTHONS=$(IFS=:; echo "${pythons[*]}") stack_tests advice_for_python
 
 packages=$cache/python-packages
 [[ -d $packages ]] ||

@@ -29,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "slowdown": recording.slowdown,
     "interruptions": recording.interruptions,
     "python-frames": scripts.python_frames,
+    "jit-frames": scripts.jit_frames,
     "idle": recording.idle,
     "switches": recording.switches,
     "short-runs": recording.short_runs,

@@ -1,10 +1,11 @@
 //! Generated code is named from perf maps and jitdump files.
 
-use smolder_tests::{FoldedStack, Run, Scratch, Signal, have_program, workload};
+use smolder_tests::{FoldedStack, Run, Scratch, Signal, have_program};
 
 use crate::builds::{build, shell};
 use crate::finding::{SANDBOX, have_sandbox};
 use crate::recordings::{FILE, is_complete, record, user_stacks};
+use crate::scripts::interpreters;
 
 /// Runs `command` without the kernel's walk, which needs no map, and keeps its pid for `remove_map`.
 fn tidily(command: &str) -> String {
@@ -82,17 +83,29 @@ fn the_advice_for_java_works() {
     }
 }
 
-/// Debian 12's Python is too old for the flag, which `./dev runtimes-check` tries on newer ones.
+/// Debian 12's Python is too old for the flag, so `./dev runtimes-check` lists newer ones.
 #[test]
-fn python_is_told_of_its_flag_only_if_it_has_it() {
-    let scratch = Scratch::new();
-    let script = workload("interp.py");
-    record(&scratch, &format!("--unwind dwarf -- python3 {}", script.display()));
-    let has_flag = shell(&scratch, "python3 -c 'import sys; print(sys.version_info >= (3, 12))'");
-    let report = scratch.smolder(&["report", FILE]).succeed();
-    let text = report.stdout + &report.stderr;
-    assert!(text.contains("Python functions are missing"), "{text}");
-    assert_eq!(text.contains("-X perf"), has_flag.trim() == "True", "{text}");
+fn the_advice_for_python_works_and_is_given_only_where_it_does() {
+    for python in interpreters("/usr/bin/python3", "SMOLDER_TEST_PYTHONS") {
+        let scratch = Scratch::new();
+        let report = || scratch.smolder(&["report", FILE]).succeed().stdout;
+        record(&scratch, &format!("--unwind dwarf -- {python} $SRC/bakery.py knead"));
+        let text = report();
+        assert!(text.contains("Python functions are missing"), "{text}");
+        let is_new = shell(
+            &scratch,
+            &format!("{python} -c 'import sys; print(sys.hexversion >= 0x30c0000)'"),
+        );
+        assert_eq!(text.contains("python -X perf"), is_new.trim() == "True", "{text}");
+        if is_new.trim() == "True" {
+            let stacks =
+                record(&scratch, &tidily(&format!("{python} -X perf $SRC/bakery.py knead")));
+            remove_map(&scratch);
+            let ours = stacks.filter(|stack| stack.has_path(&["<module>_[j]", "knead_[j]"]));
+            assert!(ours.total() > 50 && ours.percent(is_complete) > 90.0, "{stacks}");
+            assert!(!report().contains("Python functions are missing"));
+        }
+    }
 }
 
 #[test]

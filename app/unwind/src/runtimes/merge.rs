@@ -24,8 +24,11 @@ impl<Frame> Native<'_, Frame> {
     fn holder(&self, first: usize, address: u64) -> Option<usize> {
         let known =
             self.stack_pointers.get(first..self.frames.len().min(self.stack_pointers.len()));
-        let mut extents = known?.windows(2);
-        Some(first + extents.position(|extent| (extent[0]..extent[1]).contains(&address))?)
+        let known = known?;
+        let holder = known.windows(2).position(|extent| (extent[0]..extent[1]).contains(&address));
+        // Of the last frame, only the start is known.
+        let last = || (known.last() == Some(&address)).then(|| known.len() - 1);
+        Some(first + holder.or_else(last)?)
     }
 }
 
@@ -90,6 +93,7 @@ mod tests {
         assert_eq!(merged("ZESEM", &script, true, "cut"), "ZabSc");
         assert_eq!(merged("ZES", &script, true, "truncated"), "ZabSc");
         assert_eq!(merged("ZES", &script, true, "whole"), "ZabS");
+        assert_eq!(merged("ZG", &[('a', 20)], false, "truncated"), "Za");
         assert_eq!(merged("", &script, true, "truncated"), "abc");
     }
 }

@@ -5,17 +5,19 @@
 //! copies that code's names into a note when it first meets it. The reader decodes the note.
 //! Everything in a binary or a note is untrusted.
 
+mod hotspot;
 mod merge;
 mod notes;
 mod python;
 mod sites;
 mod spidermonkey;
+mod v8;
 
 use std::path::Path;
 
 pub(crate) use notes::Notes;
 pub(crate) use sites::ScriptSites;
-use smolder_model::{Builder, ScriptCall, Warning, WarningKind};
+use smolder_model::{Builder, ListedName, ScriptCall, Warning, WarningKind};
 use smolder_symbols::{Binary, Exports};
 use smolder_walk::ScriptFrame;
 use smolder_walk::table::RuntimeMark;
@@ -25,7 +27,8 @@ pub use spidermonkey::reads_spidermonkey;
 use crate::Module;
 use crate::runtime::Runtime;
 
-static READERS: &[&dyn Reader] = &[&python::Python, &spidermonkey::SpiderMonkey];
+static READERS: &[&dyn Reader] =
+    &[&python::Python, &v8::V8, &hotspot::HotSpot, &spidermonkey::SpiderMonkey];
 
 pub(crate) trait Reader: Sync {
     /// Its number in `runtimes.h`.
@@ -68,6 +71,10 @@ pub(crate) fn recognize(path: &Path, binary: &Binary) -> Option<Result<RuntimeMa
         let parameters = reader.parameters(path, &exports)?;
         Some(parameters.map(|parameters| RuntimeMark { runtime: reader.id(), parameters }))
     })
+}
+
+fn script_call(ListedName { name, file, line }: ListedName) -> ScriptCall {
+    ScriptCall { name: name.into(), file: file.into(), line }
 }
 
 fn reader(id: u32) -> Option<&'static dyn Reader> {

@@ -7,7 +7,7 @@ use smolder_model::{NANOS_PER_SECOND, Nanos};
 const LIFETIME: Nanos = 60 * NANOS_PER_SECOND;
 /// Past this, new code has no names until old notes are forgotten.
 const MAX_BYTES: usize = 64 << 20;
-const PARTS: usize = 16;
+pub(super) const PARTS: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Note {
