@@ -20,6 +20,7 @@ mod receiver;
 mod records;
 mod sender;
 pub mod service;
+mod syscalls;
 #[cfg(test)]
 mod tests;
 
@@ -36,6 +37,7 @@ pub use receiver::{Batch, Receiver, StreamError};
 pub use records::*;
 pub use sender::Sender;
 pub use smolder_walk::{Walk, table};
+pub use syscalls::{FileCalls, SlowSyscall, SyscallSum};
 pub use wire::Encode;
 
 pub const BUS_NAME: &str = "org.smolder.Profiler1";

@@ -52,6 +52,7 @@ pub struct Options {
     pub kernel_only: bool,
     pub off_cpu: bool,
     pub scheduler: bool,
+    pub syscalls: bool,
     /// For the service to honour; the collector only carries the messages.
     pub system_bus: BusCapture,
     /// Read the RAPL energy counters, where there are any.
@@ -70,6 +71,7 @@ impl Default for Options {
             kernel_only: false,
             off_cpu: false,
             scheduler: false,
+            syscalls: false,
             system_bus: BusCapture::Off,
             energy: false,
             paused: false,
@@ -144,6 +146,7 @@ impl Options {
             ("kernel-only", self.kernel_only.into()),
             ("off-cpu", self.off_cpu.into()),
             ("scheduler", self.scheduler.into()),
+            ("syscalls", self.syscalls.into()),
             ("system-bus", name_of(&CAPTURES, self.system_bus).into()),
             ("energy", self.energy.into()),
             ("paused", self.paused.into()),
@@ -173,6 +176,7 @@ impl Options {
                 "kernel-only" => options.kernel_only = typed(&key, value)?,
                 "off-cpu" => options.off_cpu = typed(&key, value)?,
                 "scheduler" => options.scheduler = typed(&key, value)?,
+                "syscalls" => options.syscalls = typed(&key, value)?,
                 "system-bus" => options.system_bus = choice(&CAPTURES, &key, value)?,
                 "energy" => options.energy = typed(&key, value)?,
                 "paused" => options.paused = typed(&key, value)?,

@@ -4,6 +4,7 @@ use std::os::fd::OwnedFd;
 
 use smolder_walk::Walk;
 
+use crate::syscalls::{FileCalls, SlowSyscall, SyscallSum};
 use crate::wire::{Field, Frame};
 use crate::{Encode, Nanos};
 
@@ -198,6 +199,13 @@ structs! {
         pub sample: Sample<'a>,
     }
 
+    /// The user stack of the [`SlowSyscall`] with this thread and start, which comes later.
+    pub struct SyscallStack<'a> = 73 {
+        pub start: Nanos,
+        /// Its event and period mean nothing.
+        pub sample: Sample<'a>,
+    }
+
     /// Who had the CPU that a thread gets in the next [`Switch`].
     pub struct Rival<'a> = 32 {
         pub time: Nanos,
@@ -361,6 +369,7 @@ macro_rules! record {
 }
 
 record! {
+    SyscallSum<'a>, SlowSyscall<'a>, FileCalls<'a>, SyscallStack<'a>,
     Sample<'a>, Fork, Exec<'a>, Rename<'a>, Exit, Process<'a>, Mapping<'a>, FileRetired,
     KernelSymbol<'a>, Loss, Notice<'a>, Watermark, Pause, Switch, Wakeup<'a>, Bus<'a>, Power<'a>,
     RuntimeNote<'a>,

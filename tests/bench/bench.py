@@ -16,6 +16,7 @@ import opening
 import recording
 import scripts
 import sources
+import syscalls
 import unwinding
 import waiting
 from measure import CHECKOUT, Bench
@@ -36,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "replay": recording.replay,
     "flight-recorder": flight_recorder.memory,
     "critical-path": waiting.critical_path,
+    "syscalls": syscalls.small_reads,
     "bus": sources.bus,
     "tracks": sources.tracks,
     "perf-data": opening.perf_data,

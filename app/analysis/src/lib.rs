@@ -69,7 +69,7 @@ pub use search::Matches;
 pub use selection::{Marks, Scope, Selection};
 pub use shaper::StackFrame;
 pub use states::{
-    LockWaits, Release, StateSpan, ThreadState, TimeSplit, WaitReasons, describe_reasons,
+    LockWaits, Release, StateSpan, ThreadState, TimeSplit, WaitFiles, WaitReasons, describe_reasons,
 };
 pub use statistics::Share;
 pub use text::{N_, Sentence};
@@ -78,5 +78,5 @@ pub use topic::{Filter, Topic, Unapplied};
 pub use totals::{FunctionRow, Neighbor, Total};
 pub use tree::{CallTree, Direction, Node, NodeId};
 pub use view::View;
-pub use waits::{Reason, State, Waits, own_function};
+pub use waits::{FileAccess, Reason, State, Waits, own_function};
 pub use weight::Weight;

@@ -23,6 +23,19 @@ pub fn without_version(library: &str) -> &str {
     library.find(".so.").map_or(library, |at| &library[..at + ".so".len()])
 }
 
+/// The end of a path within `most_bytes`, and at least the file's own name.
+pub(crate) fn short_path(path: &str, most_bytes: usize) -> Cow<'_, str> {
+    if path.len() <= most_bytes || !path.starts_with('/') {
+        return path.into();
+    }
+    let mut slashes = path.match_indices('/').map(|(at, _)| at);
+    let start = slashes.find(|at| path.len() - at < most_bytes).or(path.rfind('/'));
+    match start {
+        None | Some(0) => path.into(),
+        Some(start) => format!("…{}", &path[start..]).into(),
+    }
+}
+
 /// The decimal mark, and what goes between thousands.
 static PUNCTUATION: OnceLock<(char, char)> = OnceLock::new();
 
@@ -120,5 +133,19 @@ mod tests {
         let durations = [12, 999_600, 30_000_000, 1_200_000_000_000].map(duration);
         assert_eq!(durations, ["12 ns", "1.00 ms", "30.0 ms", "1200 s"]);
         assert_eq!(bytes(8_089_600.0), "8.09 MB");
+    }
+
+    #[test]
+    fn a_short_path_keeps_its_file_name() {
+        let paths = [
+            "/dev/pts/0",
+            "/home/me/ü/a.db",
+            "/a/long-file-name",
+            "/long-file-name",
+            "unix /run/a/bus",
+        ];
+        let short =
+            ["/dev/pts/0", "…/ü/a.db", "…/long-file-name", "/long-file-name", "unix /run/a/bus"];
+        assert_eq!(paths.map(|path| short_path(path, 10)), short);
     }
 }

@@ -2,16 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::checker::place;
 use crate::segment::Counts;
 use crate::*;
 
-/// Times and durations beyond this (73 years) are damage, and sums of a few could overflow.
-const MAX_TIME: u64 = 1 << 61;
 const UNREADABLE: &str = "[the file has changed since it was opened]";
-
-/// It refers to something that no segment has defined, or has an impossible time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BadSegment;
 
 /// Takes segments in one numbering, from anywhere: they are checked before anything is added.
 pub struct Accumulator {
@@ -42,23 +37,6 @@ impl Visitor for Merged {
     }
 }
 
-struct Check<'a> {
-    counts: &'a Counts,
-    is_sound: bool,
-}
-
-impl Visitor for Check<'_> {
-    #[inline]
-    fn id(&mut self, kind: IdKind, id: &mut u32) {
-        self.is_sound &= *id < self.counts[kind];
-    }
-
-    #[inline]
-    fn nanos(&mut self, nanos: Nanos) {
-        self.is_sound &= nanos.unsigned_abs() < MAX_TIME;
-    }
-}
-
 impl Default for Accumulator {
     fn default() -> Self {
         let strings = vec![StringId::EMPTY];
@@ -83,7 +61,7 @@ impl Accumulator {
 
     /// Adds all of a segment, or nothing of it.
     pub fn append(&mut self, mut segment: Segment) -> Result<(), BadSegment> {
-        self.counts = self.check(&mut segment).ok_or(BadSegment)?;
+        self.counts = self.counts.check(&mut segment).ok_or(BadSegment)?;
         self.add_notes(&mut segment);
         self.add_code(&segment);
         self.add_tasks_and_events(&segment);
@@ -141,19 +119,6 @@ impl Accumulator {
         };
         self.builder.definitions.stacks = Stacks::deferred(count, Box::new(load));
         self.finish()
-    }
-
-    fn check(&self, segment: &mut Segment) -> Option<Counts> {
-        let counts = self.counts.after(segment)?;
-        let mut check = Check { counts: &counts, is_sound: segment.restart.is_none() };
-        segment.visit(&mut check);
-        let mut stacks = (self.counts[IdKind::Stack] as usize..).zip(&segment.stacks);
-        let is_sound = check.is_sound
-            && stacks.all(|(id, &stack)| place(stack, id).is_some())
-            && is_in_turn(&segment.libraries, &self.counts)
-            && is_in_turn(&segment.processes, &self.counts)
-            && is_in_turn(&segment.threads, &self.counts);
-        is_sound.then_some(counts)
     }
 
     fn add_notes(&mut self, segment: &mut Segment) {
@@ -228,20 +193,4 @@ impl Accumulator {
             builder.add_counter(counter.visited(merged));
         }
     }
-}
-
-/// The stack with this `id`, or `None` if its parent does not come before it.
-#[inline]
-fn place(stack: NewStack, id: usize) -> Option<Stack> {
-    let parent = id.checked_sub(stack.parent_distance as usize).filter(|&parent| parent < id)?;
-    Some(Stack { parent: StackId::from_index(parent), location: stack.location })
-}
-
-/// Whether each row replaces an earlier one or is the next.
-fn is_in_turn<I: Id, Row>(rows: &[(I, Row)], before: &Counts) -> bool {
-    let mut count = before[I::KIND] as usize;
-    rows.iter().all(|(id, _)| {
-        count += usize::from(id.index() == count);
-        id.index() < count
-    })
 }

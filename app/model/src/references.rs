@@ -125,6 +125,19 @@ impl Renumbering {
         new
     }
 
+    /// For each kind of id, its old and new ids.
+    pub fn to_lists(&self) -> Vec<Vec<(u32, u32)>> {
+        IdKind::ALL.iter().map(|&kind| self.pairs(kind).collect()).collect()
+    }
+
+    pub fn from_lists(lists: Vec<Vec<(u32, u32)>>) -> Self {
+        let mut ids = Self::default();
+        for (&kind, pairs) in IdKind::ALL.iter().zip(lists) {
+            ids.0[kind].extend(pairs);
+        }
+        ids
+    }
+
     /// Old and new ids, in no order.
     pub(crate) fn pairs(&self, kind: IdKind) -> impl Iterator<Item = (u32, u32)> {
         self.0[kind].iter().map(|(&old, &new)| (old, new))

@@ -105,6 +105,27 @@ timed_tables! {
         pub pid: i32,
     }
 
+    /// The system calls of one name that a thread made on one file, within a fraction of a second.
+    file_uses, record Some(70), lasting duration;
+    pub struct FileUse {
+        /// From the start of the first to the end of the last.
+        pub duration: Nanos,
+        pub thread: ThreadId,
+        /// Or the description of a socket or a pipe.
+        pub path: StringId,
+        pub call: StringId,
+        pub count: u64,
+        /// How many of them opened it.
+        pub opens: u64,
+        pub not_found: u64,
+        pub other_errors: u64,
+        /// The time spent in them.
+        pub total: Nanos,
+        pub max: Nanos,
+        pub bytes_read: u64,
+        pub bytes_written: u64,
+    }
+
     /// A thread's uninterrupted stay on one CPU.
     runs, record Some(23), lasting duration;
     pub struct Run {

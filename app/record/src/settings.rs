@@ -109,6 +109,7 @@ pub struct Settings {
     pub kernel_only: bool,
     pub off_cpu: bool,
     pub scheduler: bool,
+    pub syscalls: bool,
     /// Where privilege is lacking, go without waiting and the system bus, and say so.
     pub skip_unavailable: bool,
     /// Searched for debug files, besides the standard places.
@@ -152,6 +153,7 @@ impl Default for Settings {
             kernel_only: false,
             off_cpu: false,
             scheduler: false,
+            syscalls: false,
             skip_unavailable: false,
             debug_directories: Vec::new(),
             memory: false,
@@ -214,6 +216,7 @@ impl Settings {
             (self.kernel_only, N_("the kernel")),
             (self.off_cpu && !self.skip_unavailable, N_("waiting")),
             (self.scheduler, N_("the scheduler")),
+            (self.syscalls, N_("system calls")),
         ];
         asked.into_iter().find_map(|(is_asked, what)| is_asked.then_some(what))
     }
@@ -232,6 +235,7 @@ impl Settings {
             kernel_only: self.kernel_only,
             off_cpu: self.off_cpu,
             scheduler: self.scheduler,
+            syscalls: self.syscalls,
             system_bus: match (self.system_bus, self.bus_bodies) {
                 (false, _) => BusCapture::Off,
                 (true, false) => BusCapture::Headers,
@@ -281,6 +285,7 @@ impl Settings {
             (self.kernel_only, "kernel only"),
             (self.off_cpu, "waiting"),
             (self.scheduler, "scheduler"),
+            (self.syscalls, "system calls"),
             (self.memory, "allocations"),
             (self.session_bus, "session bus"),
             (self.system_bus, "system bus"),

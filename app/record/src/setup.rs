@@ -52,6 +52,7 @@ pub(crate) fn prepare(
             drop(setup);
             return fall_to_timer(settings, owner, perf);
         }
+        Err(error) if settings.syscalls => return Err(error.about_syscalls().into()),
         stream => stream?,
     };
     setup.sampler = stream.sampler.into();

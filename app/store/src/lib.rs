@@ -8,6 +8,7 @@ mod decode;
 mod encode;
 mod error;
 mod header;
+mod packed;
 mod read;
 mod records;
 mod replace;
@@ -16,6 +17,7 @@ mod write;
 
 pub use error::{Damage, Error};
 pub use header::{VERSION, is_smolder};
+pub use packed::{pack_segment, unpack_segment};
 pub use read::{Opened, SegmentReader, read, read_file, read_stream};
 pub use replace::{Access, replace};
 pub use write::{Writer, ending, write};

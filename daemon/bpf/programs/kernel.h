@@ -46,6 +46,7 @@ struct super_block {
 };
 
 struct inode {
+    unsigned short i_mode;
     struct super_block *i_sb;
     unsigned long i_ino;
     s64 i_size;
@@ -63,7 +64,14 @@ struct inode___until_6_6 {
     struct timespec64 i_mtime;
 };
 
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
 struct file {
+    struct path f_path;
+    void *private_data;
     struct inode *f_inode;
 };
 
@@ -94,6 +102,7 @@ typedef struct {
 } mm_context_t;
 
 struct mm_struct {
+    struct file *exe_file;
     struct maple_tree mm_mt;
     mm_context_t context;
 };
@@ -112,10 +121,19 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct thread_info {
+    u32 status;
+};
+
 struct task_struct {
     u64 start_time;
     u64 self_exec_id;
     struct thread_struct thread;
+    struct thread_info thread_info;
+    struct task_struct *real_parent;
+    struct fs_struct *fs;
+    struct files_struct *files;
+    struct css_set *cgroups;
     unsigned int flags;
     struct mm_struct *mm;
     struct task_struct *group_leader;

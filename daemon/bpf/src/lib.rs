@@ -14,6 +14,8 @@ macro_rules! object {
 mod loader;
 mod memory;
 mod notes;
+mod shared_words;
+pub mod syscalls;
 mod walker;
 
 pub use libbpf_rs;

@@ -166,11 +166,11 @@ impl Walker {
     }
 }
 
-fn map<'a>(object: &'a Object, name: &str) -> Map<'a> {
+pub(crate) fn map<'a>(object: &'a Object, name: &str) -> Map<'a> {
     object.maps().find(|map| map.name() == name).expect("the program has this map")
 }
 
-fn program<'a>(object: &'a Object, name: &str) -> ProgramMut<'a> {
+pub(crate) fn program<'a>(object: &'a Object, name: &str) -> ProgramMut<'a> {
     object.progs_mut().find(|program| program.name() == name).expect("the object has this program")
 }
 

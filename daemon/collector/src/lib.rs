@@ -18,6 +18,7 @@ mod procfs;
 mod serve;
 mod session;
 mod sys;
+mod syscalls;
 mod tracker;
 mod walking;
 mod workers;
@@ -36,11 +37,13 @@ pub use serve::serve;
 
 use perf::{Events, Plan};
 use session::Session;
+use syscalls::SyscallTracker;
 
 /// A recording whose events are open but not yet counting.
 pub struct Collector {
     options: Options,
     events: Events,
+    syscalls: Option<SyscallTracker>,
     header: Header,
     handle: Handle,
     before_end: Option<Hook>,
@@ -58,6 +61,9 @@ impl Collector {
 
         let mut plan = Plan::new(options)?;
         let events = Events::open(options, &mut plan)?;
+        let walker = events.walker().map(|walker| &**walker);
+        let syscalls =
+            options.syscalls.then(|| SyscallTracker::open(options, walker)).transpose()?;
         let header = Header {
             version: VERSION,
             architecture: Architecture::NATIVE,
@@ -72,7 +78,7 @@ impl Collector {
             walk_obstacle: plan.walk_obstacle.map(|obstacle| obstacle.to_string()),
         };
         let handle = Handle::new().map_err(perf::explain)?;
-        Ok(Self { options: options.clone(), events, header, handle, before_end: None })
+        Ok(Self { options: options.clone(), events, syscalls, header, handle, before_end: None })
     }
 
     /// What the stream will open with, but for its start time.

@@ -20,6 +20,7 @@ use crate::energy::{EnergyMeter, POWERCAP};
 use crate::occurrences::Occurrences;
 use crate::off_cpu::OffCpuTracker;
 use crate::perf::{BusTracer, Events, Raw, RingKind, SPARSE_PERIOD};
+use crate::syscalls::{self, SyscallTracker};
 use crate::tracker::Tracker;
 use crate::walking::Walking;
 use crate::{Collector, Handle, Hook, MILLISECOND, OrderedSender, SECOND, procfs};
@@ -44,6 +45,7 @@ pub struct Session {
     tracker: Tracker,
     off_cpu: Option<OffCpuTracker>,
     walking: Option<Walking>,
+    syscalls: Option<SyscallTracker>,
     energy: Option<EnergyMeter>,
     handle: Handle,
     bus_tracers: Vec<BusTracer>,
@@ -62,7 +64,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(collector: Collector, socket: OwnedFd) -> Self {
-        let Collector { options, events, header, handle, before_end } = collector;
+        let Collector { options, events, syscalls, header, handle, before_end } = collector;
         let off_cpu = (options.off_cpu || options.scheduler)
             .then(|| OffCpuTracker::new(&header, !options.kernel_only));
         let tracker = Tracker::new(OrderedSender::new(socket), &options, &events);
@@ -75,6 +77,7 @@ impl Session {
             has_dropped_occurrences: false,
             tracker,
             off_cpu,
+            syscalls,
             energy: options.energy.then(|| EnergyMeter::find(POWERCAP.as_ref())),
             handle,
             bus_tracers: Vec::new(),
@@ -105,6 +108,9 @@ impl Session {
             (epoll::EventData::new_u64(0), epoll::EventFlags::IN | epoll::EventFlags::ET);
         epoll::add(events, socket, data, edge | epoll::EventFlags::OUT)?;
         epoll::add(events, self.handle.alarm(), data, edge)?;
+        if let Some(syscalls) = &self.syscalls {
+            epoll::add(events, syscalls, data, edge)?;
+        }
 
         let (before, launched) = (now(), matches!(self.target, Target::Launched(_)));
         self.tracker.output.close_round(before);
@@ -116,6 +122,7 @@ impl Session {
             (false, true) => self.events.start_watching_everywhere(),
             (false, false) => self.start_sampling(self.header.start),
         }
+        self.count_syscalls(!self.paused);
         self.tracker.output.sender().push(&self.header);
         self.tracker.output.sender().flush()
     }
@@ -124,6 +131,12 @@ impl Session {
         self.events.set_sampling(true);
         if let Some(off_cpu) = &mut self.off_cpu {
             off_cpu.start(time, &mut self.tracker);
+        }
+    }
+
+    fn count_syscalls(&self, is_counting: bool) {
+        if let Some(syscalls) = &self.syscalls {
+            syscalls.set_counting(is_counting);
         }
     }
 
@@ -187,6 +200,7 @@ impl Session {
         if paused == self.paused {
             return Ok(());
         }
+        self.count_syscalls(!paused);
         self.round(None)?;
         self.paused = paused;
         let time = self.tracker.output.floor();
@@ -201,6 +215,9 @@ impl Session {
 
     /// Returns whether work is left that the next round should not wait long for.
     fn round(&mut self, flush: Option<u64>) -> io::Result<bool> {
+        if let Some(syscalls) = self.syscalls.as_mut().filter(|_| flush.is_some()) {
+            syscalls.prepare_flush();
+        }
         let horizon = now();
         let is_tick = horizon >= self.next_tick || flush.is_some();
         if is_tick {
@@ -212,6 +229,7 @@ impl Session {
         }
         self.take_samples(horizon);
         self.take_inbox(horizon);
+        let has_syscalls_left = self.take_syscalls(horizon, is_tick);
         if is_tick {
             self.tick(horizon, flush.is_some());
         }
@@ -233,6 +251,7 @@ impl Session {
                 self.tracker.output.is_held() || self.tracker.output.sender().backlog() > 0;
         }
         Ok(rereading
+            || has_syscalls_left
             || self.off_cpu.as_ref().is_some_and(|off_cpu| !self.paused && off_cpu.is_busy()))
     }
 
@@ -290,6 +309,7 @@ impl Session {
                     output.sample(&Sample { period, ..sample });
                 }
             }
+            Raw::Probe(data, sample) => syscalls::send_stack(data, sample, &mut self.tracker),
             Raw::Throttled => throttled = true,
             _ => {}
         };
@@ -313,6 +333,16 @@ impl Session {
         if let Some(off_cpu) = &mut self.off_cpu {
             off_cpu.drain(&mut self.events, horizon, &mut self.tracker);
         }
+    }
+
+    /// Returns whether more should be taken soon.
+    fn take_syscalls(&mut self, time: Nanos, is_tick: bool) -> bool {
+        let Some(syscalls) = &mut self.syscalls else { return false };
+        let has_more = syscalls.take(time, is_tick, &mut self.tracker);
+        if syscalls.has_missed_calls {
+            self.tell_once(syscalls::MISSED);
+        }
+        has_more
     }
 
     fn take_inbox(&mut self, time: Nanos) {
@@ -402,6 +432,7 @@ impl Session {
 
     fn finish(&mut self, reason: EndReason) -> io::Result<()> {
         self.events.set_sampling(false);
+        self.count_syscalls(false);
         self.events.set_following(false);
         self.before_end.take().into_iter().for_each(|hook| hook());
         self.round(Some(0))?;

@@ -14,6 +14,7 @@ mod names;
 mod recording;
 mod simplified;
 mod stalls;
+mod syscalls;
 mod timeline;
 mod waiting;
 mod why;

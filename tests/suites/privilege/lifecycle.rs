@@ -122,7 +122,7 @@ fn the_units_capabilities_are_enough() {
     fs::remove_file(library).unwrap();
     let mut record = bus.smolder(User::Nobody, &["record", "-o", "all.smolder", "--duration", "1"]);
     record.args(["--off-cpu", "--scheduler", "--system-bus", "--pid", &target.pid().to_string()]);
-    record.succeed();
+    record.arg("--syscalls").succeed();
     assert!(scratch.folded("all.smolder", &[]).weight_under("grind_barley") > 0);
     let info = scratch.info("all.smolder");
     assert_eq!(info["warnings"], serde_json::json!([]));

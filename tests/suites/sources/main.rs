@@ -7,6 +7,7 @@ mod frames;
 mod journal;
 mod marks;
 mod scripts;
+mod syscalls;
 mod time_namespaces;
 
 use std::path::PathBuf;

@@ -9,7 +9,7 @@ use smolder_model::{Actor, FunctionId, Nanos, Snapshot, ThreadId};
 use super::stacks::Part;
 use super::{CriticalPath, Stretch};
 use crate::labels::thread_name;
-use crate::{Reason, State};
+use crate::{FileAccess, Reason, State};
 
 /// The time that threads of one name, in programs of one name, spent for one reason.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,8 @@ pub struct PathCause {
     pub reason: Reason,
     /// Where they were blocked, or else the function that has at least half of the time.
     pub function: Option<FunctionId>,
+    /// What they were blocked on, where that is one file throughout.
+    pub access: Option<FileAccess>,
     /// As in a stretch, where three quarters of the time have the same.
     pub other: Actor,
     pub time: Nanos,
@@ -44,12 +46,17 @@ impl CriticalPath {
             let place = part.function.filter(|_| reason.state() == State::Blocked);
             groups.entry((names, reason, place)).or_default().push(part);
         }
-        let mut causes = Vec::from_iter(groups.values().map(|parts| self.cause(parts)));
+        let mut causes = Vec::new();
+        for ((_, reason, _), parts) in groups {
+            for (access, parts) in split_by_file(parts, reason) {
+                causes.push(self.cause(&parts, access));
+            }
+        }
         causes.sort_by_key(|cause| (Reverse(cause.time), cause.stretches[0]));
         causes
     }
 
-    fn cause(&self, parts: &[&Part]) -> PathCause {
+    fn cause(&self, parts: &[&Part], access: Option<FileAccess>) -> PathCause {
         let stretch = |part: &Part| &self.stretches[part.stretch];
         let time = total(parts);
         let in_function = largest(parts, |part| part.function);
@@ -59,6 +66,7 @@ impl CriticalPath {
             thread: stretch(largest(parts, |part| stretch(part).thread)[0]).thread,
             reason: stretch(parts[0]).reason,
             function: in_function[0].function.filter(|_| total(&in_function) >= time / 2),
+            access,
             other: main_other(&self.stretches, parts),
             time,
             share: time as f64 / self.length as f64,
@@ -66,6 +74,22 @@ impl CriticalPath {
             stretches,
         }
     }
+}
+
+/// A file that has a tenth of a blocked time gets a cause of its own. The others stay together.
+fn split_by_file(parts: Vec<&Part>, reason: Reason) -> FxHashMap<Option<FileAccess>, Vec<&Part>> {
+    let mut times: FxHashMap<_, Nanos> = FxHashMap::default();
+    for part in &parts {
+        let time = times.entry(part.access).or_default();
+        *time = time.saturating_add(part.length());
+    }
+    let notable = total(&parts) / 10;
+    let mut split: FxHashMap<_, Vec<&Part>> = FxHashMap::default();
+    for part in parts {
+        let is_named = reason.state() == State::Blocked && times[&part.access] >= notable;
+        split.entry(part.access.filter(|_| is_named)).or_default().push(part);
+    }
+    split
 }
 
 /// The waker or the rival of three quarters of the time, if there is one.

@@ -96,7 +96,7 @@ impl CriticalPath {
         if stretches.is_empty() {
             return Err(Error::SubjectNotRecorded);
         }
-        let parts = stacks::divide(analysis.profile(), &mut stretches);
+        let parts = stacks::divide(analysis.profile(), analysis.waits(), &mut stretches);
         let length = length(&stretches);
         let (sentence, cause) = sentence::explain(analysis, subject, &stretches, &calls, &parts);
         Ok(Self { subject: subject.clone(), stretches, calls, sentence, cause, length, parts })

@@ -7,7 +7,7 @@ use super::stacks::Part;
 use super::{PathCall, Stretch, Subject, length};
 use crate::labels::thread_name;
 use crate::waits::{innermost_function, public_name};
-use crate::{Analysis, Marks, N_, Reason, Sentence, text};
+use crate::{Analysis, FileAccess, Marks, N_, Reason, Sentence, text};
 
 /// The whole sentence, and one of the cause alone.
 pub(super) fn explain(
@@ -67,6 +67,8 @@ struct MainCause {
     function: Option<FunctionId>,
     /// What that function waited in.
     call: Option<FunctionId>,
+    /// The file that has most of the time, if that is a quarter or more, and its time.
+    file: Option<(FileAccess, Nanos)>,
     is_estimate: bool,
 }
 
@@ -86,6 +88,13 @@ impl MainCause {
         if function.is_some() {
             cause = in_function;
         }
+        let with_files = Vec::from_iter(cause.iter().copied().filter(|part| part.access.is_some()));
+        let on_file = largest(&with_files, |part| part.access);
+        let file = on_file.first().and_then(|part| Some((part.access?, total(&on_file))));
+        let file = file.filter(|&(_, time)| time >= total(&cause) / 4);
+        if file.is_some() && total(&on_file) >= total(&cause) / 4 * 3 {
+            cause = on_file;
+        }
         let example = largest(&cause, |part| (part.thread, part.stack))[0];
         let reason = stretch(example).reason;
         let is_in_call = !matches!(reason, Reason::Running | Reason::Cpu | Reason::PageFault);
@@ -98,12 +107,18 @@ impl MainCause {
             other: main_other(stretches, &cause),
             function,
             call: call.filter(|_| is_in_call && call != function),
+            file: file.filter(|_| reason != Reason::Cpu),
             is_estimate: is_estimate(stretches, &cause),
         }
     }
 
     fn add_to(&self, sentence: Sentence, analysis: &Analysis) -> Sentence {
+        let is_all_on_file = self.file.is_some_and(|(_, time)| time == self.time);
         let doing = match (self.function, self.call) {
+            (Some(_), Some(_)) if is_all_on_file => {
+                N_("in {access}, called from `{function}`, {reason}")
+            }
+            _ if is_all_on_file => N_("in {access}, {reason}"),
             (Some(_), Some(_)) => N_("in `{call}`, called from `{function}`, {reason}"),
             (Some(_), None) => N_("in `{function}`, {reason}"),
             (None, _) => "{reason}",
@@ -111,9 +126,17 @@ impl MainCause {
         let spent = if self.is_estimate { N_("an estimated {time}") } else { "{time}" };
         let name =
             |id: Option<FunctionId>| id.map_or("", |id| analysis.profile().function_name(id));
+        let mut sentence = sentence.with_clause("spent", spent);
+        if let Some((_, time)) = self.file.filter(|_| !is_all_on_file) {
+            let partly = N_("{doing}, {file_time} of it in {access}");
+            sentence =
+                sentence.with_clause("doing", partly).with("file_time", text::duration(time));
+        }
+        sentence = sentence.with_clause("doing", doing);
+        if let Some((access, _)) = self.file {
+            sentence = access.add_to(sentence, analysis.profile());
+        }
         sentence
-            .with_clause("spent", spent)
-            .with_clause("doing", doing)
             .with_clause("reason", phrase(self.reason, self.other))
             .with("waited", text::duration(self.culprit_time))
             .with("time", text::duration(self.time))

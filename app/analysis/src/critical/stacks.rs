@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smolder_model::*;
 
 use super::Stretch;
-use crate::{Reason, own_function};
+use crate::{FileAccess, Reason, Waits, own_function};
 
 /// Some of a stretch's time, under one stack.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +16,7 @@ pub(super) struct Part {
     pub thread: ThreadId,
     pub stack: StackId,
     pub function: Option<FunctionId>,
+    pub access: Option<FileAccess>,
 }
 
 impl Part {
@@ -26,7 +27,7 @@ impl Part {
 
 /// The samples of a run share it equally. A run that is too short to have any is charged to the
 /// program's function in the stack that it ended with.
-pub(super) fn divide(profile: &Snapshot, stretches: &mut [Stretch]) -> Vec<Part> {
+pub(super) fn divide(profile: &Snapshot, waits: &Waits, stretches: &mut [Stretch]) -> Vec<Part> {
     let samples = cpu_samples(profile, stretches);
     let mut later = &samples[..];
     let mut functions = FxHashMap::default();
@@ -42,14 +43,16 @@ pub(super) fn divide(profile: &Snapshot, stretches: &mut [Stretch]) -> Vec<Part>
         let Stretch { thread, stack, .. } = *stretch;
         if own.is_empty() {
             let span = stretch.span.clone();
-            parts.push(Part { stretch: index, span, thread, stack, function: function(stack) });
+            let access = waits.file_at(thread, span.start.midpoint(span.end));
+            let function = function(stack);
+            parts.push(Part { stretch: index, span, thread, stack, function, access });
             continue;
         }
         let edge = |nth: usize| {
             stretch.span.start + (stretch.length() as i128 * nth as i128 / count as i128) as Nanos
         };
         let mut tallies: FxHashMap<_, (usize, StackId)> = FxHashMap::default();
-        for (nth, &Sample { thread, stack, .. }) in own.iter().enumerate() {
+        for (nth, &Sample { time, thread, stack, .. }) in own.iter().enumerate() {
             let function = function(stack);
             tallies.entry(function).or_insert((0, stack)).0 += 1;
             parts.push(Part {
@@ -58,6 +61,7 @@ pub(super) fn divide(profile: &Snapshot, stretches: &mut [Stretch]) -> Vec<Part>
                 thread,
                 stack,
                 function,
+                access: waits.file_at(thread, time),
             });
         }
         stretch.stack = tallies.into_values().max().map_or(stack, |(_, stack)| stack);

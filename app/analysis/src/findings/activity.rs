@@ -25,6 +25,8 @@ pub(super) fn findings(view: &View) -> Vec<Finding> {
     methods.sort_by_key(|method| std::cmp::Reverse(method.latencies.max));
     findings.extend(methods.iter().take(MOST_OF_A_KIND).map(|method| slow_method(view, method)));
 
+    findings.extend(super::files::repeated_opens(view));
+
     let mut woken = activity.wakeup_summaries(scope);
     woken.retain(|it| it.per_second >= FREQUENT_WAKEUPS_PER_SECOND && it.wakeups >= FEWEST_WAKEUPS);
     woken.retain(|it| !is_overhead(view.profile(), it.process));

@@ -3,6 +3,7 @@
 mod activity;
 mod calls;
 mod cost;
+mod files;
 mod frames;
 mod heap;
 mod idle;
@@ -30,6 +31,7 @@ pub enum FindingKind {
     Stalls,
     LateFrames,
     SlowMethod,
+    RepeatedOpens,
     TopWaker,
     Lost,
     CutStacks,
@@ -55,6 +57,7 @@ impl FindingKind {
             Self::Stalls => "stalls",
             Self::LateFrames => "late_frames",
             Self::SlowMethod => "slow_method",
+            Self::RepeatedOpens => "repeated_opens",
             Self::TopWaker => "top_waker",
             Self::Lost => "lost",
             Self::CutStacks => "cut_stacks",
@@ -88,6 +91,7 @@ pub enum Page {
     Calls,
     Wakeups,
     Locks,
+    Files,
     CriticalPath,
 }
 

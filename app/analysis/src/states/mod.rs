@@ -15,7 +15,7 @@ use crate::activity::{Lane, Span};
 use crate::{Analysis, N_, Scope, Waits, Weight};
 pub(crate) use idle::Idleness;
 pub use locks::{LockWaits, Release};
-pub use reasons::{WaitReasons, describe_reasons};
+pub use reasons::{WaitFiles, WaitReasons, describe_reasons};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ThreadState {

@@ -8,11 +8,14 @@ use super::idle::ended_with_child;
 use super::purpose::Purpose;
 use crate::costs::Cost;
 use crate::series::wait_length;
-use crate::waits::own_rank;
-use crate::{N_, Reason, View};
+use crate::waits::{PATH_BYTES_IN_CELL, own_rank};
+use crate::{N_, Reason, State, View};
 
 /// Each function's waits by the name of their reason, to be translated. The largest weight is first.
 pub type WaitReasons = FxHashMap<FunctionId, Vec<(&'static str, f64)>>;
+
+/// The weight of each file in the waits of one function for one reason. The largest is first.
+pub type WaitFiles = FxHashMap<(FunctionId, &'static str), Vec<(StringId, f64)>>;
 
 /// Such as `lock`, or `lock 70%, disk 20%`. `total` is the function's self weight, which for wall
 /// time is more than its waits.
@@ -41,13 +44,58 @@ impl View {
 
     /// Why the waits in each function's self weight began. Empty for a weight without waits.
     pub fn wait_reasons(&self) -> WaitReasons {
+        let mut weights: FxHashMap<(FunctionId, &str), f64> = FxHashMap::default();
+        self.for_each_wait(|cause, _, weight| *weights.entry(cause).or_default() += weight);
+        let mut reasons = WaitReasons::default();
+        for ((function, reason), weight) in weights {
+            reasons.entry(function).or_default().push((reason, weight));
+        }
+        for reasons in reasons.values_mut() {
+            reasons.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
+        }
+        reasons
+    }
+
+    /// Which files those waits were for, as far as system calls were recorded.
+    pub fn wait_files(&self) -> WaitFiles {
+        let mut weights: FxHashMap<_, f64> = FxHashMap::default();
+        if !self.profile().tables.file_uses.is_empty() {
+            self.for_each_wait(|cause, file, weight| {
+                if let Some(file) = file {
+                    *weights.entry((cause, file)).or_default() += weight;
+                }
+            });
+        }
+        let mut files = WaitFiles::default();
+        for ((cause, file), weight) in weights {
+            files.entry(cause).or_default().push((file, weight));
+        }
+        for files in files.values_mut() {
+            files.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        }
+        files
+    }
+
+    /// Such as `store.db`, or `store.db 70%, journal 20%`, of waits with the weight `total`.
+    pub fn describe_wait_files(&self, files: &[(StringId, f64)], total: f64) -> String {
+        let path = |&(file, weight): &(StringId, f64)| (&self.profile().strings[file], weight);
+        let paths = Vec::from_iter(files.iter().map(path));
+        describe_reasons(&paths, total, |path| {
+            crate::text::short_path(path, PATH_BYTES_IN_CELL).into()
+        })
+    }
+
+    /// Gives each waiting sample's function and reason, its file and its weight.
+    fn for_each_wait(
+        &self,
+        mut visit: impl FnMut((FunctionId, &'static str), Option<StringId>, f64),
+    ) {
         if !self.has_waits() {
-            return WaitReasons::default();
+            return;
         }
         let profile = self.profile();
         let waits = self.analysis().waits();
         let mut stacks = FxHashMap::default();
-        let mut weights: FxHashMap<(FunctionId, &str), f64> = FxHashMap::default();
         for slice in self.slices.iter().filter(|it| self.series.parts[it.part].is_waits()) {
             let part = &self.series.parts[slice.part];
             let kind = part.event.map(|id| self.profile().events[id].kind);
@@ -81,21 +129,15 @@ impl View {
                 let middle = time.saturating_add(wait_length(part.full_weight(row)) / 2);
                 let is_idle = kind == Some(EventKind::Blocked)
                     && self.analysis().idleness().is_idle(profile, thread, stack, middle);
+                let access =
+                    waits.file_at(thread, middle).filter(|_| reason.state() == State::Blocked);
                 let purpose = self.analysis().idleness().purpose(stack);
                 let reason = if is_idle { N_("idle") } else { name(reason, purpose) };
                 if let Some(function) = function {
-                    *weights.entry((function, reason)).or_default() += weight;
+                    visit((function, reason), access.map(|access| access.file), weight);
                 }
             });
         }
-        let mut reasons = WaitReasons::default();
-        for ((function, reason), weight) in weights {
-            reasons.entry(function).or_default().push((reason, weight));
-        }
-        for reasons in reasons.values_mut() {
-            reasons.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-        }
-        reasons
     }
 
     /// Moves the self weight of waits from their innermost frames to the program's own.

@@ -1,5 +1,6 @@
 //! Each thread's waits, with what ended them and why they began.
 
+mod files;
 mod reason;
 mod rebuilt;
 
@@ -10,6 +11,8 @@ use rustc_hash::FxHashMap;
 use smolder_model::*;
 
 use crate::labels::thread_name;
+pub use files::FileAccess;
+pub(crate) use files::PATH_BYTES_IN_CELL;
 pub use reason::{Reason, State, own_function};
 pub(crate) use reason::{innermost_function, own_rank, public_name};
 
@@ -21,6 +24,7 @@ pub struct Waits {
     rebuilt: Vec<Wait>,
     /// Indices of rows, in order of time.
     by_tid: FxHashMap<i32, Vec<u32>>,
+    file_calls: files::FileCalls,
     /// By function, as a bit, or 0 if it says nothing.
     clues: Table<FunctionId, OnceLock<u32>>,
 }
@@ -34,7 +38,8 @@ impl Waits {
             by_tid.entry(profile.threads[wait.thread].tid).or_default().push(index);
         }
         let clues = profile.functions.iter().map(|_| OnceLock::new()).collect();
-        Self { profile, rebuilt, by_tid, clues }
+        let file_calls = files::FileCalls::new(&profile);
+        Self { profile, rebuilt, by_tid, file_calls, clues }
     }
 
     /// Thread by thread, each in order of time.
@@ -51,6 +56,11 @@ impl Waits {
     pub fn at(&self, thread: ThreadId, time: Nanos) -> Option<Wait> {
         let latest = self.before(self.profile.threads[thread].tid, time.saturating_add(1));
         latest.filter(|wait| time < wait.end())
+    }
+
+    /// The slow system call on a file that holds this moment.
+    pub fn file_at(&self, thread: ThreadId, time: Nanos) -> Option<FileAccess> {
+        self.file_calls.at(&self.profile, thread, time)
     }
 
     /// The last wait that began before `time`.

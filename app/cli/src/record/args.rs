@@ -44,6 +44,9 @@ pub struct Args {
     /// Record which thread runs on which CPU, and what wakes it
     #[arg(long, help_heading = "Sources")]
     scheduler: bool,
+    /// Count and time system calls, and the files, sockets and pipes that they use
+    #[arg(long, help_heading = "Sources")]
+    syscalls: bool,
     /// Record the command's allocations
     #[arg(long, help_heading = "Sources")]
     memory: bool,
@@ -94,6 +97,7 @@ impl Args {
             events: self.events,
             off_cpu: self.off_cpu,
             scheduler: self.scheduler,
+            syscalls: self.syscalls,
             memory: self.memory || self.memory_sample.is_some(),
             memory_sample: self.memory_sample,
             session_bus: self.session_bus,

@@ -1,17 +1,47 @@
 //! The function table, and the callers and callees of one function.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use serde_json::{Value, json};
 use smolder_analysis::{
-    Cancel, FunctionRow, Label, Neighbor, View, WaitReasons, describe_reasons, text,
+    Cancel, FunctionRow, Label, Neighbor, View, WaitFiles, WaitReasons, describe_reasons, text,
 };
-use smolder_model::FunctionId;
+use smolder_model::{FunctionId, StringId};
 
 use super::{Order, Report, share_cell, weight_cell, weight_heading};
 use crate::table::Column::{Number, Text};
 use crate::table::{Table, bar};
 use crate::{json, terminal};
+
+/// Why functions waited, and for which files.
+pub(super) struct WaitCauses {
+    reasons: WaitReasons,
+    files: WaitFiles,
+}
+
+impl WaitCauses {
+    pub fn of(view: &View) -> Self {
+        Self { reasons: view.wait_reasons(), files: view.wait_files() }
+    }
+
+    fn reasons(&self, function: FunctionId) -> &[(&'static str, f64)] {
+        self.reasons.get(&function).map_or(&[], Vec::as_slice)
+    }
+
+    /// For whatever reason. The largest weight is first.
+    fn files(&self, function: FunctionId) -> Vec<(StringId, f64)> {
+        let mut weights: BTreeMap<StringId, f64> = BTreeMap::new();
+        for &(reason, _) in self.reasons(function) {
+            for &(file, weight) in self.files.get(&(function, reason)).into_iter().flatten() {
+                *weights.entry(file).or_default() += weight;
+            }
+        }
+        let mut files = Vec::from_iter(weights);
+        files.sort_by(|a, b| b.1.total_cmp(&a.1));
+        files
+    }
+}
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
     let view = report.view()?;
@@ -24,10 +54,10 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> 
         rows.sort_by(|a, b| b.total.total_cmp(&a.total));
     }
     if report.args.json {
-        let reasons = view.wait_reasons();
+        let waits = WaitCauses::of(&view);
         json::write_rows(
             out,
-            rows.iter().take(report.limit()).map(|row| to_json(&view, row, &reasons)),
+            rows.iter().take(report.limit()).map(|row| to_json(&view, row, &waits)),
         )?;
     } else {
         table(&view, &rows, report.args.sort, report.limit()).write(out)?;
@@ -35,11 +65,14 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> 
     Ok(())
 }
 
-pub(super) fn to_json(view: &View, row: &FunctionRow, reasons: &WaitReasons) -> Value {
+pub(super) fn to_json(view: &View, row: &FunctionRow, waits: &WaitCauses) -> Value {
     let weights = [("self", row.self_weight), ("total", row.total)];
     let mut object = function_json(view, row.function, &weights, row.calls);
-    for &(reason, weight) in reasons.get(&row.function).into_iter().flatten() {
+    for &(reason, weight) in waits.reasons(row.function) {
         object["reasons"][reason] = json::number(weight);
+    }
+    for (file, weight) in waits.files(row.function) {
+        object["files"][&view.profile().strings[file]] = json::number(weight);
     }
     object
 }
@@ -71,10 +104,11 @@ pub(super) fn table(view: &View, rows: &[FunctionRow], order: Order, limit: usiz
         Text(""),
         Number("Calls"),
         Text("Reason"),
+        Text("File"),
         Text("Library"),
         Text("Function"),
     ];
-    let reasons = view.wait_reasons();
+    let waits = WaitCauses::of(view);
     Table::new(&columns).rows(rows, limit, |row| {
         let sorted_by = if order == Order::Total { row.total } else { row.self_weight };
         [
@@ -83,10 +117,8 @@ pub(super) fn table(view: &View, rows: &[FunctionRow], order: Order, limit: usiz
             weight_cell(view, sorted_by),
             bar(view.share(sorted_by)),
             calls_cell(row.calls),
-            reasons
-                .get(&row.function)
-                .map(|it| describe_reasons(it, row.self_weight, str::to_owned))
-                .unwrap_or_default(),
+            describe_reasons(waits.reasons(row.function), row.self_weight, str::to_owned),
+            view.describe_wait_files(&waits.files(row.function), row.self_weight),
             view.library_name(row.function).into(),
             view.name(Label::Function(row.function)).into(),
         ]

@@ -114,6 +114,8 @@ enum Kind {
     Wakeups,
     /// The chain of threads that --call, --mark, --thread or the command waited for
     CriticalPath,
+    /// Time, calls and bytes by file, socket and pipe
+    Files,
     /// The journal and programs' logs
     Logs,
 }
@@ -126,7 +128,7 @@ impl Kind {
             Functions | Callers | Lines | Instructions | Libraries | Categories | Processes
             | Threads | Cgroups | Samples => Topic::Costs,
             Marks | MarkSummary | Frames | Dbus | DbusSummary | Logs => Topic::ProcessEvents,
-            Calls | SlowestCalls => Topic::Calls,
+            Calls | SlowestCalls | Files => Topic::Calls,
             Counters => Topic::Counters,
             Locks | Scheduler | Wakeups | CriticalPath => Topic::Scheduler,
         }
@@ -225,6 +227,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Kind::Scheduler => activity::scheduler::write,
         Kind::Wakeups => activity::scheduler::write_wakeups,
         Kind::CriticalPath => activity::critical_path::write,
+        Kind::Files => activity::files::write,
         Kind::Logs => activity::logs::write,
     };
     let mut out = Bounded::new(analysis.profile(), terminal::stdout());

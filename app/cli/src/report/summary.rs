@@ -103,6 +103,7 @@ fn link(report: &Report, finding: &Finding) -> Option<Vec<String>> {
         Page::Frames => &["frames"],
         Page::Bus => &["dbus"],
         Page::Calls => &["slowest-calls"],
+        Page::Files => &["files"],
         Page::Locks => &["locks"],
         Page::Wakeups => &["wakeups"],
         Page::CriticalPath => &["critical-path"],
@@ -125,7 +126,7 @@ fn to_json(report: &Report, view: &View, findings: &[Finding], functions: &[Func
     let processes = processes(view).into_iter();
     let processes =
         processes.map(|row| json!({"name": row.key["name"], "total": json::number(row.total), "overhead": row.key["overhead"]}));
-    let reasons = view.wait_reasons();
+    let waits = functions::WaitCauses::of(view);
     json!({
         "weight": view.query().weight.name(profile),
         "unit": text::unit_name(view.unit()),
@@ -136,7 +137,7 @@ fn to_json(report: &Report, view: &View, findings: &[Finding], functions: &[Func
         "lost": view.lost(),
         "findings": Vec::from_iter(findings),
         "processes": Vec::from_iter(processes),
-        "functions": Vec::from_iter(functions.iter().map(|row| functions::to_json(view, row, &reasons))),
+        "functions": Vec::from_iter(functions.iter().map(|row| functions::to_json(view, row, &waits))),
         "warnings": profile.warning_texts(),
     })
 }

@@ -25,6 +25,10 @@ const SCHEDULER: Switch =
     ("scheduler", N_("Scheduler"), N_("What runs on each CPU, and what wakes it"), |it| {
         &mut it.scheduler
     });
+const SYSCALLS: Switch =
+    ("syscalls", N_("System Calls and Files"), N_("Exact counts and times, with paths"), |it| {
+        &mut it.syscalls
+    });
 const ALLOCATIONS: Switch =
     ("memory", N_("Allocations"), N_("A command’s heap use and leaks"), |it| &mut it.memory);
 const COUNTERS: Switch =
@@ -55,8 +59,18 @@ const KERNEL_ONLY: Switch =
         &mut it.kernel_only
     });
 
-const ANY_TARGET: [Switch; 9] =
-    [WAITING, SCHEDULER, COUNTERS, JOURNAL, SESSION_BUS, SYSTEM_BUS, BODIES, SHELL, KERNEL_ONLY];
+const ANY_TARGET: [Switch; 10] = [
+    WAITING,
+    SCHEDULER,
+    SYSCALLS,
+    COUNTERS,
+    JOURNAL,
+    SESSION_BUS,
+    SYSTEM_BUS,
+    BODIES,
+    SHELL,
+    KERNEL_ONLY,
+];
 /// These work from inside a command that Smolder launches.
 const COMMAND_ONLY: [Switch; 3] = [ALLOCATIONS, MARKS, GJS];
 
@@ -95,7 +109,7 @@ pub fn rows(form: &Form, target: &TargetChooser) -> gtk::Box {
     };
     let ui = Template::new(include_str!("options.ui"));
     let sources: adw::PreferencesGroup = ui.get("sources");
-    for source in [WAITING, SESSION_BUS, SYSTEM_BUS, ALLOCATIONS] {
+    for source in [WAITING, SESSION_BUS, SYSTEM_BUS, SYSCALLS, ALLOCATIONS] {
         sources.add(&switch(source));
     }
     let more = [SCHEDULER, COUNTERS, MARKS, GJS, SHELL, JOURNAL, BODIES];

@@ -34,6 +34,7 @@ pub fn follow(session: &Session, page: analysis::Page, query: &Query) {
         analysis::Page::Bus => ("dbus", None),
         analysis::Page::Calls => ("calls", None),
         analysis::Page::Wakeups => ("wakeups", None),
+        analysis::Page::Files => ("files", None),
         analysis::Page::Locks => ("locks", None),
     };
     session.show_page(name);

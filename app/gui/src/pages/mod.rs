@@ -54,6 +54,7 @@ pub const SIDEBAR: &[Group] = &[
     Group { title: Some(N_("System")), rows: &[
         &[activity::processes::KIND],
         &[memory::KIND],
+        &[activity::files::KIND],
         &[activity::counters::KIND],
         &[activity::details::KIND, binaries::KIND],
     ] },

@@ -2,6 +2,7 @@
 
 mod pipeline;
 mod processes;
+mod syscalls;
 #[cfg(test)]
 mod tests;
 mod walking;

@@ -13,6 +13,7 @@ use smolder_protocol::{
 use smolder_unwind::{AddressSpace, Architecture, RawStack, Registers, UserState};
 
 use super::processes::Processes;
+use super::syscalls::Syscalls;
 use crate::sources::Relayed;
 use crate::state::State;
 use crate::waiting::Waiting;
@@ -55,6 +56,7 @@ pub(super) struct Pipeline {
     period: Nanos,
     processes: Processes,
     relayed: Relayed,
+    syscalls: Syscalls,
     jobs: Vec<Job<'static>>,
     timed: Vec<Record<'static>>,
     stacks: Vec<StackId>,
@@ -87,6 +89,7 @@ impl Pipeline {
             period: header.events.first().map_or(0, |event| event.period as Nanos),
             processes: Processes::default(),
             relayed: Relayed::new(),
+            syscalls: Syscalls::default(),
             jobs: Vec::new(),
             timed: Vec::new(),
             stacks: Vec::new(),
@@ -102,6 +105,7 @@ impl Pipeline {
         let outcome = batch.try_for_each(|record| {
             let record = record?;
             if let Record::Sample(sample)
+            | Record::SyscallStack(protocol::SyscallStack { sample, .. })
             | Record::WakerStack(protocol::WakerStack { sample, .. }) = &record
             {
                 jobs.push(self.job(sample.clone(), state));
@@ -119,6 +123,9 @@ impl Pipeline {
             match record {
                 Record::Sample(sample) => {
                     self.store(&sample, unwound.next().unwrap_or_default(), state)
+                }
+                Record::SyscallStack(call) => {
+                    self.syscalls.note_stack(&call, unwound.next().unwrap_or_default(), state)
                 }
                 Record::WakerStack(waker) => {
                     state.waiting.note_waker_stack(&waker, unwound.next().unwrap_or_default())
@@ -168,6 +175,7 @@ impl Pipeline {
     fn note(&mut self, record: Record, state: &mut State) {
         self.relayed.note(&record, &mut state.builder);
         state.waiting.note(&record, &mut state.builder, &mut state.assembler);
+        self.syscalls.note(&record, state);
         match record {
             Record::Loss(loss) => {
                 // Lost samples are told of as such, and not again as time without samples.

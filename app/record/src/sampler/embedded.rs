@@ -18,7 +18,10 @@ pub fn sees_everything(options: &Options) -> bool {
     };
     let pids = options.pids();
     let target_is_ours = !pids.is_empty() && pids.into_iter().all(is_ours);
-    let needs_root = options.system_bus != BusCapture::Off || options.scheduler || options.off_cpu;
+    let needs_root = options.system_bus != BusCapture::Off
+        || options.scheduler
+        || options.off_cpu
+        || options.syscalls;
     let is_enough = geteuid().is_root() || (target_is_ours && !needs_root && has_kernel_names());
     is_enough && smolder_collector::probe().is_ok_and(|access| access.kernel)
 }

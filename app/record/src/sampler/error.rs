@@ -36,8 +36,7 @@ Self::NoAgent => Sentence::new(N_("Not authorized to record: polkit needs a pass
                  Try again in a terminal or a desktop session, or as root. {alternative}")).with_clause("alternative", WITHOUT_AUTHORIZATION),
 Self::Missing(sentence) | Self::Failed(sentence) => (**sentence).clone(),
 Self::PerfUnavailable(reasons) => {
-let statement = Sentence::new(N_("Perf events are unavailable."));
-reasons.iter().fold(statement, |text, (sampler, error)| with_reason(text, sampler.name(), error.explain()))
+with_reasons(Sentence::new(N_("Perf events are unavailable.")), reasons)
 }
 Self::Collector(failure) => Sentence::verbatim(failure),
         }
@@ -59,6 +58,26 @@ impl Error {
                 self,
                 Self::Refused | Self::Dismissed | Self::NoAgent | Self::PerfUnavailable(_)
             )
+    }
+
+    /// The same for a recording of system calls, for which no sampler without privilege will do.
+    pub(crate) fn about_syscalls(self) -> Self {
+        match self {
+            Self::Refused | Self::NoAgent => {
+                let sentence = Sentence::new(N_(
+                    "Not authorized to count system calls. That takes root, an administrator's \
+                     password in a terminal or a desktop session, or a polkit rule that allows \
+                     {action}.",
+                ));
+                Self::failed(sentence.with("action", POLKIT_ACTION))
+            }
+            Self::PerfUnavailable(reasons) => {
+                let statement =
+                    N_("Counting system calls needs BPF, and either root or Smolder's service.");
+                Self::failed(with_reasons(Sentence::new(statement), &reasons))
+            }
+            other => other,
+        }
     }
 
     pub(super) fn missing(sentence: Sentence) -> Self {
@@ -90,6 +109,13 @@ impl From<std::io::Error> for Error {
             Sentence::new(N_("The recording could not be set up: {cause}.")).with("cause", error),
         )
     }
+}
+
+fn with_reasons(statement: Sentence, reasons: &[(Sampler, Error)]) -> Sentence {
+    let add = |text, (sampler, error): &(Sampler, Error)| {
+        with_reason(text, sampler.name(), error.explain())
+    };
+    reasons.iter().fold(statement, add)
 }
 
 /// Adds a line that says why one sampler cannot record.

@@ -38,7 +38,6 @@ pub enum Raw<'a> {
     Wakeup(Wakeup<'a>, Option<(i32, i32)>),
     WakerStack(WakerStack<'a>),
     /// With the words that its program added.
-    #[allow(dead_code)]
     Probe([u64; 4], Sample<'a>),
     Throttled,
 }

@@ -122,6 +122,9 @@ impl Plan {
         if options.off_cpu {
             plan.add_wait_stacks(options);
         }
+        if options.syscalls {
+            plan.add_probe_output(options);
+        }
         if options.off_cpu || options.scheduler {
             plan.add_switches(options, access);
         }
@@ -240,7 +243,6 @@ impl Plan {
     }
 
     /// Lets other BPF programs send stacks, which arrive as [`Raw::Probe`](super::Raw::Probe).
-    #[allow(dead_code)]
     pub fn add_probe_output(&mut self, options: &Options) {
         if !self.specs.iter().any(|spec| spec.role == Role::Probe) {
             self.add(Role::Probe, self.with_stacks(options, dummy())).everywhere = true;

@@ -5,7 +5,9 @@ use std::io::Write;
 use std::ops::Range;
 
 use serde_json::json;
-use smolder_analysis::{Cancel, CriticalPath, PathCause, Scope, Stretch, own_function, text};
+use smolder_analysis::{
+    Cancel, CriticalPath, PathCause, Scope, State, Stretch, own_function, text,
+};
 use smolder_model::{Actor, Nanos};
 
 use super::Report;
@@ -29,6 +31,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
             let thread = &profile.threads[stretch.thread];
             let process = profile.process_of(stretch.thread);
             let other = report.analysis.waits().actor_name(stretch.other);
+            let middle = stretch.span.start.midpoint(stretch.span.end);
+            let access = report.analysis.waits().file_at(stretch.thread, middle);
+            let access = access.filter(|_| stretch.state() == State::Blocked);
             json!({
                 "from_s": profile.seconds(stretch.span.start),
                 "to_s": profile.seconds(stretch.span.end),
@@ -39,6 +44,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
                 "state": stretch.state().name(),
                 "reason": stretch.reason.name(),
                 "function": function.map(|id| profile.function_name(id)),
+                "file": access.map(|access| &profile.strings[access.file]),
                 "other": Some(other).filter(|name| !name.is_empty()),
                 "estimate": stretch.is_estimate,
             })
@@ -189,6 +195,9 @@ fn time(length: Nanos, is_estimate: bool) -> String {
 
 fn reason(report: &Report, cause: &PathCause) -> String {
     let reason = cause.reason.name();
+    if let Some(access) = cause.access {
+        return format!("{reason}: {}", access.label(report.profile()));
+    }
     match cause.other {
         Actor::Thread(_) | Actor::Outside(_) => {
             format!("{reason}: {}", report.analysis.waits().actor_name(cause.other))

@@ -4,6 +4,7 @@ pub(super) mod bus;
 pub(super) mod calls;
 pub(super) mod counters;
 pub(super) mod critical_path;
+pub(super) mod files;
 pub(super) mod frames;
 pub(super) mod locks;
 pub(super) mod logs;
@@ -26,7 +27,7 @@ const DURATION_COLUMNS: [Column; 4] =
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// List only the marks, calls, D-Bus messages or logs that contain all these words
+    /// List only the marks, calls, files, D-Bus messages or logs that contain all these words
     #[arg(long = "match", value_name = "WORDS", default_value = "", hide_default_value = true)]
     pub words: String,
     /// A frame that takes longer than this is late [default: 16.67]

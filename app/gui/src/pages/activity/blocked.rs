@@ -25,11 +25,12 @@ pub const KIND: PageKind = PageKind {
     build: |session| Blocked::new(session),
 };
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Row {
     function: FunctionId,
     /// To be translated.
     reason: &'static str,
+    files: String,
     time: Nanos,
     share: f64,
 }
@@ -111,16 +112,24 @@ impl Page for Blocked {
 fn answer(asked: &Question, query: &Query) -> Answer {
     let Ok(view) = asked.analysis.view(query, &Cancel::new()) else { return Answer::default() };
     let mut rows = Vec::new();
+    let files = view.wait_files();
     for (function, reasons) in view.wait_reasons() {
         for (reason, micros) in reasons {
-            if asked.matches(&[view.profile().function_name(function), &gettext(reason)]) {
+            let files = files.get(&(function, reason)).map_or(&[][..], Vec::as_slice);
+            let files = view.describe_wait_files(files, micros);
+            if asked.matches(&[view.profile().function_name(function), &gettext(reason), &files]) {
                 let time = (micros * 1000.0) as Nanos;
-                rows.push(Row { function, reason, time, share: view.share(micros) });
+                rows.push(Row { function, reason, files, time, share: view.share(micros) });
             }
         }
     }
     rows.sort_by_key(|row| (std::cmp::Reverse(row.time), row.function, row.reason));
     Answer { rows, set_aside: view.idle_time() }
+}
+
+fn reason(row: &Row) -> String {
+    let reason = gettext(row.reason);
+    if row.files.is_empty() { reason } else { format!("{reason}: {}", row.files) }
 }
 
 fn columns(analysis: &CurrentAnalysis) -> Vec<Column<Row>> {
@@ -129,8 +138,9 @@ fn columns(analysis: &CurrentAnalysis) -> Vec<Column<Row>> {
     vec![
         Column::share(gettext("Share"), |row: &Row| row.share).width(110).optional(),
         make.duration(gettext("Time"), |_, row| Some(row.time)),
-        Column::new(gettext("Reason"), 120, |row: &Row| Cell::text(gettext(row.reason)))
-            .sort_by(|a, b| a.reason.cmp(b.reason)),
+        Column::new(gettext("Reason"), 120, |row: &Row| Cell::text(reason(row)))
+            .sort_by(|a, b| a.reason.cmp(b.reason).then(a.files.cmp(&b.files)))
+            .expand(),
         make.text(gettext("Function"), 200, |it, row: &Row| {
             it.profile().function_name(row.function)
         })

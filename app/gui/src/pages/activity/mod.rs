@@ -6,6 +6,7 @@ pub mod columns;
 pub mod counters;
 pub mod details;
 mod facts;
+pub mod files;
 mod listing;
 pub mod locks;
 pub mod logs;

@@ -65,6 +65,9 @@ pub fn function<'a>(profile: &'a Snapshot, cause: &PathCause) -> Option<&'a str>
 
 pub fn reason(analysis: &Analysis, cause: &PathCause) -> String {
     let reason = gettext(cause.reason.name());
+    if let Some(access) = cause.access {
+        return format!("{reason}: {}", access.label(analysis.profile()));
+    }
     match cause.other {
         Actor::Thread(_) | Actor::Outside(_) => {
             format!("{reason}: {}", analysis.waits().actor_name(cause.other))

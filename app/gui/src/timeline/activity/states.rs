@@ -129,6 +129,8 @@ impl Track for States {
         if let Some(wait) = waits.at(self.thread, point.time).filter(|_| is_asleep) {
             let profile = self.analysis.profile();
             lines.extend(self.reason_at(point.time));
+            let access = waits.file_at(self.thread, point.time);
+            lines.extend(access.map(|it| crate::pages::finding::plain(&[it.describe(profile)])));
             lines.extend(own_function(profile, wait.stack).map(|function| {
                 gettext_f("In {function}", &[("function", &profile.function_name(function))])
             }));
