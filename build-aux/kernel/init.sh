@@ -7,6 +7,7 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t tracefs tracefs /sys/kernel/tracing
+ifconfig lo up
 mkdir /results
 cd /results || exit
 
@@ -33,6 +34,7 @@ record walked 'shapes wide 1000; shapes signal-stack; depths
     insmod /brd.ko* rd_size=65536 && sleep 1 && dd if=/dev/zero of=/dev/ram0 bs=1M count=64 oflag=direct' \
     --off-cpu --event page-faults
 SMOLDER_CHECK_WALKS=1 record compared 'shapes qsort; shapes clock; shapes realigned'
+smolder record --rate 200 --syscalls -o calls -- sh -c 'cd /tmp; clerk count; clerk files' 2>&1 | tail -n 3
 dmesg | grep -E 'BUG|WARNING: CPU|Oops' >faults
 
 stty -F /dev/ttyS1 raw

@@ -142,6 +142,14 @@ fn each_file_socket_and_pipe_has_its_own_bytes() {
     for (finding, expected) in findings.into_iter().zip([lost, opened]) {
         assert!(finding["text"].as_str().unwrap().contains(&expected), "{finding}");
     }
+    // The time is that of the opens alone, and not of the copying or closing.
+    let opens = &having(&files, "path", &path(&scratch, "copy"))[0]["by_call"];
+    let opens_ms = number(&opens["creat"], "total_ms") + number(&opens["openat"], "total_ms");
+    let text = having(&summary["findings"], "kind", "repeated_opens")[1]["text"].as_str().unwrap();
+    let (figure, unit) = text.rsplit_once("took ").unwrap().1.split_once(' ').unwrap();
+    let scale = [("µs.", 1e-3), ("ms.", 1.0), ("s.", 1e3)].into_iter().find(|it| it.0 == unit);
+    let said_ms = figure.parse::<f64>().unwrap() * scale.unwrap().1;
+    assert!((said_ms / opens_ms - 1.0).abs() < 0.01, "{text} {opens_ms}");
 }
 
 #[test]

@@ -16,44 +16,62 @@ const MOST_FINDINGS: usize = 3;
 /// Opening these again is how a program gets fresh values.
 const LIVE_FILES: [&str; 2] = ["/proc/", "/sys/"];
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Attempt {
+    Opened,
+    NotFound,
+}
+
 pub(super) fn repeated_opens(view: &View) -> Vec<Finding> {
     let profile = view.profile();
-    let mut uses: FxHashMap<_, FileFigures> = FxHashMap::default();
+    // How often, and the figures of only those system calls that did it.
+    let mut uses: FxHashMap<_, (u64, FileFigures)> = FxHashMap::default();
     for row in view.analysis().activity().file_uses(view.scope()) {
         let process = profile.threads[row.thread].process;
         let started = profile.processes[process].start;
-        if started.is_some_and(|start| row.time < start.saturating_add(START_UP)) {
-            uses.entry((process, row.path)).or_default().add(row);
+        if started.is_none_or(|start| row.time >= start.saturating_add(START_UP)) {
+            continue;
+        }
+        for (attempt, count) in [(Attempt::Opened, row.opens), (Attempt::NotFound, row.not_found)] {
+            if count > 0 {
+                let (times, figures) = uses.entry((process, row.path, attempt)).or_default();
+                *times = times.saturating_add(count);
+                figures.add(row);
+            }
         }
     }
-    let times = |figures: &FileFigures| figures.opens.max(figures.not_found);
-    let mut repeated = Vec::from_iter(uses.into_iter().filter(|((process, path), figures)| {
-        let path = &profile.strings[*path];
-        times(figures) >= MANY_TIMES
+    let mut repeated = Vec::from_iter(uses);
+    repeated.retain(|&((process, path, _), (times, _))| {
+        let path = &profile.strings[path];
+        times >= MANY_TIMES
             && path.starts_with('/')
             && !LIVE_FILES.iter().any(|start| path.starts_with(start))
-            && !is_overhead(profile, *process)
-    }));
-    repeated.sort_by_key(|(key, figures)| (Reverse(times(figures)), *key));
+            && !is_overhead(profile, process)
+    });
+    repeated.sort_by_key(|&(key, (times, _))| (Reverse(times), key));
 
     let mut findings = Vec::new();
     let mut named = Vec::new();
-    for ((process, path), figures) in repeated {
+    for ((process, path, attempt), (times, figures)) in repeated {
         if named.contains(&path) || named.len() == MOST_FINDINGS {
             continue;
         }
         named.push(path);
-        let statement = if figures.not_found > figures.opens {
-            N_(
-                "As it started, `{process}` failed to find `{file}` {count} times, which took {time}.",
-            )
-        } else {
-            N_("As it started, `{process}` opened `{file}` {count} times, and spent {time} on it.")
+        let statement = match attempt {
+            Attempt::Opened => {
+                N_("As it started, `{process}` opened `{file}` {count} times, which took {spent}.")
+            }
+            Attempt::NotFound => N_(
+                "As it started, `{process}` failed to find `{file}` {count} times, which took {spent}.",
+            ),
         };
+        // A row's time also holds its calls with another outcome.
+        let spent = if figures.calls > times { N_("at most {time}") } else { "{time}" };
         let statement = Sentence::new(statement)
+            .with_clause("spent", spent)
             .with("process", view.analysis().process_name(process))
             .with("file", &profile.strings[path])
-            .with("count", text::count(times(&figures) as f64))
+            .with("count", text::count(times as f64))
             .with("time", text::duration(figures.total));
         let mut query = view.query().clone();
         query.selection.processes = Some(vec![process]);

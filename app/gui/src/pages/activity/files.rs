@@ -95,7 +95,7 @@ fn columns(analysis: &CurrentAnalysis) -> Vec<Column<FileSummary>> {
         make.duration(gettext("Time"), |_, row: &FileSummary| Some(row.figures.total)),
         make.text(gettext("File"), 240, |it, row: &FileSummary| &it.profile().strings[row.path])
             .expand(),
-        Column::new(gettext("Spent In"), 150, calls).optional(),
+        Column::new(gettext("Spent In"), 210, calls).optional(),
         columns::count(gettext("Calls"), |row: &FileSummary| row.figures.calls as usize),
         bytes(gettext("Read"), |figures| figures.bytes_read).optional(),
         bytes(gettext("Written"), |figures| figures.bytes_written).optional(),
