@@ -147,6 +147,7 @@ fn options_travel_and_are_checked() {
         kernel_only: true,
         off_cpu: true,
         scheduler: true,
+        syscalls: true,
         system_bus: BusCapture::Bodies,
         energy: true,
         paused: true,
