@@ -47,6 +47,8 @@ def count_ours(recording: str) -> Counter[str]:
 
 
 def main() -> int:
+    # py-spy would count the waits for the disk of a first run.
+    subprocess.run(sys.argv[1:], check=True, capture_output=True)
     with tempfile.TemporaryDirectory() as directory:
         recording = f"{directory}/run.smolder"
         raw = Path(directory, "py-spy.txt")

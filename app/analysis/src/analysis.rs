@@ -136,7 +136,7 @@ impl Analysis {
         View::new(self.clone(), query.clone(), series, paths, cancel)
     }
 
-    /// Simplified stacks leave out what an interpreter runs between two calls of a script.
+    /// Simplified stacks charge an interpreter's machinery to the script that it runs.
     fn without_glue(&self, shape: &Shape) -> Shape {
         let mut shape = shape.clone();
         if shape.simplify {

@@ -300,7 +300,7 @@ impl Classifier {
         self.functions.get(&self.categories.functions, &self.profile, function)
     }
 
-    /// What only passes calls on between the frames of scripts. Without such frames, nothing does.
+    /// An interpreter's own machinery, if the frames of scripts are there to take its time.
     pub fn glue(&self) -> &[FunctionId] {
         self.glue.get_or_init(|| {
             let profile = &self.profile;

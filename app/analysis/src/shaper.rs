@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smolder_model::*;
 
-use crate::{Error, Shape};
+use crate::{Code, Error, Shape};
 
 /// How the files of the scripts that are built into a runtime begin.
 const RUNTIME_FILES: [&str; 4] = ["<frozen ", "node:", "self-hosted", "resource:///org/gnome/gjs/"];
@@ -29,6 +29,13 @@ impl Shaper {
         let is_hidden = |function| shape.hide_system && is_system(profile, function);
         let mut hidden: Table<FunctionId, bool> = profile.functions.iter().map(is_hidden).collect();
         for code in &shape.hide {
+            // An interpreter's glue can be thousands of these.
+            if let Code::Function(id) = *code
+                && id.index() < hidden.len()
+            {
+                hidden[id] = true;
+                continue;
+            }
             let functions = code.functions(profile)?;
             hidden.iter_mut().zip(functions.iter()).for_each(|(hidden, also)| *hidden |= also);
         }

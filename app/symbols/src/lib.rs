@@ -20,6 +20,7 @@ mod jit;
 mod kernel;
 mod once;
 mod plt;
+mod python_methods;
 mod search;
 mod section_data;
 mod source;

@@ -11,6 +11,7 @@ use crate::debug_files::{DebugFiles, has_dwarf, mini_debug_info};
 use crate::dwarf::Dwarf;
 use crate::once::once;
 use crate::plt::Stubs;
+use crate::python_methods::python_methods;
 use crate::symbol_table::SymbolTable;
 use crate::{Binary, DebugSearch, ElfAddress, Error};
 
@@ -59,6 +60,7 @@ struct Tables {
     symbols: SymbolTable,
     symbol_frames: FxHashMap<u64, Frame>,
     stubs: OnceLock<Stubs>,
+    python_methods: OnceLock<FxHashMap<u64, Frame>>,
     dwarf: Option<Dwarf>,
     missing_supplement: Option<Vec<u8>>,
     quality: Quality,
@@ -91,6 +93,11 @@ impl Tables {
         if let Some((symbol, _)) = symbols.find(binary, address) {
             let known = self.symbol_frames.entry(symbol.start);
             frames.push(known.or_insert_with(|| symbols.frame(symbol)).clone());
+        } else if self.quality <= Quality::Exports {
+            let methods = self.python_methods.get_or_init(|| python_methods(binary));
+            let function = || binary.function_range(ElfAddress(address));
+            let function = (!methods.is_empty()).then(function).flatten();
+            frames.extend(function.and_then(|function| methods.get(&function.start.0)).cloned());
         }
         self.dwarf.as_mut().map_or(Ok(()), |dwarf| dwarf.refine(address, symbols, frames))
     }
@@ -191,6 +198,7 @@ impl Symbolizer {
             symbols,
             symbol_frames: Default::default(),
             stubs: Default::default(),
+            python_methods: Default::default(),
             dwarf,
             missing_supplement,
             quality,

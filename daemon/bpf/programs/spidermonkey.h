@@ -47,11 +47,11 @@ enum { MOZ_ION, MOZ_BASELINE, MOZ_STUB, MOZ_ENTRY, MOZ_LAST_KIND = 11, MOZ_UNKNO
 
 /* From spidermonkey.rs. */
 struct moz {
-    u64 has_frame_pointers, binary_size, context_activation, source_file, latin1_flag;
+    u64 version, has_frame_pointers, binary_size, context_activation, source_file, latin1_flag;
 };
 
 struct moz_walk {
-    u64 has_begun, process, searched_frames;
+    u64 has_begun, has_failed, process, searched_frames;
     /* The innermost activation that has not been passed, and a frame of it. */
     u64 activation, frame;
     /* Of the native frame in hand, where the one before has told. */
@@ -131,8 +131,10 @@ static long moz_next_interpreted(u64 index, struct walk **state)
     if (bpf_probe_read_user(frame, sizeof(frame), (void *)own->frame))
         return 1;
     if (!(frame[MOZ_FRAME_FLAGS] & MOZ_MOVED_TO_JIT) &&
-        !moz_add_script(walk, frame[MOZ_FRAME_SCRIPT], own->activation))
+        !moz_add_script(walk, frame[MOZ_FRAME_SCRIPT], own->activation)) {
+        own->has_failed = true;
         return 1;
+    }
     bool is_last = own->frame == own->words[MOZ_OUTERMOST];
     own->frame = frame[MOZ_FRAME_CALLER];
     return is_last;
@@ -301,6 +303,7 @@ __noinline int moz_step(struct walk *walk)
     }
     /* Stubs and adapters are no functions: their time is their caller's. */
     bool is_named = moz_add_script(walk, moz_script_of_frame(walk, header, descriptor), walk->sp);
+    own->has_failed |= !is_named && own->kind <= MOZ_BASELINE;
     bool may_be_function = own->kind == MOZ_UNKNOWN && !moz->has_frame_pointers &&
                            MOZ_HEADER_WORDS(descriptor) == MOZ_FUNCTION_HEADER;
     if (!is_named && !may_be_function && own->kind > MOZ_BASELINE)
@@ -314,9 +317,12 @@ __noinline int moz_step(struct walk *walk)
     return read_stack(walk, header, &walk->ip) ? STEP_DONE : STEP_FAILED;
 }
 
-/* Where the native walk was cut short, the interpreter's frames are still known. */
 static __always_inline void moz_finish(struct walk *walk)
 {
+    MOZ_STATE(walk);
+    /* Where the native walk was cut short, the interpreter's frames are still known. */
     walk->sp = -1;
     moz_pass_activations(walk);
+    if (own->has_failed && walk->script_count == 0)
+        report_nonsense(walk, moz->version, 0);
 }

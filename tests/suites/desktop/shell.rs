@@ -59,3 +59,20 @@ fn after_a_recorder_was_killed_the_next_gets_the_frames_and_says_where_they_end(
     let during = scratch.folded(FILE, &["--during-mark", FRAME]).of_process("gnome-shell");
     assert!(during.total() > 0);
 }
+
+#[test]
+fn a_running_shell_shows_its_javascript_among_native_frames() {
+    let scratch = Scratch::new();
+    let session = Session::new(&scratch);
+    let shell = session.start_shell();
+    let mut recorder = record(&scratch, &session, FILE);
+    let recorder = recorder.args(["--pid", &shell.pid().to_string()]).start();
+    // Each new window runs the Shell's scripts.
+    smolder_tests::wait_until("samples of the Shell's scripts", || {
+        let mut window = session.client("timeout");
+        window.args(["1", "gtk4-demo", "--run", "spinner"]).env("GSK_RENDERER", "cairo").run();
+        let files = scratch.smolder(&["report", FILE, "--view", "libraries"]).run().stdout;
+        files.contains("resource:///org/gnome/shell/ui/")
+    });
+    recorder.stop(Signal::INT);
+}

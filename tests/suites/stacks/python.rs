@@ -64,7 +64,11 @@ fn functions_stand_among_native_ones_with_their_lines() {
 
         let pack_frame = format!("{pack}_[j]");
         let packing = stacks.filter(|stack| stack.has(&pack_frame));
-        let in_place = |stack: &FoldedStack| stack.has_path(&["_start", &pack_frame, "deflate"]);
+        // Where there are symbols, they give the name.
+        let in_place = |stack: &FoldedStack| {
+            let through = |name| stack.has_path(&["_start", &pack_frame, name, "deflate"]);
+            through("zlib.compress") || through("zlib_compress")
+        };
         assert!(packing.percent(in_place) > 90.0, "{packing}");
         // `sorted` is native code between two Python functions.
         assert_eq!(stacks.weight(|stack| stack.has_calls(&["callback_[j]", "weigh_[j]"])), 0);

@@ -94,14 +94,14 @@ def renamed():
     for number in range(10):
         scope = {"knead": knead}
         source = f"def batch_{number}(): knead(0.02)\nbatch_{number}()"
-        exec(compile(source, f"batch_{number}.py", "exec"), scope)
+        exec(compile(source, f"batch_{number}.py", "exec"), scope)  # noqa: S102
         scope.clear()
 
 
 def long():
     """Its line table is longer than one note."""
     scope = {"knead": knead}
-    exec(compile("def recipe():\n" + "    a = len\n" * 4000 + "    knead()\n", "long.py", "exec"), scope)
+    exec(compile("def recipe():\n" + "    a = len\n" * 4000 + "    knead()\n", "long.py", "exec"), scope)  # noqa: S102
     scope["recipe"]()
 
 

@@ -45,7 +45,8 @@ impl Reader for SpiderMonkey {
         let Some((_, layout)) = layout else {
             return Some(Err(Unsupported(format!("SpiderMonkey {version}"))));
         };
-        let first = [(version > LAST_WITHOUT_FRAME_POINTERS).into(), exports.binary.size()];
+        let has_frame_pointers = version > LAST_WITHOUT_FRAME_POINTERS;
+        let first = [version.into(), has_frame_pointers.into(), exports.binary.size()];
         Some(Ok([&first[..], layout].concat()))
     }
 
