@@ -8,11 +8,21 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
-from measure import CHECKOUT, WORKLOADS, Argument, Bench, heading, output_of, run, table
+from measure import WORKLOADS, Argument, Bench, heading, output_of, run, table
 from recording import COMPILE, PERF_DWARF, STOPWATCH, smolder_record, stopwatch
 
 METHODS = {"smolder record --unwind dwarf": "dwarf", "smolder record": "auto"}
+MAP_USER = """
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NAME(String, u64);
+impl NAME {
+    pub fn count(keys: &[Self]) -> String {
+        format!("{:?}", std::collections::BTreeMap::from_iter(keys.iter().cloned().zip(0..)))
+    }
+}
+"""
 
 
 def build_shapes(seconds: int) -> None:
@@ -42,13 +52,13 @@ def completeness(bench: Bench) -> None:
     build_shapes(seconds=2)
     # The toolchain's own program, since rustup's stands in front of it.
     rustc = output_of(["rustc", "--print", "sysroot"]).strip() + "/bin/rustc"
-    crate = CHECKOUT / "protocol" / "walk" / "src" / "lib.rs"
+    Path("maps.rs").write_text("".join(MAP_USER.replace("NAME", f"Key{n}") for n in range(40)))
     short_runs = f"for n in $(seq 100); do gcc -c -o /dev/null {WORKLOADS / 'split.c'}; done"
     first_second = "prlimit --cpu=1 --core=0 gtk4-widget-factory; true"
     with display() as name:
         gtk = ["env", f"DISPLAY={name}", "GSK_RENDERER=cairo", "GTK_A11Y=none"]
         programs: dict[str, Sequence[Argument]] = {
-            "rustc -O": [rustc, "-O", "--edition=2024", "--test", "--emit=obj", crate],
+            "rustc -O": [rustc, "-O", "--crate-type=lib", "--emit=obj", "maps.rs"],
             "g++ -O2": COMPILE,
             "the widget factory's first second": [*gtk, "sh", "-c", first_second],
             "100 runs of gcc -c": ["sh", "-c", short_runs],

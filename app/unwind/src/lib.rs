@@ -39,4 +39,4 @@ pub use smolder_symbols::{Architecture, FileOffset, FrameAddress, Obstacle, Runt
 pub use smolder_walk::Walk;
 pub use space::AddressSpace;
 pub use tasks::{ProcessDetails, Tasks};
-pub use walk_tables::{TableMessage, WalkTables};
+pub use walk_tables::{TableMessage, WalkTables, finish_caching_tables};

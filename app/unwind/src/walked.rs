@@ -4,6 +4,7 @@ use smolder_model::{LocationId, StackCount, StackSource};
 use smolder_symbols::unwind::{Ending, ExecutableMemory, follow_walk, unwind};
 
 use crate::RawStack;
+use crate::walk_tables::note_cut_stack;
 
 /// How one sample's user stack came about.
 #[derive(Clone, Copy)]
@@ -50,6 +51,9 @@ pub(crate) fn user_stack(
     let agrees = has_copy.then_some(shared >= sure.min(copied.len()));
     if agrees == Some(false) {
         tracing::debug!(shared, frames = ?raw.walk.frames, "a walk differs from its copy");
+    }
+    if copy_ending == Ending::Truncated && walk_ending == Ending::Truncated && guess.is_none() {
+        note_cut_stack();
     }
     // The copy's unwinder knows more kinds of code, so the walk only ever continues its frames.
     let goes_further =

@@ -45,7 +45,7 @@ fn keys(stream: &mut Receiver) -> Vec<u64> {
 
 /// Tables that are noise, and well-formed ones whose rules and runtimes are noise.
 fn bad_table(random: &mut fastrand::Rng, round: u32) -> Vec<u32> {
-    if round % 4 == 0 {
+    if round.is_multiple_of(4) {
         return (0..5000).map(|_| random.u32(..) >> random.u32(..32)).collect();
     }
     let parameters = (0..table::MAX_PARAMETERS).map(|_| random.u64(..) >> random.u32(..64));

@@ -63,10 +63,9 @@ fn deep_stacks_and_signal_stacks_are_whole_once_their_tables_are_in() {
         return;
     }
     let (scratch, _) = build(SHAPES);
-    let deep = |stack: &FoldedStack| depth(stack, "deep_and_wide") == 1000;
+    let deep: fn(&FoldedStack) -> bool = |stack| depth(stack, "deep_and_wide") == 1000;
     let handled = |stack: &FoldedStack| stack.has_path(&["take_signal", "faults", "handler"]);
-    let shapes: [(_, &dyn Fn(&FoldedStack) -> bool); 2] =
-        [("wide 1000", &deep), ("signal-stack", &handled)];
+    let shapes = [("wide 1000", deep), ("signal-stack", handled)];
     for (shape, is_right) in shapes {
         let is_whole = |stack: &FoldedStack| stack.has("leaf") && is_complete(stack);
         let stacks =
@@ -189,6 +188,23 @@ fn the_cache_is_checked_and_kept_within_its_limit() {
         fs::read(&table).unwrap() == good
     });
     assert!(!old.exists());
+}
+
+#[test]
+fn a_command_that_ends_before_its_table_is_built_still_gets_it_cached() {
+    if !can_walk() {
+        return;
+    }
+    // Rules that take longer to read than the program runs, in a binary too large to be read early.
+    let (scratch, _) = build(&format!(
+        "echo '.text; .cfi_startproc; .rept 50000; push %rax; .cfi_adjust_cfa_offset 8; pop %rax
+            .cfi_adjust_cfa_offset -8; .endr; .cfi_endproc; .fill 5000000' > rules.s
+        {SHAPES} -DSECONDS=0.06 rules.s -z noexecstack"
+    ));
+    record(&scratch, "-- ./spin wide 200");
+    let sizes =
+        fs::read_dir(cache(&scratch)).unwrap().map(|it| it.unwrap().metadata().unwrap().len());
+    assert!(sizes.max() > Some(4 * 100_000));
 }
 
 fn detail(info: &Value) -> &str {

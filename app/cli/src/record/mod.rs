@@ -53,6 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ));
     }
     let status = finished.command.map_or(0, |command| end_command(&command, leave_running));
+    smolder_unwind::finish_caching_tables();
     if let Ending::Failed(reason) = finished.ending {
         bail!(reason);
     }

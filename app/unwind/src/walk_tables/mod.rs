@@ -2,9 +2,10 @@
 //!
 //! The kernel reports no miss. A stack that it cannot finish comes with a copy, and the frames in
 //! that show which binaries are in use. Tables are read, built and sent on a thread of their own,
-//! which nothing waits for.
+//! which no recording waits for.
 
 mod cache;
+mod pending;
 mod sender;
 
 use std::fs::File;
@@ -14,6 +15,9 @@ use smolder_symbols::RuntimeAddress;
 
 use crate::Module;
 use crate::runtime::Runtime;
+use pending::Pending;
+pub use pending::finish_caching_tables;
+pub(crate) use pending::note_cut_stack;
 use sender::TableSender;
 
 /// What to tell the collector. A key is what the kernel knows a file by.
@@ -26,7 +30,7 @@ pub enum TableMessage {
 enum News {
     Key(u64),
     Mapped { pid: i32, address: u64 },
-    Sampled,
+    Sampled(#[expect(dead_code, reason = "it counts until it is dropped")] Pending),
 }
 
 /// It does nothing until it is started.
@@ -62,7 +66,7 @@ impl WalkTables {
     }
 
     pub(crate) fn note_frame(&self, module: &Arc<Module>) {
-        self.tell(module, News::Sampled);
+        self.tell(module, News::Sampled(Pending::new(module)));
     }
 
     fn tell(&self, module: &Arc<Module>, news: News) {

@@ -1,5 +1,6 @@
 //! The thread that reads, builds and sends tables.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::mpsc::{Receiver, TryRecvError};
@@ -11,6 +12,7 @@ use smolder_symbols::Binary;
 use smolder_walk::table;
 
 use super::cache::Cache;
+use super::pending::Pending;
 use super::{News, TableMessage};
 use crate::Module;
 use crate::runtime::Runtime;
@@ -53,8 +55,8 @@ pub(super) struct TableSender<Sink> {
     entries: FxHashMap<u32, Entry>,
     /// A binary that is closed and opened again is another module, but has the same key.
     sent_keys: FxHashMap<u64, Progress>,
-    /// The sizes and numbers of the modules whose tables are to be built.
-    queue: Vec<(u64, u32)>,
+    /// With the size of each binary.
+    queue: Vec<(u64, Pending)>,
     sent_bytes: usize,
 }
 
@@ -76,8 +78,8 @@ impl<Sink: Fn(TableMessage)> TableSender<Sink> {
                 Ok((module, news)) => {
                     module.upgrade().into_iter().for_each(|it| self.note(&it, &news))
                 }
-                Err(TryRecvError::Empty) => self.build_next(),
-                Err(TryRecvError::Disconnected) => return,
+                Err(TryRecvError::Disconnected) if self.queue.is_empty() => return,
+                Err(_) => self.build_next(),
             }
         }
     }
@@ -101,15 +103,17 @@ impl<Sink: Fn(TableMessage)> TableSender<Sink> {
                     self.seek(module, module.runtime != Runtime::default());
                 }
             }
-            News::Sampled if matches!(entry.progress, Progress::Unneeded | Progress::Postponed) => {
+            News::Sampled(_)
+                if matches!(entry.progress, Progress::Unneeded | Progress::Postponed) =>
+            {
                 self.seek(module, true);
             }
-            News::Sampled => {}
+            News::Sampled(_) => {}
         }
         self.send_waiting(module.number);
     }
 
-    fn seek(&mut self, module: &Module, is_needed: bool) {
+    fn seek(&mut self, module: &Arc<Module>, is_needed: bool) {
         let has_key = self.entries.get(&module.number).is_some_and(|it| !it.keys.is_empty());
         // The collector has refused the table that went past its limits, and told the user.
         let is_full = self.sent_bytes > table::QUOTA || self.sent_keys.len() > table::MAX_FILES;
@@ -123,7 +127,7 @@ impl<Sink: Fn(TableMessage)> TableSender<Sink> {
         match self.cache.as_ref().and_then(|cache| cache.read(binary, debug_file)) {
             Some(body) => self.send_table(module, binary, &body),
             None if is_needed || binary.size() <= SMALL_BINARY => {
-                self.queue.push((binary.size(), module.number));
+                self.queue.push((binary.size(), Pending::new(module)));
                 self.set_progress(module, Progress::Queued);
             }
             None => self.set_progress(module, Progress::Postponed),
@@ -131,15 +135,15 @@ impl<Sink: Fn(TableMessage)> TableSender<Sink> {
     }
 
     fn build_next(&mut self) {
-        self.queue.sort_unstable_by(|one, other| other.cmp(one));
-        let entry = self.queue.pop().and_then(|(_, number)| self.entries.get(&number));
-        let Some(module) = entry.and_then(|entry| entry.module.upgrade()) else { return };
-        self.set_progress(&module, Progress::Impossible);
+        self.queue.sort_unstable_by_key(|(size, _)| Reverse(*size));
+        let Some((_, pending)) = self.queue.pop() else { return };
+        let module = &*pending.0;
+        self.set_progress(module, Progress::Impossible);
         let Ok(binary) = module.binary() else { return };
         let debug_file = module.debug_frame_file();
         let Some(words) = binary.walk_table(debug_file) else { return };
         let body = bytemuck::cast_slice(&words);
-        self.send_table(&module, binary, body);
+        self.send_table(module, binary, body);
         self.send_waiting(module.number);
         if let Some(Err(error)) = self.cache.as_mut().map(|it| it.write(binary, debug_file, body)) {
             tracing::debug!(%error, "a table was not cached");
