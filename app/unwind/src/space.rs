@@ -95,6 +95,10 @@ impl AddressSpace {
         self.files.find(address).or_else(|| self.anonymous.find(address))
     }
 
+    pub fn mapping_count(&self) -> usize {
+        self.files.count() + self.anonymous.count()
+    }
+
     /// The same for clones that map the same files.
     pub(crate) fn fingerprint(&self) -> usize {
         self.files.fingerprint()

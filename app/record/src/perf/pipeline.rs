@@ -18,16 +18,22 @@ use crate::sources::Relayed;
 use crate::state::State;
 use crate::waiting::Waiting;
 
+/// A mapping makes its process copy the list that earlier samples still hold. Those are unwound
+/// early once their lists are this long in all, since a batch can hold thousands of walks.
+const MAX_HELD_MAPPINGS: usize = 50_000;
+
 struct Job<'a> {
     sample: protocol::Sample<'a>,
     space: AddressSpace,
     architecture: Architecture,
     registers: Option<Registers>,
+    /// Its space counts towards [`MAX_HELD_MAPPINGS`].
+    is_counted: bool,
 }
 
 impl Job<'_> {
     fn raw(&self) -> RawStack<'_> {
-        let Self { sample, space, architecture, registers } = self;
+        let Self { sample, space, architecture, registers, .. } = self;
         let architecture = *architecture;
         let registers = registers.as_ref();
         let user =
@@ -40,6 +46,12 @@ impl Job<'_> {
             walk: sample.walk,
         }
     }
+}
+
+/// Moves the jobs' stacks to the end of `stacks`.
+fn unwind(jobs: &mut Vec<Job>, stacks: &mut Vec<StackId>, state: &mut State) {
+    state.assembler.unwind_all(&mut state.builder, jobs.len(), |n| jobs[n].raw(), stacks);
+    jobs.clear();
 }
 
 /// Empties a vector and keeps its memory for items that borrow from another batch.
@@ -102,8 +114,20 @@ impl Pipeline {
     pub fn apply(&mut self, mut batch: Batch, state: &mut State) -> Result<(), StreamError> {
         let mut jobs: Vec<Job> = recycle(std::mem::take(&mut self.jobs));
         let mut timed: Vec<Record> = recycle(std::mem::take(&mut self.timed));
+        let mut stacks = std::mem::take(&mut self.stacks);
+        let mut held_mappings = 0;
         let outcome = batch.try_for_each(|record| {
             let record = record?;
+            if let Record::Mapping(_) = record
+                && let Some(job) = jobs.last_mut().filter(|job| !job.is_counted)
+            {
+                job.is_counted = true;
+                held_mappings += job.space.mapping_count();
+            }
+            if held_mappings > MAX_HELD_MAPPINGS {
+                held_mappings = 0;
+                unwind(&mut jobs, &mut stacks, state);
+            }
             if let Record::Sample(sample)
             | Record::SyscallStack(protocol::SyscallStack { sample, .. })
             | Record::WakerStack(protocol::WakerStack { sample, .. }) = &record
@@ -114,8 +138,7 @@ impl Pipeline {
             Ok(())
         });
 
-        let mut stacks = std::mem::take(&mut self.stacks);
-        state.assembler.unwind_all(&mut state.builder, jobs.len(), |n| jobs[n].raw(), &mut stacks);
+        unwind(&mut jobs, &mut stacks, state);
         state.assembler.advance_naming(&mut state.builder);
 
         let mut unwound = stacks.drain(..);
@@ -152,7 +175,7 @@ impl Pipeline {
         let registers = Registers::from_perf(architecture, sample.register_mask, values);
         let space =
             state.assembler.tasks.space(&mut state.builder, sample.time as Nanos, sample.pid);
-        Job { sample, space: space.clone(), architecture, registers }
+        Job { sample, space: space.clone(), architecture, registers, is_counted: false }
     }
 
     fn store(&mut self, sample: &protocol::Sample, stack: StackId, state: &mut State) {
