@@ -155,8 +155,9 @@ fn a_program_with_only_sframe() {
     ));
     let is_whole = |s: &FoldedStack| is_complete(s) && depth(s, "deep_and_wide") == 200;
     record_until(&scratch, "-- ./spin wide 200", |stacks| stacks.weight(is_whole) >= 50);
-    let stacks = record(&scratch, "--unwind dwarf -- ./spin realigned");
-    assert_calls(&stacks, &["main", "realigned", "leaf"]);
+    // These frames are described from the frame pointer.
+    let stacks = record(&scratch, "--unwind dwarf -- ./spin deep 2");
+    assert_calls(&stacks, &["main", "deep", "deep", "leaf"]);
 }
 
 #[test]
