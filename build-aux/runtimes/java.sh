@@ -14,5 +14,5 @@ for version in 17 25; do
     mapfile -t sources < <(find "$jdk/sources" -name '*.java' ! -name module-info.java)
     say "javac $version beside JFR"
     python3 -B build-aux/runtimes/beside_jit_profilers.py "$jdk/bin/javac" \
-        -d "$jdk/classes" --patch-module "$module=$jdk/sources/$module" "${sources[@]}"
+        -XDignore.symbol.file -d "$jdk/classes" --patch-module "$module=$jdk/sources/$module" "${sources[@]}"
 done

@@ -10,5 +10,6 @@ function watch() {
 }
 
 let call = watch;
-for (let level = 0; level < 42; level++) call = new Function('inner', `return () => inner() + 0 * ${level}`)(call);
+for (let level = 0; level < 42; level++)
+  call = new Function('inner', `return () => inner() + 0 * ${level}`)(call);
 console.log(call());

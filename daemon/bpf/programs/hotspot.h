@@ -35,7 +35,7 @@ static __always_inline enum step hotspot_go_to(struct walk *walk, u64 ip, u64 sp
     return STEP_DONE;
 }
 
-/* Leaves a frame whose return address is in `slot`, with the caller's bp below if `has_saved_bp`. */
+/* Leaves a frame whose return address is in `slot`. The caller's bp may have been saved below. */
 __noinline int hotspot_return(struct walk *walk, u64 slot, u32 has_saved_bp)
 {
     u64 ip;
@@ -125,7 +125,8 @@ __noinline int hotspot_frame_progress(struct walk *walk)
     }
     /* A method ends with: pop %rbp; cmp N(%r15),%rsp; ja; ret. The comparison has two lengths. */
     u64 before = read_user(walk->ip - 8);
-    bool follows_poll = (before >> 8 & 0xffffff) == 0xa73b49 || (before >> 32 & 0xffffff) == 0x673b49;
+    bool follows_poll =
+        (before >> 8 & 0xffffff) == 0xa73b49 || (before >> 32 & 0xffffff) == 0x673b49;
     if ((u8)next == 0x5d)
         return HS_BP_PUSHED;
     if ((u8)next == 0xc3 || follows_poll || (before >> 56 == 0x5d && (u16)next == 0x3b49))
@@ -160,7 +161,8 @@ static __always_inline enum step hotspot_step_stub(struct walk *walk, u32 frame_
     if (walk->is_interrupted && read_stack(walk, walk->sp, &top) && top == walk->bp &&
         hotspot_return(walk, walk->sp + 8, true) == STEP_DONE)
         return STEP_DONE;
-    if (frame_words > 0 && hotspot_return(walk, walk->sp + 8 * (u64)frame_words - 8, true) == STEP_DONE)
+    u64 slot = walk->sp + 8 * (u64)frame_words - 8;
+    if (frame_words > 0 && hotspot_return(walk, slot, true) == STEP_DONE)
         return STEP_DONE;
     bool has_frame = walk->bp - walk->sp < HS_MAX_ENTRY_FRAME;
     if (has_frame && hotspot_return(walk, walk->bp + 8, true) == STEP_DONE)

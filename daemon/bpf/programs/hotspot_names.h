@@ -155,7 +155,8 @@ static __always_inline void hotspot_add_compiled(struct walk *walk, bool has_fra
         hotspot_add_call(walk, scopes->calls[index]);
 }
 
-static __always_inline bool hotspot_add_symbol(struct walk *walk, struct code_note *note, u64 symbol)
+static __always_inline bool hotspot_add_symbol(struct walk *walk, struct code_note *note,
+                                               u64 symbol)
 {
     u16 length = symbol ? hotspot_field(walk, symbol, HS_SYMBOL_LENGTH) : 0;
     return add_to_note(note, symbol + hotspot_scratch(walk)->vm.offsets[HS_SYMBOL_TEXT], length);
@@ -182,13 +183,15 @@ __noinline int hotspot_describe_method(struct walk *walk, struct code_note *note
     u64 line_bytes = body + 8 * (u64)(u32)hotspot_field(walk, body, HS_BODY_WORDS) - lines;
     if (!(hotspot_field(walk, body, HS_BODY_FLAGS) & HS_HAS_LINES))
         line_bytes = 0;
+    if (line_bytes > HS_MAX_LINE_BYTES)
+        line_bytes = HS_MAX_LINE_BYTES;
     note->numbers[HS_NOTE_VERSION] = layout->version;
     note->numbers[HS_NOTE_CODE_START] = body + layout->body_size;
     note->numbers[HS_NOTE_CODE_SIZE] = code_size;
     return hotspot_add_symbol(walk, note, hotspot_field(walk, class, HS_CLASS_NAME)) &&
            hotspot_add_symbol(walk, note, read_user(constants + 8 * name)) &&
            hotspot_add_symbol(walk, note, source ? read_user(constants + 8 * source) : 0) &&
-           add_to_note(note, lines, line_bytes < HS_MAX_LINE_BYTES ? line_bytes : HS_MAX_LINE_BYTES);
+           add_to_note(note, lines, line_bytes);
 }
 
 /* Puts the key of its note in the place of a frame's method, and leaves only the kind in `b`. */

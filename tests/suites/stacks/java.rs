@@ -4,7 +4,7 @@ use smolder_tests::{FoldedStack, Run, Scratch, have_program, workload};
 
 use crate::builds::build;
 use crate::recordings::{FILE, is_complete, record};
-use crate::scripts::{assert_script, interpreters, record_until, script_calls, warnings};
+use crate::scripts::{assert_script, interpreters, record_once_whole, script_calls, warnings};
 
 const BAKING: [&str; 5] = [
     "town.Bakery.handle",
@@ -41,7 +41,7 @@ fn a_running_programs_methods_stand_among_native_functions_with_their_lines() {
         let mut program = scratch.command(&java).arg("town.Bakery").start();
         program.wait_for_output("warm");
         let target = ["--pid", &program.pid().to_string(), "--off-cpu"];
-        let stacks = record_until(&scratch, &target, "town.Bakery.pack_[j]");
+        let stacks = record_once_whole(&scratch, &target, "town.Bakery.pack_[j]");
         drop(program);
 
         let baking = stacks.filter(|stack| script_calls(stack).contains(&BAKING[3]));

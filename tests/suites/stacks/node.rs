@@ -4,7 +4,7 @@ use smolder_tests::{FoldedStack, Run, Scratch, workload};
 
 use crate::builds::build;
 use crate::recordings::{FILE, is_complete, record};
-use crate::scripts::{assert_script, interpreters, record_until, warnings};
+use crate::scripts::{assert_script, interpreters, record_once_whole, warnings};
 
 const KNEAD: &str = "knéter_生地";
 
@@ -15,7 +15,8 @@ fn a_running_programs_functions_stand_among_native_ones() {
         let scratch = Scratch::new();
         let mut program = scratch.command(&node).arg(workload("stacks/bakery.js")).start();
         program.wait_for_output("warm");
-        let stacks = record_until(&scratch, &["--pid", &program.pid().to_string()], "pack_[j]");
+        let stacks =
+            record_once_whole(&scratch, &["--pid", &program.pid().to_string()], "pack_[j]");
         drop(program);
 
         assert_script(&stacks, &["kitchen.oven.bake", "(anonymous in bakery.js)", KNEAD]);

@@ -41,6 +41,24 @@ pub fn record_until(scratch: &Scratch, target: &[&str], frame: &str) -> Folded {
     user_stacks(scratch, FILE)
 }
 
+/// Like [`record_until`], but gives only the stacks since those of `frame` first were whole, which
+/// takes a table for each library in them.
+pub fn record_once_whole(scratch: &Scratch, target: &[&str], frame: &str) -> Folded {
+    let recorder = start_recording(scratch, target);
+    let wait_for_whole = |from: &str, count: u64| {
+        wait_until(frame, || {
+            let export = ["export", FILE, "--format", "folded", "--from", from];
+            let stacks = Folded::parse(&scratch.smolder(&export).run().stdout);
+            stacks.weight(|stack| stack.has(frame) && is_complete(stack)) >= count
+        });
+    };
+    wait_for_whole("0", 10);
+    let from = scratch.info(FILE)["duration_s"].to_string();
+    wait_for_whole(&from, 100);
+    recorder.stop(Signal::INT);
+    scratch.folded(FILE, &["--from", &from])
+}
+
 /// Without those about lost samples, which a loaded machine brings.
 pub fn warnings(scratch: &Scratch) -> String {
     let info = scratch.info(FILE);

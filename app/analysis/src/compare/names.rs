@@ -95,8 +95,11 @@ fn telling_length(functions: &[ScriptFunction]) -> Option<usize> {
         let ends = functions.iter().map(|it| (it.side, path_end(&it.file, length)));
         ends.collect::<FxHashSet<_>>().len()
     };
-    let lacks_files = |side| functions.iter().all(|it| it.side != side || it.file.is_empty());
-    let is_unmatchable = functions.iter().any(|it| lacks_files(it.side));
+    let lacks_files = |side| {
+        let mut own = functions.iter().filter(|it| it.side == side).peekable();
+        own.peek().is_some() && own.all(|it| it.file.is_empty())
+    };
+    let is_unmatchable = lacks_files(0) || lacks_files(1);
     let files = count(usize::MAX);
     let length = (1..=MAX_PATH_PARTS).find(|&length| count(length) == files).unwrap_or(usize::MAX);
     let is_one_file = length == 1 && functions.iter().all(|it| path_end(&it.file, 1) == first);
