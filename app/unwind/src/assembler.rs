@@ -19,7 +19,7 @@ use crate::modules::Modules;
 use crate::naming::{NamingPoint, unknown_location};
 use crate::runtimes::ScriptSites;
 use crate::sites::{SiteCache, Sites};
-use crate::walked::{Tally, Unwound, user_stack};
+use crate::walked::{Tally, Unwound, finish_by_copy, user_stack};
 use crate::{AddressSpace, Module, ModuleInfo, ModuleSource, Tasks, WalkTables};
 
 /// Fewer are unwound sooner than another thread wakes.
@@ -132,6 +132,12 @@ impl Assembler {
         self.tally.add(unwound);
         let mut ending = unwound.ending;
         if !raw.walk.script.is_empty() {
+            let finished = finish_by_copy(raw, &mut memory, &mut self.locations, first);
+            let stack_pointers = finished.as_deref().unwrap_or(raw.walk.stack_pointers);
+            let raw = RawStack { walk: Walk { stack_pointers, ..raw.walk }, ..raw };
+            if finished.is_some() {
+                ending = Ending::Complete;
+            }
             let Self { script_sites, jit_sites: JitSites { scripts, .. }, locations, .. } = self;
             ending = script_sites.merge(builder, scripts, raw, locations, first, ending);
         }

@@ -1,7 +1,7 @@
 //! Chooses between the kernel's walk of a stack and the copy that came with it.
 
 use smolder_model::{LocationId, StackCount, StackSource};
-use smolder_symbols::unwind::{Ending, ExecutableMemory, follow_walk, unwind};
+use smolder_symbols::unwind::{Ending, ExecutableMemory, follow_walk, unwind, unwind_noting};
 
 use crate::RawStack;
 use crate::walk_tables::note_cut_stack;
@@ -65,6 +65,30 @@ pub(crate) fn user_stack(
     to.drain(start..middle);
     let source = if has_copy { StackSource::Copy } else { StackSource::FramePointers };
     Unwound { ending: copy_ending, source: Some(source), agrees }
+}
+
+/// Where a walk with script frames has stopped for want of a table, appends the rest from its copy.
+/// Gives the stack pointers of all frames from `first` on, if that made the stack whole.
+pub(crate) fn finish_by_copy(
+    raw: RawStack,
+    memory: &mut impl ExecutableMemory<Frame = LocationId>,
+    to: &mut Vec<LocationId>,
+    first: usize,
+) -> Option<Vec<u64>> {
+    if raw.walk.is_complete || raw.user.stack.is_empty() {
+        return None;
+    }
+    let walked = raw.walk.stack_pointers.get(..to.len() - first)?;
+    let last = (to.last()?, walked.last()?);
+    let mut copied = Vec::new();
+    let mut pointers = Vec::new();
+    let ending = unwind_noting(raw.user, memory, &mut copied, |pointer| pointers.push(pointer));
+    if ending != Ending::Complete || pointers.len() != copied.len() {
+        return None;
+    }
+    let next = 1 + copied.iter().zip(&pointers).position(|frame| frame == last)?;
+    to.extend_from_slice(&copied[next..]);
+    Some([walked, &pointers[next..]].concat())
 }
 
 /// How many stacks came from each source, in the order of their codes.

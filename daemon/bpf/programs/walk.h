@@ -208,7 +208,9 @@ static __always_inline long walk_output(void *ctx, struct walk *walk, u32 slot)
         return -1;
     struct record *record = &walk->record;
     bool is_doubtful = walk->has_guessed || (!record->is_complete && walk->depth < MAX_FRAMES);
-    bool wants_copy = (is_doubtful || own->keeps_copies) && walk->script_count == 0;
+    /* The client knows a runtime's frames less well, but has every binary's rules. */
+    bool lacks_table = is_doubtful && RULE_KIND(walk->rule) == RULE_UNKNOWN;
+    bool wants_copy = walk->script_count ? lacks_table : is_doubtful || own->keeps_copies;
     u32 output = (bpf_get_smp_processor_id() * OUTPUT_SLOTS + slot) * 2 + wants_copy;
     u64 size = __builtin_offsetof(struct record, words) - sizeof(record->not_sent) + 8 * words;
     return bpf_perf_event_output(ctx, &outputs, output, &record->is_complete, size);

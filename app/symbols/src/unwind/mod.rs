@@ -25,5 +25,5 @@ mod tests;
 pub use registers::Registers;
 pub use rule::Rule;
 pub use tables::FrameTables;
-pub use walk::{Ending, ExecutableMemory, UserState, unwind};
+pub use walk::{Ending, ExecutableMemory, UserState, unwind, unwind_noting};
 pub use walked::follow_walk;

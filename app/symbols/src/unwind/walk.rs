@@ -51,6 +51,17 @@ pub fn unwind<Memory: ExecutableMemory>(
     memory: &mut Memory,
     frames: &mut Vec<Memory::Frame>,
 ) -> Ending {
+    unwind_noting(state, memory, frames, |_| {})
+}
+
+/// Also gives `note` the stack pointer of each frame that lies in the copy.
+#[inline]
+pub fn unwind_noting<Memory: ExecutableMemory>(
+    state: UserState,
+    memory: &mut Memory,
+    frames: &mut Vec<Memory::Frame>,
+    mut note: impl FnMut(u64),
+) -> Ending {
     let layout = Layout::of(state.architecture);
     let Some(&(mut registers)) = state.registers.filter(|_| !state.stack.is_empty()) else {
         let leaf = state.chain.first().copied().or(state.registers.map(Registers::program_counter));
@@ -65,6 +76,7 @@ pub fn unwind<Memory: ExecutableMemory>(
     for _ in 0..MAX_DEPTH {
         let Some((frame, rule)) = memory.locate(address) else { break };
         frames.push(frame);
+        note(registers.stack_pointer().unwrap_or(0));
         let is_signal_frame = rule.is_signal_frame();
         let is_convention = matches!(rule.0, Method::FramePointer | Method::PythonStub);
         let stepped = match rule.0 {
