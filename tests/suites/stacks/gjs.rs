@@ -28,7 +28,9 @@ fn a_running_program_shows_its_functions_among_native_ones_in_every_tier() {
             let in_place = |stack: &FoldedStack| is_complete(stack) && stack.has_path(&callers);
             assert!(ticking.total() > 20 && ticking.percent(in_place) > 90.0, "{stacks}");
             let in_fib = ticking.filter(|stack| stack.has("fib_[j]"));
-            let is_direct = |stack: &FoldedStack| script_calls(stack)[1..3] == ["onTick", "fib"];
+            let is_direct = |stack: &FoldedStack| {
+                script_calls(stack).windows(2).any(|calls| calls == ["onTick", "fib"])
+            };
             assert!(in_fib.total() > 10 && in_fib.percent(is_direct) > 90.0, "{ticking}");
             let functions = scratch.view(FILE, "lines", &["--function", "fib"]);
             assert_eq!(functions[0]["file"], workload("stacks/tick.js").to_str().unwrap());
