@@ -22,6 +22,8 @@ pub fn record(scratch: &Scratch, arguments: &str) -> Folded {
 
 /// Starts to record `target`, and returns once samples are being taken.
 pub fn start_recording(scratch: &Scratch, target: &[&str]) -> Running {
+    // An earlier recording would pass for this one.
+    let _ = std::fs::remove_file(scratch.join(FILE));
     let mut recorder = scratch.smolder(&["record", "--force", "-o", FILE]).args(target).start();
     wait_until("the recording to start", || {
         assert!(!recorder.has_exited(), "{}", recorder.stderr());
