@@ -23,6 +23,8 @@ pub enum Control {
     /// Comes with one end of a [`socket_pair`](crate::socket_pair), on which a bus monitor will send
     /// a [`TraceRequest`](crate::bus::TraceRequest).
     TraceBus,
+    /// Comes with one end of another, on which the client will send [`Probe`](crate::Probe)s.
+    Probe,
     /// Lets samples carry a [`Walk`](crate::Walk). With `keeps_copies`, each has its copy too.
     Walk {
         keeps_copies: bool,
@@ -53,6 +55,7 @@ impl Control {
             Self::Table(key) => [7, key, 0],
             Self::SameTable { new, known } => [8, new, known],
             Self::RuntimeAt { pid, address } => [9, pid as u64, address],
+            Self::Probe => [10, 0, 0],
         }
     }
 
@@ -67,6 +70,7 @@ impl Control {
             7 => Self::Table(first),
             8 => Self::SameTable { new: first, known: second },
             9 => Self::RuntimeAt { pid: first as i32, address: second },
+            10 => Self::Probe,
             _ => return None,
         })
     }
@@ -108,6 +112,13 @@ impl Controller {
     pub fn trace_bus(&self) -> io::Result<OwnedFd> {
         let (ours, theirs) = crate::socket_pair()?;
         self.send_with(Control::TraceBus, &[theirs.as_fd()])?;
+        Ok(ours)
+    }
+
+    /// Gives the socket for probes. A collector that takes none closes the other end.
+    pub fn probe(&self) -> io::Result<OwnedFd> {
+        let (ours, theirs) = crate::socket_pair()?;
+        self.send_with(Control::Probe, &[theirs.as_fd()])?;
         Ok(ours)
     }
 

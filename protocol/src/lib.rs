@@ -16,6 +16,7 @@ mod clock;
 mod control;
 mod header;
 mod options;
+mod probes;
 mod receiver;
 mod records;
 mod sender;
@@ -33,6 +34,7 @@ pub use clock::{clock_offset, now, own_clock_offset};
 pub use control::{Control, Controller};
 pub use header::{Architecture, EventInfo, EventKind, Failure, FailureKind, Header};
 pub use options::{BusCapture, Options, Target, Unwind};
+pub use probes::{Probe, ProbeSite, ProbeWord};
 pub use receiver::{Batch, Receiver, StreamError};
 pub use records::*;
 pub use sender::Sender;
@@ -44,6 +46,8 @@ pub const BUS_NAME: &str = "org.smolder.Profiler1";
 pub const INTERFACE: &str = "org.smolder.Profiler1";
 pub const OBJECT_PATH: &str = "/org/smolder/Profiler1";
 pub const POLKIT_ACTION: &str = "org.smolder.profile";
+/// Probes change the code of a process, which is more than reading it.
+pub const POLKIT_TRACE_ACTION: &str = "org.smolder.trace";
 
 /// Changes only when an older reader could no longer skip what is new.
 pub const VERSION: u32 = 1;

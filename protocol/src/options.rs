@@ -58,6 +58,8 @@ pub struct Options {
     /// Read the RAPL energy counters, where there are any.
     pub energy: bool,
     pub paused: bool,
+    /// The client may place [`Probe`](crate::Probe)s in the target.
+    pub probes: bool,
 }
 
 impl Default for Options {
@@ -75,6 +77,7 @@ impl Default for Options {
             system_bus: BusCapture::Off,
             energy: false,
             paused: false,
+            probes: false,
         }
     }
 }
@@ -99,6 +102,11 @@ impl Options {
         }
     }
 
+    /// What polkit must allow.
+    pub fn action(&self) -> &'static str {
+        if self.probes { crate::POLKIT_TRACE_ACTION } else { crate::POLKIT_ACTION }
+    }
+
     pub fn validate(&self) -> Result<(), Failure> {
         let (rate, max_rate, max_events) = (self.rate, Self::MAX_RATE, Self::MAX_EVENTS);
         if !(1..=max_rate).contains(&rate) {
@@ -106,6 +114,9 @@ impl Options {
         }
         if !self.more_pids.is_empty() && !matches!(self.target, Target::Process(_)) {
             return Err(invalid("The option more-pids needs the option pid.".into()));
+        }
+        if self.probes && self.target == Target::System {
+            return Err(invalid("The option probes needs a process or a cgroup.".into()));
         }
         if self.more_pids.len() >= Self::MAX_PIDS {
             return Err(invalid(format!("At most {} processes can be given.", Self::MAX_PIDS)));
@@ -150,6 +161,7 @@ impl Options {
             ("system-bus", name_of(&CAPTURES, self.system_bus).into()),
             ("energy", self.energy.into()),
             ("paused", self.paused.into()),
+            ("probes", self.probes.into()),
         ]);
         entries.extend(match self.target {
             Target::System => None,
@@ -180,6 +192,7 @@ impl Options {
                 "system-bus" => options.system_bus = choice(&CAPTURES, &key, value)?,
                 "energy" => options.energy = typed(&key, value)?,
                 "paused" => options.paused = typed(&key, value)?,
+                "probes" => options.probes = typed(&key, value)?,
                 _ => return Err(invalid(format!("This service has no option {key:.100?}."))),
             }
         }

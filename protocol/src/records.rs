@@ -260,6 +260,21 @@ structs! {
         pub bytes: &'a [u8],
     }
 
+    /// A thread reached a [`ProbeSite`](crate::ProbeSite). It can be a little out of time order.
+    pub struct ProbeHit<'a> = 60 {
+        pub tag: u32,
+        /// The site's [`ProbeWord`](crate::ProbeWord), or 0.
+        pub word: u64,
+        /// With the flags among its registers. Its event and period mean nothing.
+        pub sample: Sample<'a>,
+    }
+
+    /// A probe fired too often, and has no later hits.
+    pub struct ProbeRemoved = 61 {
+        pub time: Nanos,
+        pub probe: u16,
+    }
+
     /// The last record.
     pub struct End = 20 {
         pub time: Nanos,
@@ -303,6 +318,7 @@ enums! {
         /// Switches and wakeups.
         Switches = 3,
         BusMessages = 4,
+        ProbeHits = 10,
     }
 
     pub enum SwitchKind {
@@ -373,5 +389,5 @@ record! {
     Sample<'a>, Fork, Exec<'a>, Rename<'a>, Exit, Process<'a>, Mapping<'a>, FileRetired,
     KernelSymbol<'a>, Loss, Notice<'a>, Watermark, Pause, Switch, Wakeup<'a>, Bus<'a>, Power<'a>,
     RuntimeNote<'a>,
-    Period, Unmapped<'a>, WakeupSource<'a>, WakerStack<'a>, Rival<'a>, End
+    Period, Unmapped<'a>, WakeupSource<'a>, WakerStack<'a>, Rival<'a>, ProbeHit<'a>, ProbeRemoved, End
 }

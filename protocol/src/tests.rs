@@ -151,6 +151,7 @@ fn options_travel_and_are_checked() {
         system_bus: BusCapture::Bodies,
         energy: true,
         paused: true,
+        probes: true,
     };
     assert_eq!(travel(&options).unwrap(), options);
     let several = Options { target: Target::Process(1), more_pids: vec![2], ..Options::default() };

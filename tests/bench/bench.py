@@ -17,6 +17,7 @@ import recording
 import scripts
 import sources
 import syscalls
+import tracing
 import unwinding
 import waiting
 from measure import CHECKOUT, Bench
@@ -45,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "syscap-10m": partial(opening.syscap, kinds=("repeated", "random"), millions=10),
     "smolder": opening.own_files,
     "allocations": allocations.slowdown,
+    "tracing": tracing.probes,
     "app": app.large_recordings,
     "app-flamechart": flamechart.panning_and_zooming,
     "app-smolder": app.own_files,

@@ -40,6 +40,8 @@ kill -KILL 0
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Polkit {
     Grant,
+    /// Grants the action for probes, which the others leave to the packaged policy.
+    GrantTracing,
     Refuse,
     /// Grants, but only after [`SystemBus::answer_prompt`]. polkitd waits 10 s at most.
     Stall,
@@ -215,8 +217,9 @@ const PATIENT_LIMITS: &str = r#"<busconfig><limit name="auth_timeout">120000</li
 /// Covers the daemon's action, and `pkexec` for this test's own copy of `smolderd`.
 fn rules(scratch: &Path, polkit: Polkit) -> String {
     let scratch = scratch.display();
+    let action = if polkit == Polkit::GrantTracing { "trace" } else { "profile" };
     let (wait, result) = match polkit {
-        Polkit::Grant => ("true", "YES"),
+        Polkit::Grant | Polkit::GrantTracing => ("true", "YES"),
         Polkit::Refuse => ("true", "NO"),
         Polkit::Stall => ("until [ -e answered ]; do sleep 0.05; done", "YES"),
         Polkit::Ask | Polkit::Absent => ("true", "NOT_HANDLED"),
@@ -224,7 +227,7 @@ fn rules(scratch: &Path, polkit: Polkit) -> String {
     format!(
         r#"polkit.addAdminRule(function () {{ return ["unix-user:root"]; }});
 polkit.addRule(function (action, subject) {{
-    if (action.id != "org.smolder.profile" && action.lookup("program") != "{scratch}/bin/smolderd")
+    if (action.id != "org.smolder.{action}" && action.lookup("program") != "{scratch}/bin/smolderd")
         return polkit.Result.NOT_HANDLED;
     polkit.spawn(["/bin/sh", "-c", "cd {scratch}; echo >>prompts; {wait}"]);
     return polkit.Result.{result};

@@ -90,7 +90,7 @@ impl Marks {
         }
     }
 
-    pub(crate) fn are_calls(self) -> bool {
+    pub fn are_calls(self) -> bool {
         matches!(self, Self::Call(_) | Self::Calls { .. })
     }
 

@@ -14,7 +14,7 @@ use crate::loading::Loading;
 use crate::timings::Start;
 use crate::widgets::add_action;
 use crate::window::{Request, Routes, Window};
-use crate::{checkup, greeter, help, preferences};
+use crate::{checkup, greeter, help, preferences, recording};
 
 /// GLib's name for the arguments that are no option.
 const FILES: &str = "";
@@ -96,6 +96,7 @@ fn start_up(app: &adw::Application) {
     Window::set_routes(Routes {
         greet: greeter::show,
         open: |window, request| Loading::start(request).show_in(window),
+        record: recording::start,
     });
     let with_window = |run: fn(Option<gtk::Window>)| {
         let app = app.clone();

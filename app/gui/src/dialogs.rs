@@ -38,7 +38,7 @@ pub fn ask(
     (heading, body): (&str, &str),
     choices: &[(&str, String, adw::ResponseAppearance)],
     answered: impl Fn(&str) + 'static,
-) {
+) -> adw::MessageDialog {
     let dialog = message(parent, heading, body);
     dialog.add_response(CANCEL, &gettext("_Cancel"));
     dialog.set_close_response(CANCEL);
@@ -54,6 +54,7 @@ pub fn ask(
     });
     name_buttons(&dialog);
     dialog.present();
+    dialog
 }
 
 /// Opens a window to read, and gives its empty page.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use adw::prelude::*;
 use gtk::glib::{self, Propagation, clone};
 use gtk::{gdk, gio};
+use smolder_record::Settings;
 
 use crate::dialogs::{self, Choose};
 use crate::i18n::gettext;
@@ -28,6 +29,7 @@ thread_local! {
 pub struct Routes {
     pub greet: fn(&Rc<Window>),
     pub open: fn(&Rc<Window>, Request),
+    pub record: fn(&Rc<Window>, Settings),
 }
 
 fn routes() -> Routes {
@@ -153,6 +155,10 @@ impl Window {
         let is_free = self.screen.borrow().as_ref().is_none_or(|screen| screen.is_replaceable());
         let window = if is_free { self.clone() } else { Self::new() };
         (routes().open)(&window, request);
+    }
+
+    pub fn record(self: &Rc<Self>, settings: Settings) {
+        (routes().record)(self, settings);
     }
 
     pub fn show_greeter(self: &Rc<Self>) {

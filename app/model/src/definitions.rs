@@ -5,6 +5,8 @@ use crate::*;
 
 /// The key of the [`Detail`] that gives the recorder's pid, where it may have sampled itself.
 pub const RECORDER_DETAIL: &str = "Recorder process";
+/// The key of the detail that says where a recording had probes.
+pub const PROBES_DETAIL: &str = "Probed";
 
 /// A fact about the machine or the recording's settings.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use smolder_model::{Explain, N_, Sentence};
 
-use crate::{preload, sampler};
+use crate::{preload, probes, sampler};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}", self.explain())]
@@ -26,6 +26,8 @@ pub enum Error {
     Sampler(#[from] sampler::Error),
     #[error(transparent)]
     Preload(#[from] preload::Error),
+    #[error(transparent)]
+    Probes(#[from] probes::Error),
     NoSampler {
         perf: sampler::Error,
         timer: preload::Error,
@@ -57,6 +59,7 @@ impl Explain for Error {
             .with("cause", cause),
             Self::Sampler(error) => error.explain(),
             Self::Preload(error) => error.explain(),
+            Self::Probes(error) => error.explain(),
             Self::NoSampler { perf, timer } => {
                 sampler::with_reason(perf.explain(), "timer", timer.explain())
             }

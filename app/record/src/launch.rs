@@ -94,23 +94,46 @@ impl Launch {
 
     /// Looks before anybody is asked for a password.
     fn find_program(&self) -> Result<PathBuf, Error> {
-        let directory = self.command.directory.as_deref().unwrap_or(".".as_ref());
+        let directory = self.directory();
         if !directory.is_dir() {
             let cause = format!("there is no directory {}", directory.display());
             return Err(self.error(io::Error::other(cause)));
         }
-        let directory = std::path::absolute(directory)?;
-        let path = self.variable("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
-        // Relative entries count from the command's directory, and not from ours.
-        let entries = std::env::split_paths(&path).map(|entry| directory.join(entry));
-        let path = std::env::join_paths(entries).unwrap_or(path.clone());
-        if let Ok(program) = which::which_in(self.name(), Some(path), &directory) {
+        if let Some(program) = self.find(self.name()) {
             return Ok(program);
         }
         if self.name().as_encoded_bytes().contains(&b'/') && directory.join(self.name()).is_file() {
             return Err(self.error(io::Error::other("it is not executable")));
         }
         Err(Error::NoCommand(self.name().display().to_string()))
+    }
+
+    /// The program that a shell would run for this word.
+    pub fn find(&self, name: &OsStr) -> Option<PathBuf> {
+        let directory = std::path::absolute(self.directory()).ok()?;
+        let path = self.variable("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
+        // Relative entries count from the command's directory, and not from ours.
+        let entries = std::env::split_paths(&path).map(|entry| directory.join(entry));
+        let path = std::env::join_paths(entries).unwrap_or(path.clone());
+        which::which_in(name, Some(path), &directory).ok()
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.command.directory.as_deref().unwrap_or(".".as_ref())
+    }
+
+    pub fn arguments(&self) -> &[OsString] {
+        &self.command.arguments
+    }
+
+    /// A program to run with the command's directory and environment.
+    pub fn beside(&self, program: &Path) -> process::Command {
+        let mut command = process::Command::new(program);
+        command.envs(self.command.environment.iter().cloned());
+        if let Some(directory) = &self.command.directory {
+            command.current_dir(directory);
+        }
+        command
     }
 
     pub fn program(&self) -> &Path {
@@ -142,12 +165,8 @@ impl Launch {
 
     /// Forks. The child has a pid to attach to, and has run none of the program.
     pub fn hold(&self) -> Result<Held, Error> {
-        let mut command = process::Command::new(&self.program);
+        let mut command = self.beside(&self.program);
         command.arg0(self.name()).args(self.command.arguments.iter().skip(1));
-        command.envs(self.command.environment.iter().cloned());
-        if let Some(directory) = &self.command.directory {
-            command.current_dir(directory);
-        }
         if self.diverts_output {
             command.stdout(io::stderr());
         }

@@ -115,7 +115,9 @@ pub struct Settings {
     /// Searched for debug files, besides the standard places.
     pub debug_directories: Vec<PathBuf>,
 
-    /// Record the command's allocations.
+    /// Functions to time, each as `[LIBRARY:]FUNCTION` with `*` for any text.
+    pub trace: Vec<String>,
+    /// Record the allocations of the command or, without one, of the running target.
     pub memory: bool,
     /// Record one allocation for about this many bytes, instead of all.
     pub memory_sample: Option<u64>,
@@ -156,6 +158,7 @@ impl Default for Settings {
             syscalls: false,
             skip_unavailable: false,
             debug_directories: Vec::new(),
+            trace: Vec::new(),
             memory: false,
             memory_sample: None,
             session_bus: false,
@@ -183,13 +186,21 @@ impl Settings {
         let has_command = self.command.as_ref().is_some_and(|c| !c.arguments.is_empty());
         let needs_command = [
             (self.target == Target::Command || self.command.is_some(), N_("This recording")),
-            (self.memory, N_("Recording allocations")),
+            (self.memory && self.target == Target::System, N_("Recording allocations")),
+            (self.memory && self.memory_sample.is_some(), N_("Sampling allocations")),
             (self.sampler == SamplerChoice::Timer, N_("The timer sampler")),
         ];
         if let Some((_, what)) = needs_command.iter().find(|(asked, _)| *asked && !has_command) {
             return Err(Error::settings(
                 Sentence::new(N_("{what} needs a command to launch.")).with_clause("what", what),
             ));
+        }
+        let has_no_code = self.kernel_only || self.sampler == SamplerChoice::None;
+        if self.uses_probes() && (self.target == Target::System || has_no_code) {
+            return Err(Error::settings(Sentence::new(N_(
+                "Functions can be traced only in a command, a process or a cgroup whose own code \
+                 is sampled, and not in the whole system or the kernel.",
+            ))));
         }
         if let (SamplerChoice::Timer, Some(what)) = (self.sampler, self.beyond_timer()) {
             return Err(Error::settings(
@@ -204,8 +215,17 @@ impl Settings {
                 "A recording must last longer than 0 seconds.",
             ))));
         }
-        let options = self.options(protocol::Target::System);
+        let options = Options { probes: false, ..self.options(protocol::Target::System) };
         options.validate().map_err(|failure| Error::settings(Sentence::verbatim(failure.message)))
+    }
+
+    /// A library can be loaded only into a command that is launched.
+    pub(crate) fn probes_heap(&self) -> bool {
+        self.memory && self.command.is_none()
+    }
+
+    pub(crate) fn uses_probes(&self) -> bool {
+        !self.trace.is_empty() || self.probes_heap()
     }
 
     /// Something that is asked for, and that the timer sampler cannot give.
@@ -217,6 +237,7 @@ impl Settings {
             (self.off_cpu && !self.skip_unavailable, N_("waiting")),
             (self.scheduler, N_("the scheduler")),
             (self.syscalls, N_("system calls")),
+            (self.uses_probes(), N_("calls of functions")),
         ];
         asked.into_iter().find_map(|(is_asked, what)| is_asked.then_some(what))
     }
@@ -243,6 +264,7 @@ impl Settings {
             },
             energy: self.counters,
             paused: self.delay.is_some(),
+            probes: self.uses_probes(),
         }
     }
 
@@ -278,6 +300,11 @@ impl Settings {
             Unwind::Dwarf => "stack copies",
         };
         note("Unwinding", unwinding.into());
+        if self.uses_probes() {
+            let functions = self.trace.iter().map(String::as_str);
+            let probed = functions.chain(self.probes_heap().then_some("the allocator"));
+            note(smolder_model::PROBES_DETAIL, Vec::from_iter(probed).join(", "));
+        }
         if let Some(span) = self.keep_last {
             note("Kept", format!("the last {} s", span.as_secs_f64()));
         }

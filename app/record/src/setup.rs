@@ -10,6 +10,7 @@ use crate::launch::{Held, Launch};
 use crate::owner::Owner;
 use crate::perf::PerfSource;
 use crate::preload::PreloadSource;
+use crate::probes::{self, Plan};
 use crate::sampler::{self, Stream};
 use crate::source::Source;
 use crate::state::now;
@@ -37,8 +38,15 @@ pub(crate) fn prepare(
         SamplerChoice::Timer => return with_timer(settings, owner),
         SamplerChoice::None => return without_perf(settings, owner, Sampler::None),
     };
+    let planned = plan_probes(settings)?;
     let mut setup = without_perf(settings, owner, Sampler::Unstated)?;
     let mut options = settings.options(perf_target(settings, setup.held.as_ref(), owner)?);
+    // The stream brings a running target's files, and the recording begins once they are probed.
+    let awaits_files = options.probes && planned.is_none();
+    if awaits_files {
+        options.paused = true;
+        owner.tell(|state| state.mapped_files = Some(Default::default()));
+    }
     let mut opened = sampler::open(choice, &options, cancel);
     if settings.skip_unavailable
         && matches!(choice, None | Some(sampler::Sampler::Embedded))
@@ -52,14 +60,37 @@ pub(crate) fn prepare(
             drop(setup);
             return fall_to_timer(settings, owner, perf);
         }
+        Err(error) if options.probes => return Err(error.about_probes().into()),
         Err(error) if settings.syscalls => return Err(error.about_syscalls().into()),
         stream => stream?,
     };
     setup.sampler = stream.sampler.into();
     setup.start = stream.header.start as Nanos;
     setup.cpu_time = check_of_stream(&options, &stream);
-    setup.sources.insert(0, Box::new(PerfSource::new(stream, options, owner)?));
+    let mut perf = PerfSource::new(stream, options, owner)?;
+    if let Some(plan) = planned {
+        probes::place(plan, perf.controller(), owner)?;
+    } else if awaits_files {
+        setup.cpu_time.iter_mut().for_each(|check| check.set_paused(true));
+        perf.flush();
+        let files = owner.ask(|state| state.mapped_files.take()).unwrap_or_default();
+        probes::place(probes::plan_for_files(settings, files)?, perf.controller(), owner)?;
+        setup.start = now();
+        perf.set_paused(settings.delay.is_some());
+        perf.flush();
+    }
+    setup.sources.insert(0, Box::new(perf));
     Ok(setup)
+}
+
+/// A wrong name is an error before anybody is asked for a password.
+fn plan_probes(settings: &Settings) -> Result<Option<Plan>, Error> {
+    match &settings.command {
+        Some(command) if settings.uses_probes() && settings.target == Target::Command => {
+            Ok(Some(probes::plan_for_command(settings, &Launch::new(command)?)?))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Records what the user may record alone. The collector itself tells of a bus that it is denied.

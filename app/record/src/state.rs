@@ -9,6 +9,7 @@ use crate::clock_offsets::ClockOffsets;
 use crate::cpu_time::SampledTime;
 use crate::gjs::GjsStacks;
 use crate::inner_pids::InnerPids;
+use crate::probes::{Hits, MappedFiles};
 use crate::restarts::Restarts;
 use crate::totals::Totals;
 use crate::waiting::Waiting;
@@ -26,6 +27,9 @@ pub(crate) struct State {
     pub assembler: Assembler,
     pub waiting: Waiting,
     pub gjs: GjsStacks,
+    pub probe_hits: Hits,
+    /// Set while the files of a running target are gathered, to place probes in.
+    pub mapped_files: Option<MappedFiles>,
     pub clock_offsets: ClockOffsets,
     /// Set while a collector runs.
     pub collector: Option<Controller>,
@@ -58,6 +62,8 @@ impl State {
             assembler: Assembler::new(search),
             waiting: Waiting::default(),
             gjs: GjsStacks::default(),
+            probe_hits: Hits::default(),
+            mapped_files: None,
             clock_offsets: ClockOffsets::default(),
             collector: None,
             sampled_time: SampledTime::default(),
@@ -113,12 +119,14 @@ impl State {
         let mut pinned = self.waiting.prepare_trim(&mut self.builder);
         let (totals, arrived) = self.prepare_seal();
         pinned.extend(self.gjs.pinned());
+        pinned.extend(self.probe_hits.pinned());
         let threads = self.builder.definitions().threads.len();
         let [last, first] = self.builder.restart(self.cutoff(), &pinned);
         if let Some(ids) = &first.restart {
             self.assembler.renumber(ids);
             self.waiting.renumber(ids);
             self.gjs.renumber(ids);
+            self.probe_hits.renumber(ids);
         }
         self.generation += 1;
         self.forgotten_threads += threads - self.builder.definitions().threads.len();

@@ -27,6 +27,8 @@ pub enum Event {
     /// The viewport changed.
     Moved,
     ShowPage(&'static str),
+    /// The user wants another recording, in which this function is timed.
+    TimeFunction(FunctionId),
     /// A newer state of the recording is in place, and the viewport has followed it.
     /// [`Event::Answered`] follows at once.
     Replaced,
@@ -297,6 +299,10 @@ impl Session {
 
     pub fn show_page(&self, name: &'static str) {
         self.emit(Event::ShowPage(name));
+    }
+
+    pub fn time_function(&self, function: FunctionId) {
+        self.emit(Event::TimeFunction(function));
     }
 
     /// Calls `handler` with every event for as long as `owner` lives.

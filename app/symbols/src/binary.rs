@@ -245,6 +245,14 @@ impl Binary {
         }
     }
 
+    /// The file, if the binary is the whole of one.
+    pub fn file(&self) -> Option<&File> {
+        match &self.source {
+            Source::File { file, start: 0, .. } => Some(file),
+            _ => None,
+        }
+    }
+
     pub fn size(&self) -> u64 {
         match &self.source {
             Source::File { start, stamp, .. } => stamp.size.saturating_sub(*start),

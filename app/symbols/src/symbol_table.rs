@@ -24,6 +24,17 @@ pub(crate) struct Symbol {
     local: bool,
     /// Not marked as a function, as is common in assembly.
     label: bool,
+    is_chooser: bool,
+}
+
+/// A function that a symbol names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedFunction {
+    /// As reports show it.
+    pub name: String,
+    pub start: ElfAddress,
+    /// The code only chooses the real function when the program is loaded, as for `memcpy`.
+    pub is_chooser: bool,
 }
 
 #[derive(Default)]
@@ -102,6 +113,7 @@ impl SymbolTable {
                 source: if is_static { source } else { 0 },
                 local,
                 label,
+                is_chooser: entry.st_type() == elf::STT_GNU_IFUNC,
             });
         }
     }
@@ -122,6 +134,7 @@ impl SymbolTable {
                 source: 0,
                 local: false,
                 label: false,
+                is_chooser: false,
             });
             next_name += name.len() as u32 + 1;
         }
@@ -217,7 +230,30 @@ impl SymbolTable {
         }
     }
 
-    fn full_name(&self, symbol: &Symbol) -> String {
+    /// The functions that can be called, of those whose symbols contain `hint`. An alias that is
+    /// less public comes after the others.
+    pub fn functions(&self, hint: &str) -> Vec<NamedFunction> {
+        let finder = memchr::memmem::Finder::new(hint);
+        let mut symbols = Vec::from_iter(self.symbols.iter().filter(|symbol| !symbol.label));
+        symbols.sort_unstable_by_key(|symbol| symbol.name);
+        let mut found = Vec::new();
+        for symbol in symbols {
+            let is_wanted = |name: &[u8]| {
+                finder.find(name).is_some()
+                    && (self.go || memchr::memmem::find(name, b".cold").is_none())
+            };
+            if self.names.with(symbol.name, MANY_NAMES, is_wanted) {
+                let name = demangle(&self.base_name(symbol)).name;
+                let rank = (symbol.start, symbol.local, obscurity(name.as_bytes()));
+                let start = ElfAddress(symbol.start);
+                found.push((rank, NamedFunction { name, start, is_chooser: symbol.is_chooser }));
+            }
+        }
+        found.sort_by_key(|(rank, _)| *rank);
+        found.into_iter().map(|(_, function)| function).collect()
+    }
+
+    pub fn full_name(&self, symbol: &Symbol) -> String {
         self.names.with(symbol.name, ONE_NAME, |name| String::from_utf8_lossy(name).into_owned())
     }
 

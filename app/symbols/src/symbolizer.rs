@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use object::elf;
 use rustc_hash::FxHashMap;
@@ -12,7 +13,7 @@ use crate::dwarf::Dwarf;
 use crate::once::once;
 use crate::plt::Stubs;
 use crate::python_methods::python_methods;
-use crate::symbol_table::SymbolTable;
+use crate::symbol_table::{NamedFunction, SymbolTable};
 use crate::{Binary, DebugSearch, ElfAddress, Error};
 
 /// One function's part in an address.
@@ -145,6 +146,30 @@ impl Symbolizer {
             Some((_, range)) => Some(ElfAddress(range.start)..ElfAddress(range.end)),
             None => binary.function_range(address),
         }
+    }
+
+    /// The functions whose symbols, still mangled, contain `hint`.
+    pub fn functions(&mut self, hint: &str) -> Vec<NamedFunction> {
+        self.tables().symbols.functions(hint)
+    }
+
+    /// The symbol that starts at `address`, as the linker has it.
+    pub(crate) fn symbol_at(&mut self, address: ElfAddress) -> Option<String> {
+        let symbols = &self.tables().symbols;
+        symbols.best_at(address.0, |_| true).map(|symbol| symbols.full_name(&symbol))
+    }
+
+    /// Names of functions that hold an inlined copy of a wanted one: of those that were compiled
+    /// together with the code at `beside`, or else of all that are read before the `deadline`.
+    pub fn inlined_into(
+        &mut self,
+        is_wanted: &dyn Fn(&str) -> bool,
+        beside: Option<ElfAddress>,
+        deadline: Instant,
+    ) -> Vec<Arc<str>> {
+        let Tables { dwarf: Some(dwarf), symbols, .. } = self.tables() else { return Vec::new() };
+        let outcome = dwarf.inlined_into(is_wanted, beside.map(|it| it.0), deadline, symbols);
+        self.note(outcome)
     }
 
     pub fn quality(&mut self) -> Quality {

@@ -96,6 +96,11 @@ impl Module {
         self.binary.get_or_init(|| self.load()).as_ref()
     }
 
+    /// The page in which the kernel runs a copy of each instruction that has a probe on it.
+    pub(crate) fn holds_probed_instructions(&self) -> bool {
+        self.path == Path::new("[uprobes]")
+    }
+
     pub(crate) fn is_known_not_to_be_elf(&self) -> bool {
         matches!(self.binary.get(), Some(Err(Advice::Unusable(Obstacle::NotElf))))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smolder_model::{Builder, Library, LibraryId, LocationId, Renumbering, Warning, WarningKind};
 use smolder_symbols::unwind::Rule;
-use smolder_symbols::{Advice, ElfAddress, FileOffset, FrameKind, build_id_to_hex};
+use smolder_symbols::{Advice, ElfAddress, FileOffset, Frame, FrameKind, build_id_to_hex};
 
 use crate::Module;
 use crate::naming::{Namer, Names, Request, name_location, stored_advice};
@@ -101,6 +101,8 @@ impl Sites {
             let address = binary.elf_address(file_offset)?;
             Some(binary.unwind_rule(address, kind, || module.debug_frame_file()))
         });
+        let rule =
+            rule.or_else(|| module.holds_probed_instructions().then(Rule::probed_instruction));
         let rule = rule.unwrap_or(Rule::OPAQUE);
         let key = (module.number, file_offset);
         let named_at =
@@ -140,6 +142,10 @@ impl Sites {
                 let request = self.to_name.entry(module.number).or_insert_with(new);
                 request.addresses.push((file_offset, address));
             }
+            None if module.holds_probed_instructions() => {
+                let frame = Frame { name: "[probe]".into(), identity: 0, file: None, line: 0 };
+                name_location(builder, location, &Names::Found(vec![frame]));
+            }
             None => name_location(builder, location, &Names::Offset(file_offset.0)),
         }
         self.cache.sites.insert((module.number, file_offset), Site { location, rule: None });
@@ -151,7 +157,7 @@ impl Sites {
             let path = module.path.to_string_lossy();
             let path = path.strip_suffix(" (deleted)").unwrap_or(&path);
             let build_id = module.build_id.as_deref().map(build_id_to_hex).unwrap_or_default();
-            let advice = module.binary().err();
+            let advice = module.binary().err().filter(|_| !module.holds_probed_instructions());
             if let Some(Advice::Unusable(obstacle)) = advice {
                 let warning =
                     Warning::new(WarningKind::NoNames, "{path} has no names, because {obstacle}.");

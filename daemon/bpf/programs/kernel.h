@@ -105,6 +105,15 @@ struct mm_struct {
     struct file *exe_file;
     struct maple_tree mm_mt;
     mm_context_t context;
+    unsigned long start_stack;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
 };
 
 struct upid {
@@ -115,10 +124,6 @@ struct upid {
 struct pid {
     unsigned int level;
     struct upid numbers[1];
-};
-
-struct thread_struct {
-    unsigned long fsbase;
 };
 
 struct thread_info {
@@ -138,6 +143,7 @@ struct task_struct {
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct sched_info sched_info;
 };
 
 struct perf_event_attr {
@@ -199,12 +205,22 @@ static __always_inline u32 visible_id(struct task_struct *task)
     return BPF_CORE_READ(id, nr);
 }
 
+static __always_inline bool sees_all_ids(void)
+{
+    struct settings *own = get_settings();
+    return own && own->pid_level == 0;
+}
+
 static __always_inline u32 current_tid(void)
 {
+    if (sees_all_ids())
+        return bpf_get_current_pid_tgid();
     return visible_id(bpf_get_current_task_btf());
 }
 
 static __always_inline u32 current_pid(void)
 {
+    if (sees_all_ids())
+        return bpf_get_current_pid_tgid() >> 32;
     return visible_id(bpf_get_current_task_btf()->group_leader);
 }

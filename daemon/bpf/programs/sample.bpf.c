@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Replaces the copy of the stack in a perf sample by a walk. */
 
+#include "namespace.h"
 #include "walk.h"
 
 #define ENOSPC 28
@@ -69,19 +70,5 @@ int identify_file(struct question *question)
     question->start = BPF_CORE_READ(area, vm_start);
     question->end = BPF_CORE_READ(area, vm_end);
     question->key = file_key(BPF_CORE_READ(area, vm_file));
-    return 0;
-}
-
-SEC("syscall")
-int note_namespace(void *ctx)
-{
-    struct settings *own = get_settings();
-    struct task_struct *task = (void *)bpf_get_current_task();
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    if (!own)
-        return 0;
-    own->pid_level = BPF_CORE_READ(pid, level);
-    struct upid *id = id_at_level(pid, own->pid_level);
-    own->pid_namespace = (u64)BPF_CORE_READ(id, ns);
     return 0;
 }

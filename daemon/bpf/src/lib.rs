@@ -14,6 +14,7 @@ macro_rules! object {
 mod loader;
 mod memory;
 mod notes;
+pub mod probes;
 mod shared_words;
 pub mod syscalls;
 mod walker;

@@ -175,7 +175,7 @@ pub(crate) fn program<'a>(object: &'a Object, name: &str) -> ProgramMut<'a> {
 }
 
 /// The program may write to `context`.
-fn run(object: &Object, name: &str, context: &mut [u64]) -> libbpf_rs::Result<()> {
+pub(crate) fn run(object: &Object, name: &str, context: &mut [u64]) -> libbpf_rs::Result<()> {
     let context_in = Some(bytemuck::cast_slice_mut(context));
     program(object, name).test_run(ProgramInput { context_in, ..ProgramInput::default() }).map(drop)
 }

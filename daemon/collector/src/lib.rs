@@ -14,6 +14,7 @@ mod occurrences;
 mod off_cpu;
 mod ordered_sender;
 mod perf;
+mod probes;
 mod procfs;
 mod serve;
 mod session;
@@ -36,6 +37,7 @@ pub use perf::{Access, probe};
 pub use serve::serve;
 
 use perf::{Events, Plan};
+use probes::Probes;
 use session::Session;
 use syscalls::SyscallTracker;
 
@@ -43,6 +45,7 @@ use syscalls::SyscallTracker;
 pub struct Collector {
     options: Options,
     events: Events,
+    probes: Option<Probes>,
     syscalls: Option<SyscallTracker>,
     header: Header,
     handle: Handle,
@@ -59,6 +62,7 @@ impl Collector {
         let maximum = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 
+        let probes = options.probes.then(Probes::open).transpose()?;
         let mut plan = Plan::new(options)?;
         let events = Events::open(options, &mut plan)?;
         let walker = events.walker().map(|walker| &**walker);
@@ -78,7 +82,15 @@ impl Collector {
             walk_obstacle: plan.walk_obstacle.map(|obstacle| obstacle.to_string()),
         };
         let handle = Handle::new().map_err(perf::explain)?;
-        Ok(Self { options: options.clone(), events, syscalls, header, handle, before_end: None })
+        Ok(Self {
+            options: options.clone(),
+            events,
+            probes,
+            syscalls,
+            header,
+            handle,
+            before_end: None,
+        })
     }
 
     /// What the stream will open with, but for its start time.

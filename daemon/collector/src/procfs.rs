@@ -185,6 +185,12 @@ pub fn mappings(pid: i32, tid: i32, time: Nanos) -> Vec<Mapped> {
     code_mappings(&Vec::from_iter(lines.filter_map(|line| parse_mapping(line, pid, time))))
 }
 
+/// The inodes of the files whose code a process has mapped.
+pub fn code_inodes(pid: i32) -> Vec<u64> {
+    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    MapsLine::all(&maps).filter(|line| line.executable).map(|line| line.inode).collect()
+}
+
 /// The addresses of all mappings, executable or not.
 pub fn mapped_ranges(pid: i32, tid: i32) -> Vec<Range<u64>> {
     let maps = fs::read(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();

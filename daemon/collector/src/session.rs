@@ -20,6 +20,7 @@ use crate::energy::{EnergyMeter, POWERCAP};
 use crate::occurrences::Occurrences;
 use crate::off_cpu::OffCpuTracker;
 use crate::perf::{BusTracer, Events, Raw, RingKind, SPARSE_PERIOD};
+use crate::probes::Probes;
 use crate::syscalls::{self, SyscallTracker};
 use crate::tracker::Tracker;
 use crate::walking::Walking;
@@ -39,6 +40,7 @@ pub struct Session {
     target: Target,
     header: Header,
     events: Events,
+    probes: Option<Probes>,
     occurrences: Occurrences,
     /// Since the last tick.
     has_dropped_occurrences: bool,
@@ -64,7 +66,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(collector: Collector, socket: OwnedFd) -> Self {
-        let Collector { options, events, syscalls, header, handle, before_end } = collector;
+        let Collector { options, events, probes, syscalls, header, handle, before_end } = collector;
         let off_cpu = (options.off_cpu || options.scheduler)
             .then(|| OffCpuTracker::new(&header, !options.kernel_only));
         let tracker = Tracker::new(OrderedSender::new(socket), &options, &events);
@@ -73,6 +75,7 @@ impl Session {
             header,
             walking: events.walker().map(Walking::new),
             events,
+            probes,
             occurrences: Occurrences::new(now()),
             has_dropped_occurrences: false,
             tracker,
@@ -110,6 +113,9 @@ impl Session {
         epoll::add(events, self.handle.alarm(), data, edge)?;
         if let Some(syscalls) = &self.syscalls {
             epoll::add(events, syscalls, data, edge)?;
+        }
+        if let Some(probes) = &self.probes {
+            epoll::add(events, probes.alarm(), data, edge)?;
         }
 
         let (before, launched) = (now(), matches!(self.target, Target::Launched(_)));
@@ -157,6 +163,11 @@ impl Session {
                         self.bus_tracers.extend(socket.and_then(BusTracer::start));
                     }
                     Control::TraceBus => {}
+                    Control::Probe => {
+                        if let Some((probes, socket)) = self.probes.as_mut().zip(socket) {
+                            probes.serve(socket, &self.tracker, &self.handle);
+                        }
+                    }
                     Control::Pause | Control::Resume => {
                         self.set_paused(control == Control::Pause)?
                     }
@@ -228,6 +239,12 @@ impl Session {
             walking.send_notes(horizon, &mut self.tracker);
         }
         self.take_samples(horizon);
+        if let Some(probes) = &mut self.probes {
+            if !self.process_events.is_empty() || horizon >= self.next_tick {
+                probes.follow(&self.tracker);
+            }
+            probes.drain(horizon, &mut self.tracker);
+        }
         self.take_inbox(horizon);
         let has_syscalls_left = self.take_syscalls(horizon, is_tick);
         if is_tick {
@@ -434,6 +451,7 @@ impl Session {
         self.events.set_sampling(false);
         self.count_syscalls(false);
         self.events.set_following(false);
+        self.probes.iter_mut().for_each(Probes::remove_all);
         self.before_end.take().into_iter().for_each(|hook| hook());
         self.round(Some(0))?;
         for (ring_kind, kind) in [

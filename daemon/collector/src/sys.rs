@@ -105,6 +105,16 @@ pub fn mount_tracefs() -> io::Result<OwnedFd> {
     }
 }
 
+/// A client's socket must be, so that the client cannot have a privileged process write to some
+/// service.
+pub fn is_one_of_a_pair(socket: &OwnedFd) -> bool {
+    use rustix::net::{AddressFamily, SocketType, getpeername, sockopt};
+    let Ok(Some(peer)) = getpeername(socket) else { return false };
+    peer.address_family() == AddressFamily::UNIX
+        && peer.addr_len() as usize == size_of::<libc::sa_family_t>()
+        && sockopt::socket_type(socket) == Ok(SocketType::SEQPACKET)
+}
+
 fn check(result: c_long) -> io::Result<c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

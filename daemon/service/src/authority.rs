@@ -7,7 +7,6 @@ use std::io;
 
 use futures_lite::future;
 use polkit::{AuthorizationResult, CheckAuthorizationFlags, SystemBusName};
-use smolder_protocol::POLKIT_ACTION;
 use smolder_protocol::service::ServiceError;
 use tokio::sync::{mpsc, oneshot};
 
@@ -15,6 +14,7 @@ type Verdict = Result<(), ServiceError>;
 
 struct Question {
     caller: String,
+    action: &'static str,
     answer: oneshot::Sender<Verdict>,
 }
 
@@ -31,9 +31,9 @@ impl Authority {
     }
 
     /// Waits for the user if polkit prompts. Dropping the future closes the prompt.
-    pub async fn check(&self, caller: &str) -> Verdict {
+    pub async fn check(&self, caller: &str, action: &'static str) -> Verdict {
         let (answer, verdict) = oneshot::channel();
-        let _ = self.questions.send(Question { caller: caller.into(), answer });
+        let _ = self.questions.send(Question { caller: caller.into(), action, answer });
         verdict.await.unwrap_or_else(|_| Err(unavailable("its thread has ended")))
     }
 }
@@ -54,21 +54,22 @@ async fn answer_all(mut inbox: mpsc::UnboundedReceiver<Question>) {
     }
 }
 
-async fn answer_one(authority: polkit::Authority, Question { caller, mut answer }: Question) {
+async fn answer_one(authority: polkit::Authority, question: Question) {
+    let Question { caller, action, mut answer } = question;
     // A bus name is never reused, as a process id could be while the prompt is open.
     let subject = SystemBusName::new(&caller);
     let flags = CheckAuthorizationFlags::ALLOW_USER_INTERACTION;
-    let check = authority.check_authorization_future(&subject, POLKIT_ACTION, None, flags);
+    let check = authority.check_authorization_future(&subject, action, None, flags);
     let abandoned = async {
         answer.closed().await;
         None
     };
     if let Some(result) = future::or(async { Some(check.await) }, abandoned).await {
-        let _ = answer.send(result.map_err(unavailable).and_then(verdict));
+        let _ = answer.send(result.map_err(unavailable).and_then(|it| verdict(it, action)));
     }
 }
 
-fn verdict(result: AuthorizationResult) -> Verdict {
+fn verdict(result: AuthorizationResult, action: &str) -> Verdict {
     if result.is_authorized() {
         Ok(())
     } else if result.details().is_some_and(|details| details.lookup("polkit.dismissed").is_some()) {
@@ -76,7 +77,7 @@ fn verdict(result: AuthorizationResult) -> Verdict {
     } else if result.is_challenge() {
         Err(ServiceError::NoAgent("A password is needed, and no agent can ask for it.".into()))
     } else {
-        Err(ServiceError::NotAuthorized(format!("polkit refused {POLKIT_ACTION}.")))
+        Err(ServiceError::NotAuthorized(format!("polkit refused {action}.")))
     }
 }
 

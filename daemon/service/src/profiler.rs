@@ -47,7 +47,7 @@ impl Profiler {
         let log_refusal = |error: &ServiceError| tracing::info!(%caller, user, %error, "refused");
         call.charge_to(user).inspect_err(log_refusal)?;
         tokio::select! {
-            verdict = self.authority.check(caller) => verdict.inspect_err(log_refusal)?,
+            verdict = self.authority.check(caller, options.action()) => verdict.inspect_err(log_refusal)?,
             () = call.abandoned() => return Err(ServiceError::Failed("The service is exiting.".into())),
         }
         call.start_recording().inspect_err(log_refusal)?;

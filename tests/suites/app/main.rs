@@ -2,6 +2,7 @@
 
 mod activity;
 mod answers;
+mod calls;
 mod driver;
 mod exploring;
 mod files;

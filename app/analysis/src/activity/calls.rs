@@ -37,8 +37,6 @@ pub struct CallSummary {
 pub struct DurationBin {
     pub durations: Range<Nanos>,
     pub count: u64,
-    /// How many of them are spans, and so can be selected.
-    pub spans: u64,
 }
 
 /// Users know a call by a number that no mark or D-Bus message of the recording has.
@@ -161,7 +159,7 @@ impl Activity {
             let is_estimate = sums.iter().any(|sum| sum.min != sum.max);
             let is_covered =
                 |sum: &CallSum| scope.covers(sum.time..sum.time.saturating_add(sum.duration));
-            let is_cut = !sums.iter().all(is_covered);
+            let is_cut = sums.iter().any(|sum| sum.count > 0 && !is_covered(sum));
             sums.extend(spans.iter().map(|&index| as_sum(self.call(index))));
             let returned = spans.into_iter().filter(|&index| !self.call(index).is_unfinished);
             summaries.push(CallSummary {
@@ -188,23 +186,21 @@ impl Activity {
         (kind, name): (CallKind, StringId),
         most_bins: u32,
     ) -> Vec<DurationBin> {
-        let spans = self.calls(scope, "").into_iter().map(|index| (as_sum(self.call(index)), 1));
-        let rows = spans.chain(self.call_sums(scope).map(|sum| (*sum, 0)));
-        let rows =
-            rows.filter(|(sum, _)| (sum.kind, sum.name) == (kind, name) && finished(sum) > 0);
-        let rows = Vec::from_iter(rows.map(|(sum, spans)| (mean(&sum), finished(&sum), spans)));
+        let spans = self.calls(scope, "").into_iter().map(|index| as_sum(self.call(index)));
+        let rows = spans.chain(self.call_sums(scope).copied());
+        let rows = rows.filter(|sum| (sum.kind, sum.name) == (kind, name) && finished(sum) > 0);
+        let rows = Vec::from_iter(rows.map(|sum| (mean(&sum), finished(&sum))));
         let means = || rows.iter().map(|row| row.0);
         let (Some(shortest), Some(longest)) = (means().min(), means().max()) else {
             return Vec::new();
         };
         let edges = logarithmic_edges(shortest..longest.saturating_add(1), most_bins);
-        let bin = |pair: &[Nanos]| DurationBin { durations: pair[0]..pair[1], count: 0, spans: 0 };
+        let bin = |pair: &[Nanos]| DurationBin { durations: pair[0]..pair[1], count: 0 };
         let mut bins = Vec::from_iter(edges.windows(2).map(bin));
-        for (duration, count, spans) in rows {
+        for (duration, count) in rows {
             let index = bins.partition_point(|bin| bin.durations.end <= duration);
             if let Some(bin) = bins.get_mut(index) {
                 bin.count = bin.count.saturating_add(count);
-                bin.spans += spans;
             }
         }
         bins

@@ -47,7 +47,10 @@ pub struct Args {
     /// Count and time system calls, and the files, sockets and pipes that they use
     #[arg(long, help_heading = "Sources")]
     syscalls: bool,
-    /// Record the command's allocations
+    /// Time every call of this function, in which * stands for any text; may be repeated
+    #[arg(long, value_name = "[LIBRARY:]FUNCTION", help_heading = "Sources")]
+    trace: Vec<String>,
+    /// Record the command's allocations, or those of a running target from now on
     #[arg(long, help_heading = "Sources")]
     memory: bool,
     /// Record one allocation for about this many bytes, which is faster; implies --memory
@@ -98,6 +101,7 @@ impl Args {
             off_cpu: self.off_cpu,
             scheduler: self.scheduler,
             syscalls: self.syscalls,
+            trace: self.trace,
             memory: self.memory || self.memory_sample.is_some(),
             memory_sample: self.memory_sample,
             session_bus: self.session_bus,

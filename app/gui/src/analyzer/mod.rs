@@ -12,6 +12,7 @@ mod pager;
 mod sidebar;
 #[cfg(test)]
 mod tests;
+mod timing;
 
 use std::cell::RefCell;
 use std::io::Write;
@@ -25,6 +26,7 @@ use header::Header;
 use notices::Notices;
 pub use origin::Origin;
 use pager::{Pager, Shown};
+use smolder_record::Settings;
 use smolder_session::{Event, Prepared, Session};
 
 use crate::dialogs::{self, Choose};
@@ -40,6 +42,8 @@ pub struct Analyzer {
     header: Rc<Header>,
     actions: gio::SimpleActionGroup,
     origin: RefCell<Origin>,
+    /// Those of a recording that this app made.
+    settings: RefCell<Option<Settings>>,
     session: Rc<Session>,
     timeline: Rc<Timeline>,
     pager: Rc<Pager>,
@@ -63,6 +67,7 @@ pub fn show(
         header,
         actions: gio::SimpleActionGroup::new(),
         origin: RefCell::new(origin),
+        settings: RefCell::default(),
         pager: Pager::new(&session, page.unwrap_or(pages::FIRST)),
         timeline: Timeline::new(&session),
         chip_bar: ChipBar::new(&session),
@@ -73,6 +78,10 @@ pub fn show(
     analyzer.add_actions();
     analyzer.session.listen(&analyzer, |analyzer, event| match event {
         Event::Asked => analyzer.show_history(),
+        Event::TimeFunction(function) => {
+            let settings = analyzer.settings.borrow().clone();
+            timing::time(analyzer.widget(), &analyzer.session, settings, *function);
+        }
         Event::Replaced => {
             analyzer.origin.borrow_mut().note_change();
             analyzer.show_origin();
@@ -111,6 +120,10 @@ impl Analyzer {
     pub fn set_origin(&self, origin: Origin) {
         self.origin.replace(origin);
         self.show_origin();
+    }
+
+    pub fn set_settings(&self, settings: &Settings) {
+        self.settings.replace(Some(settings.clone()));
     }
 
     /// Takes the place of the page's name in the header.

@@ -117,15 +117,27 @@ pub fn menu(session: &Rc<Session>, label: Label) -> Menu {
             add_once(&mut query.shape.hide, Code::Library(library));
         }));
     }
-    let mut menu = vec![filters];
+    let mut more = Vec::new();
     if has_places(&session.profile()) {
         let session = session.clone();
-        menu.push(vec![menu_item(gettext("Show S_ource"), move || {
+        more.push(menu_item(gettext("Show S_ource"), move || {
             session.highlight(Some(function));
             session.show_page("source");
-        })]);
+        }));
     }
-    menu
+    if is_in_binary(&session.profile(), function) {
+        let session = session.clone();
+        let label = gettext("_Time This Function");
+        more.push(menu_item(label, move || session.time_function(function)));
+    }
+    vec![filters, more]
+}
+
+/// Only code in a file can be probed, unlike that of the kernel or of a JIT.
+fn is_in_binary(profile: &Snapshot, function: FunctionId) -> bool {
+    let row = profile.functions[function];
+    let path = row.library.map(|id| &profile.strings[profile.libraries[id].path]);
+    row.kind == CodeKind::User && path.is_some_and(|path| path.starts_with('/'))
 }
 
 /// Whether there are lines or addresses for the Source page to show.

@@ -3,6 +3,7 @@
 mod activity;
 mod binaries;
 mod callgraph;
+mod calls;
 pub mod code;
 mod compare;
 pub mod finding;
@@ -46,6 +47,7 @@ pub const SIDEBAR: &[Group] = &[
     Group { title: Some(N_("Time")), rows: &[
         &[why::KIND],
         &[frames::KIND],
+        &[calls::KIND],
         &[flamechart::KIND, samples::KIND],
         &[activity::scheduler::KIND, activity::blocked::KIND, activity::locks::KIND, activity::wakeups::KIND],
         &[activity::bus::KIND],

@@ -76,8 +76,12 @@ impl Outcome {
                 complete(analyzer, &prepared, origin);
                 analyzer.clone()
             }
-            None => analyzer::show(window, prepared, origin, None, asked),
+            None => {
+                let page = (!order.settings.trace.is_empty()).then_some("calls");
+                analyzer::show(window, prepared, origin, page, asked)
+            }
         };
+        analyzer.set_settings(&order.settings);
         gtk::prelude::GtkWindowExt::present(&window.widget);
         if let Some(command) = &self.command {
             let offer = self.instance.map(|instance| offer(instance, order));

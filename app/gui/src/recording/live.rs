@@ -47,6 +47,7 @@ struct LiveScreen {
 pub fn show(window: &Rc<Window>, recording: Recording, empty: Prepared, order: Order) {
     let live = recording.live().expect("every recording of the app is live");
     let analyzer = analyzer::show(window, empty, Origin::Live, Some(LIVE_PAGE), Start::now());
+    analyzer.set_settings(&order.settings);
     // Nobody waits for the empty recording to be painted.
     analyzer.session().take_asked_time();
     let screen = Rc::new(LiveScreen {

@@ -52,6 +52,10 @@ impl PerfSource {
         Ok(Self { controller, owner: owner.clone(), progress, flushes: 0, _lifeline: lifeline })
     }
 
+    pub fn controller(&self) -> &Controller {
+        &self.controller
+    }
+
     /// Sends `control` and waits until the stream has ended or has answered the flush `token`.
     fn ask(&mut self, control: Control, token: u64) {
         // If this fails, the stream is ending.

@@ -14,6 +14,7 @@ use smolder_unwind::{AddressSpace, Architecture, RawStack, Registers, UserState}
 
 use super::processes::Processes;
 use super::syscalls::Syscalls;
+use crate::probes::Rows;
 use crate::sources::Relayed;
 use crate::state::State;
 use crate::waiting::Waiting;
@@ -134,6 +135,11 @@ impl Pipeline {
             {
                 jobs.push(self.job(sample.clone(), state));
             }
+            if let Record::ProbeHit(hit) = &record
+                && state.probe_hits.needs_stack(hit)
+            {
+                jobs.push(self.job(hit.sample.clone(), state));
+            }
             timed.extend(self.processes.apply(record, state));
             Ok(())
         });
@@ -152,6 +158,12 @@ impl Pipeline {
                 }
                 Record::WakerStack(waker) => {
                     state.waiting.note_waker_stack(&waker, unwound.next().unwrap_or_default())
+                }
+                Record::ProbeHit(hit) => {
+                    let State { probe_hits, builder, assembler, .. } = state;
+                    let stack = probe_hits.needs_stack(&hit).then(|| unwound.next()).flatten();
+                    let rows = &mut Rows { builder, tasks: &mut assembler.tasks };
+                    probe_hits.hit(&hit, stack.unwrap_or_default(), rows);
                 }
                 other => self.note(other, state),
             }
@@ -197,6 +209,8 @@ impl Pipeline {
 
     fn note(&mut self, record: Record, state: &mut State) {
         self.relayed.note(&record, &mut state.builder);
+        let rows = &mut Rows { builder: &mut state.builder, tasks: &mut state.assembler.tasks };
+        state.probe_hits.note(&record, rows);
         state.waiting.note(&record, &mut state.builder, &mut state.assembler);
         self.syscalls.note(&record, state);
         match record {
@@ -237,6 +251,13 @@ fn note_loss(loss: &protocol::Loss, state: &mut State) {
             ));
         }
         protocol::LossKind::BusMessages => LossKind::BusMessages,
+        protocol::LossKind::ProbeHits => {
+            return state.builder.warn(Warning::new(
+                WarningKind::Incomplete,
+                "Probes fired faster than they could be recorded, so some calls or allocations are \
+                 missing or wrong.",
+            ));
+        }
         protocol::LossKind::ProcessEvents => {
             return state.builder.warn(Warning::new(
                 WarningKind::Incomplete,

@@ -151,6 +151,9 @@ impl Processes {
     }
 
     fn add_file(&mut self, about: &protocol::File, file: File, state: &mut State) {
+        if let Some(files) = &mut state.mapped_files {
+            files.note(about, &file);
+        }
         match about.role {
             FileRole::Binary => {
                 let info = module_info(about.path, about.build_id, about.id);

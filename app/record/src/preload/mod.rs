@@ -32,6 +32,7 @@ use crate::source::Source;
 use crate::{SamplerChoice, Settings, Target};
 use listener::RingListener;
 use program::Obstacle;
+pub(crate) use program::executable;
 use reader::{Request, RingReader};
 use translator::Translator;
 
@@ -88,6 +89,7 @@ impl PreloadSource {
     /// `None` if the settings need no library.
     pub fn new(settings: &Settings, owner: &Owner) -> Option<Self> {
         let uses_timer = settings.sampler == SamplerChoice::Timer;
+        let follows_heap = settings.memory && !settings.probes_heap();
         let random = || RandomState::new().hash_one(());
         let config = Config {
             socket: random(),
@@ -99,13 +101,13 @@ impl PreloadSource {
             } else {
                 0
             },
-            heap_interval: if settings.memory {
+            heap_interval: if follows_heap {
                 settings.memory_sample.unwrap_or(1).max(1)
             } else {
                 0
             },
         };
-        (uses_timer || settings.memory).then(|| Self {
+        (uses_timer || follows_heap).then(|| Self {
             owner: owner.clone(),
             config,
             beside_perf: !uses_timer

@@ -62,11 +62,16 @@ impl fmt::Display for Obstacle {
 
 /// `None` too for a file that cannot be read: running it will tell more.
 pub fn obstacle(program: &Path) -> Option<Obstacle> {
-    let interpreter = |path: &PathBuf| Some(interpreter_line(path)?.first()?.into());
-    let chain = std::iter::successors(Some(program.to_owned()), interpreter);
-    let path = chain.take(MAX_INTERPRETERS + 1).last()?;
+    let path = executable(program);
     let cause = gains_privilege(&path).or_else(|| wrong_kind(&path))?;
     Some(Obstacle { path, cause })
+}
+
+/// The program itself or, for a script, its interpreter.
+pub fn executable(program: &Path) -> PathBuf {
+    let interpreter = |path: &PathBuf| Some(interpreter_line(path)?.first()?.into());
+    let chain = std::iter::successors(Some(program.to_owned()), interpreter);
+    chain.take(MAX_INTERPRETERS + 1).last().unwrap_or_default()
 }
 
 fn open(path: &Path) -> Option<File> {

@@ -21,7 +21,8 @@ pub fn sees_everything(options: &Options) -> bool {
     let needs_root = options.system_bus != BusCapture::Off
         || options.scheduler
         || options.off_cpu
-        || options.syscalls;
+        || options.syscalls
+        || options.probes;
     let is_enough = geteuid().is_root() || (target_is_ours && !needs_root && has_kernel_names());
     is_enough && smolder_collector::probe().is_ok_and(|access| access.kernel)
 }

@@ -1,7 +1,7 @@
 //! Why a recording did not start, in sentences that say what to do.
 
 use smolder_model::{Explain, N_, Sentence};
-use smolder_protocol::{Failure, FailureKind, POLKIT_ACTION, StreamError};
+use smolder_protocol::{Failure, FailureKind, POLKIT_ACTION, POLKIT_TRACE_ACTION, StreamError};
 
 use super::Sampler;
 
@@ -75,6 +75,27 @@ impl Error {
                 let statement =
                     N_("Counting system calls needs BPF, and either root or Smolder's service.");
                 Self::failed(with_reasons(Sentence::new(statement), &reasons))
+            }
+            other => other,
+        }
+    }
+
+    /// The same for a recording with probes, for which no sampler without privilege will do.
+    pub(crate) fn about_probes(self) -> Self {
+        match self {
+            Self::Refused | Self::NoAgent => {
+                let sentence = Sentence::new(N_(
+                    "Not authorized to place probes. That takes root, an administrator's password \
+                     in a terminal or a desktop session, or a polkit rule that allows {action}.",
+                ));
+                Self::failed(sentence.with("action", POLKIT_TRACE_ACTION))
+            }
+            Self::PerfUnavailable(reasons) => {
+                let statement = Sentence::new(N_(
+                    "Tracing functions, and following the heap of a running process, need BPF and \
+                     either root or Smolder's service.",
+                ));
+                Self::failed(with_reasons(statement, &reasons))
             }
             other => other,
         }

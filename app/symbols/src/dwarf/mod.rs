@@ -16,6 +16,7 @@ mod units;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
@@ -82,6 +83,37 @@ impl Dwarf {
             (innermost.file, innermost.line) = (unit.file_path(row.file.into())?, row.line);
         }
         Ok(())
+    }
+
+    /// See [`Symbolizer::inlined_into`](crate::Symbolizer::inlined_into).
+    pub fn inlined_into(
+        &mut self,
+        is_wanted: &dyn Fn(&str) -> bool,
+        beside: Option<u64>,
+        deadline: Instant,
+        symbols: &SymbolTable,
+    ) -> Result<Vec<Arc<str>>, Error> {
+        let mut hosts = Vec::new();
+        let addresses = match beside {
+            Some(address) => vec![address],
+            None => self.units.address_in_each()?,
+        };
+        for address in addresses.into_iter().take_while(|_| Instant::now() < deadline) {
+            let Some(unit) = self.units.at_address(address)? else { continue };
+            let outline = unit.outline()?;
+            for function in outline.functions() {
+                for callee in function.callees(&unit)? {
+                    let callee = self.name(&unit, callee, outline.copy_of(callee), symbols)?;
+                    if callee.is_some_and(|callee| is_wanted(&callee.name)) {
+                        let own = Reference::Unit(function.offset);
+                        let host = self.name(&unit, own, Some(function.address), symbols)?;
+                        hosts.extend(host.map(|host| host.name));
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(hosts)
     }
 
     fn name(

@@ -89,6 +89,10 @@ impl Outline {
         Ok(Self { by_address: RangeIndex::new(ranges), ..outline })
     }
 
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
     pub fn function_at(&self, address: u64) -> Option<&Function> {
         self.by_address.holding(address).next().map(|&index| &self.functions[index])
     }
@@ -118,6 +122,12 @@ fn is_scope(tag: DwTag) -> bool {
 }
 
 impl Function {
+    /// All that is inlined in it.
+    pub fn callees(&self, unit: &Unit) -> Result<impl Iterator<Item = Reference>, Error> {
+        let inlined = once(&self.inlined, || Inlined::read(unit, self.offset))?;
+        Ok(inlined.calls.iter().filter_map(|call| call.callee))
+    }
+
     /// The inlined calls that lead to `address`, outermost first.
     pub fn calls_at(&self, unit: &Unit, address: u64) -> Result<Vec<&Call>, Error> {
         let Inlined { calls, ranges } = once(&self.inlined, || Inlined::read(unit, self.offset))?;

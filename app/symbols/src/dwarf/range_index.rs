@@ -28,6 +28,10 @@ impl<T> RangeIndex<T> {
         size_of_val(&self.rows[..])
     }
 
+    pub fn starts(&self) -> impl Iterator<Item = (u64, &T)> {
+        self.rows.iter().map(|row| (row.0.start, &row.2))
+    }
+
     /// The latest start comes first, so an inner range comes before the one around it.
     pub fn holding(&self, address: u64) -> impl Iterator<Item = &T> {
         let before = &self.rows[..self.rows.partition_point(|row| row.0.start <= address)];

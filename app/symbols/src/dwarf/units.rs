@@ -66,6 +66,15 @@ impl Units {
         offset.copied().map_or(Ok(None), |offset| self.unit(self.home.clone(), offset))
     }
 
+    /// One address of each unit that has code.
+    pub fn address_in_each(&self) -> Result<Vec<u64>, Error> {
+        let (listed, known) = once(&self.listed, || listed_ranges(&self.home.file))?;
+        let unlisted = once(&self.unlisted, || unlisted_ranges(&self.home, known))?;
+        let mut seen = FxHashSet::default();
+        let starts = listed.starts().chain(unlisted.starts());
+        Ok(starts.filter(|(_, unit)| seen.insert(**unit)).map(|(start, _)| start).collect())
+    }
+
     /// `None` if the entry is in a file that is missing.
     pub fn follow(&mut self, from: &Arc<Unit>, to: Reference) -> Result<Option<Place>, Error> {
         let (home, offset) = match (to, &from.home.supplement) {

@@ -66,6 +66,19 @@ impl Binary {
         Rule(method.unwrap_or(Method::FramePointer))
     }
 
+    /// Whether the stack holds nothing of the function at `address` but its return address, as
+    /// at its entry and its exits. `None` if no table says.
+    pub fn is_frame_gone(&self, address: ElfAddress) -> Option<bool> {
+        let layout = Layout::of(self.architecture())?;
+        match self.unwind_rule(address, FrameKind::Interrupted, || None).0 {
+            Method::Described(row) => {
+                Some(row.cfa == Cfa::Register(layout.stack_pointer, layout.call_size()))
+            }
+            Method::Go(frame) => frame.size.map(|size| size == layout.call_size()),
+            _ => None,
+        }
+    }
+
     fn is_entry_code(&self, address: ElfAddress) -> bool {
         let entry = self.entry_point();
         address.0.wrapping_sub(entry.0) < ENTRY_CODE_SIZE && self.function_range(entry).is_none()

@@ -87,6 +87,16 @@ impl Rule {
     /// For code whose file is missing.
     pub const OPAQUE: Self = Self(Method::Opaque);
 
+    /// For the kernel's copy of an instruction with a probe on it. Smolder probes entries and exits,
+    /// where the return address is on top of the stack.
+    pub fn probed_instruction() -> Self {
+        let bare = |layout| Description::bare(layout, Layout::call_size(layout));
+        let description = Layout::of(crate::Architecture::NATIVE).map(bare);
+        description.map_or(Self::OPAQUE, |description| {
+            Self(Method::Inferred { description, has_record: false })
+        })
+    }
+
     /// Whether frames return to this code although it has not called them, as a signal handler
     /// does to its trampoline. The byte before it is then another function's.
     pub fn is_entered_by_return(&self) -> bool {

@@ -57,6 +57,10 @@ impl<T> OrderedSender<T> {
         self.frames.len() + self.sender.backlog()
     }
 
+    pub(crate) fn has_room_for_copies(&self) -> bool {
+        self.waiting_bytes() < SHED_COPIES
+    }
+
     /// Adds a record that is never shed.
     #[inline]
     pub fn record(&mut self, time: Nanos, record: &impl Encode) {

@@ -16,10 +16,7 @@ use perf_event_open_sys::bindings::{
 };
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
-use rustix::net::{
-    AddressFamily, RecvFlags, SendFlags, Shutdown, SocketType, getpeername, recv, send, shutdown,
-    sockopt,
-};
+use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, shutdown};
 use smolder_protocol::Nanos;
 use smolder_protocol::bus::{BusWrite, BusWrites, TraceRequest};
 
@@ -27,7 +24,7 @@ use super::decode::header;
 use super::plan::new_attr;
 use super::ring::Ring;
 use super::tracefs::Tracefs;
-use crate::sys::{Event, Subject};
+use crate::sys::{Event, Subject, is_one_of_a_pair};
 
 /// About 4,000 messages.
 const RING_SIZE: usize = 1 << 20;
@@ -38,13 +35,8 @@ const ANY_CPU: u32 = u32::MAX;
 pub struct BusTracer(Arc<OwnedFd>);
 
 impl BusTracer {
-    /// The socket is a client's. Only one of a pair will do, so that the client cannot have a
-    /// privileged process write to some service.
     pub fn start(socket: OwnedFd) -> Option<Self> {
-        let peer = getpeername(&socket).ok()??;
-        let is_unnamed = peer.address_family() == AddressFamily::UNIX
-            && peer.addr_len() as usize == size_of::<libc::sa_family_t>();
-        if !is_unnamed || sockopt::socket_type(&socket) != Ok(SocketType::SEQPACKET) {
+        if !is_one_of_a_pair(&socket) {
             return None;
         }
         let socket = Arc::new(socket);

@@ -348,6 +348,12 @@ impl Tracker {
         self.processes.get(&pid).is_some_and(|process| process.kernel_thread)
     }
 
+    /// With a launched child that has yet to execute its program.
+    pub fn live_pids(&self) -> impl Iterator<Item = i32> {
+        let live = self.processes.iter().filter(|(_, process)| process.ended.is_none());
+        live.map(|(&pid, _)| pid).chain(self.awaited)
+    }
+
     /// Every live thread, as its pid and tid.
     pub fn threads(&self) -> Vec<(i32, i32)> {
         let processes = self.processes.iter();

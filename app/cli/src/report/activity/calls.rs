@@ -39,7 +39,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> {
     let columns = [&numbers.map(Number)[..], &[Text("Name")]].concat();
     let has_both_kinds = rows.iter().any(|row| row.kind != rows[0].kind);
     let table = Table::new(&columns).rows(&rows, report.limit(), |row| {
-        let counts = [row.count, row.errors, row.unfinished].map(count_cell);
+        let counts =
+            [text::count(row.count as f64), count_cell(row.errors), count_cell(row.unfinished)];
         let id = row.slowest.map(|index| call_id(profile, index).to_string());
         let mut name = profile.strings[row.name].to_owned();
         if has_both_kinds && row.kind == CallKind::System {

@@ -119,7 +119,7 @@ fn facts(analysis: &Analysis, file: &FileSummary) -> Vec<Fact> {
     });
     let not_found = Some(file.figures.not_found).filter(|&count| count > 0);
     vec![
-        (gettext("File"), text::printable(&profile.strings[file.path]).into()),
+        (gettext("File"), text::printable(&profile.strings[file.path])),
         (gettext("Slowest Call"), text::duration(file.figures.max)),
         (gettext("Not Found"), not_found.map(|it| text::count(it as f64)).unwrap_or_default()),
         (gettext("System Calls"), Vec::from_iter(by_call.take(LINES_IN_DETAILS)).join("\n")),

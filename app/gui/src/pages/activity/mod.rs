@@ -7,7 +7,7 @@ pub mod counters;
 pub mod details;
 mod facts;
 pub mod files;
-mod listing;
+pub mod listing;
 pub mod locks;
 pub mod logs;
 pub mod marks;

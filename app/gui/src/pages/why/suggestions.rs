@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use gtk::prelude::*;
 use smolder_analysis::{Marks, Selection, View};
-use smolder_model::Nanos;
+use smolder_model::{CallKind, Nanos};
 use smolder_session::Session;
 
 use crate::i18n::gettext_f;
@@ -37,6 +37,17 @@ pub fn find(view: &View) -> Vec<Suggestion> {
         let marks = Some(Marks::One(summary.longest as usize));
         found.push(Suggestion {
             title: gettext_f("Mark: {name}", &[("name", &&profile.strings[summary.name])]),
+            length: summary.durations.max,
+            selection: Selection { marks, ..Selection::default() },
+        });
+    }
+    for summary in activity.call_summaries(&scope, "") {
+        let Some(slowest) = summary.slowest.filter(|_| summary.kind == CallKind::Function) else {
+            continue;
+        };
+        let marks = Some(Marks::Call(slowest as usize));
+        found.push(Suggestion {
+            title: gettext_f("Call: {name}", &[("name", &&profile.strings[summary.name])]),
             length: summary.durations.max,
             selection: Selection { marks, ..Selection::default() },
         });

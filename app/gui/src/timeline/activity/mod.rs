@@ -1,6 +1,7 @@
 //! The tracks of frames, marks, D-Bus traffic, logs, counters and the scheduler.
 
 mod bands;
+mod calls;
 pub mod counters;
 pub mod frames;
 pub mod marks;
@@ -16,6 +17,7 @@ use crate::timeline::track::{Extent, Ranked};
 pub fn tracks(analysis: &Analysis, scope: &Scope, extent: Extent) -> Vec<Ranked> {
     let mut tracks = marks::tracks(analysis, scope);
     tracks.extend(frames::track(analysis, scope));
+    tracks.extend(calls::tracks(analysis, scope));
     tracks.extend(messages::bus_track(analysis, scope));
     if extent == Extent::All {
         tracks.extend(messages::log_track(analysis, scope));
