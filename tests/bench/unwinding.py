@@ -58,7 +58,7 @@ def completeness(bench: Bench) -> None:
     with display() as name:
         gtk = ["env", f"DISPLAY={name}", "GSK_RENDERER=cairo", "GTK_A11Y=none"]
         programs: dict[str, Sequence[Argument]] = {
-            "rustc -O": [rustc, "-O", "--crate-type=lib", "--emit=obj", "maps.rs"],
+            "rustc -O": [rustc, "-O", "--edition=2024", "--crate-type=lib", "maps.rs"],
             "g++ -O2": COMPILE,
             "the widget factory's first second": [*gtk, "sh", "-c", first_second],
             "100 runs of gcc -c": ["sh", "-c", short_runs],

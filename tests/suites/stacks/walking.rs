@@ -197,10 +197,11 @@ fn a_command_that_ends_before_its_table_is_built_still_gets_it_cached() {
         return;
     }
     // Rules that take longer to read than the program runs, in a binary too large to be read early.
+    // Like rustc's libraries, it has no build id.
     let (scratch, _) = build(&format!(
         "echo '.text; .cfi_startproc; .rept 50000; push %rax; .cfi_adjust_cfa_offset 8; pop %rax
             .cfi_adjust_cfa_offset -8; .endr; .cfi_endproc; .fill 5000000' > rules.s
-        {SHAPES} -DSECONDS=0.06 rules.s -z noexecstack"
+        {SHAPES} -DSECONDS=0.06 rules.s -z noexecstack -Wl,--build-id=none"
     ));
     record(&scratch, "-- ./spin wide 200");
     let sizes =

@@ -33,8 +33,10 @@ impl Cache {
     }
 
     fn path(&self, binary: &Binary, debug_file: Option<&Binary>) -> Option<PathBuf> {
-        let build_id =
-            build_id_to_hex(binary.build_id().filter(|id| (1..=64).contains(&id.len()))?);
+        let name = match binary.build_id().filter(|id| (1..=64).contains(&id.len())) {
+            Some(id) => build_id_to_hex(id),
+            None => format!("rules-{:08x}", checksum_of_rules(binary)?),
+        };
         let mut variant = crc32fast::Hasher::new();
         variant.update(env!("CARGO_PKG_VERSION").as_bytes());
         variant.update(&table::FORMAT.to_le_bytes());
@@ -44,7 +46,7 @@ impl Cache {
             variant.update(&file.read_at(0, length).ok()?);
             variant.update(&file.read_at(file.size() - length, length).ok()?);
         }
-        Some(self.directory.join(format!("{build_id}-{:08x}", variant.finalize())))
+        Some(self.directory.join(format!("{name}-{:08x}", variant.finalize())))
     }
 
     pub fn read(&self, binary: &Binary, debug_file: Option<&Binary>) -> Option<Vec<u8>> {
@@ -63,7 +65,6 @@ impl Cache {
         Some(bytes)
     }
 
-    /// A binary without a build id is not cached.
     pub fn write(
         &mut self,
         binary: &Binary,
@@ -101,6 +102,17 @@ impl Cache {
         }
         Ok(SIZE_LIMIT.saturating_sub(used).max(wanted))
     }
+}
+
+/// In place of a build id, which rustc's own libraries lack.
+fn checksum_of_rules(binary: &Binary) -> Option<u32> {
+    let mut checksum = crc32fast::Hasher::new();
+    for name in [".eh_frame", ".debug_frame", ".zdebug_frame", ".sframe"] {
+        if let Some(section) = binary.section(name) {
+            checksum.update(&binary.read_section(section).ok()?);
+        }
+    }
+    Some(checksum.finalize())
 }
 
 fn size_on_disk(length: u64) -> u64 {

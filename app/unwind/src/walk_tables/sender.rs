@@ -152,7 +152,8 @@ impl<Sink: Fn(TableMessage)> TableSender<Sink> {
 
     fn send_table(&mut self, module: &Module, binary: &Binary, body: &[u8]) {
         let mark = recognize(&module.path, binary).and_then(Result::ok).unwrap_or_default();
-        let code = binary.segments().iter().find(|segment| segment.executable);
+        // BOLT adds a segment for the code that runs most, and that is mapped and hinted at last.
+        let code = binary.segments().iter().rfind(|segment| segment.executable);
         let header = table::header(&mark, code.map_or(0, |code| code.address_less_offset()));
         let key = self.entries.get_mut(&module.number).and_then(|entry| entry.keys.pop());
         let (Some(key), Ok(sealed)) = (key, seal(bytemuck::cast_slice(&header), body)) else {
