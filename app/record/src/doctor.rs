@@ -116,7 +116,7 @@ pub fn examine(may_prompt: bool, cancel: &AtomicBool, mut report: impl FnMut(Che
     );
     report("whole_system", "Whole system", whole_system(&profiles));
     report("kernel_names", "Kernel names", kernel_names(&profiles));
-    report("kernel_unwinding", "Unwinding in the kernel", kernel_unwinding(&profiles));
+    report("kernel_unwinding", "Kernel unwinding", kernel_unwinding(&profiles));
     report("hardware_counters", "Hardware counters", hardware_counters());
 }
 
