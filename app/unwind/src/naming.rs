@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, SendError, Sender, channel};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::Duration;
 
+use rustix::time::{ClockId, clock_gettime};
 use smolder_model::{
     Builder, CodeKind, Frame, Function, Library, LibraryId, LocationId, offset_name,
 };
@@ -180,7 +181,7 @@ impl Namer {
 
 fn answer(request: Request, advisor: &Mutex<Advisor>) -> Answer {
     let module = &request.module;
-    let started = Instant::now();
+    let started = thread_cpu_time();
     let mut byte_size = 0;
     let lookup = |symbolizer: &mut Symbolizer| {
         let names = request.addresses.iter().map(|&(offset, address)| {
@@ -202,9 +203,15 @@ fn answer(request: Request, advisor: &Mutex<Advisor>) -> Answer {
         .unwrap_or_else(|| {
             (Vec::new(), Some(format!("The names in {} are damaged.", module.path.display())))
         });
-    let tables = TableUse { module: Arc::downgrade(module), byte_size, work: started.elapsed() };
+    let work = thread_cpu_time().saturating_sub(started);
+    let tables = TableUse { module: Arc::downgrade(module), byte_size, work };
     let lacks_names = names.iter().any(|(_, names)| matches!(names, Names::Offset(_)));
     let advice = (lacks_names && !request.has_advice).then(|| advisor.lock().ok()).flatten();
     let advice = advice.map(|advisor| advisor.advise(&module.path, module.build_id.as_deref()));
     Answer { module: module.number, names, warning, advice, tables }
+}
+
+/// Unlike the time that passes, it does not grow on a busy machine.
+fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
