@@ -11,6 +11,7 @@ from pathlib import Path
 import allocations
 import flamechart
 import flight_recorder
+import gate
 import live
 import opening
 import recording
@@ -39,6 +40,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "flight-recorder": flight_recorder.memory,
     "critical-path": waiting.critical_path,
     "syscalls": syscalls.small_reads,
+    "gate": gate.rates,
     "bus": sources.bus,
     "tracks": sources.tracks,
     "perf-data": opening.perf_data,

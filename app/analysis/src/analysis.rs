@@ -27,6 +27,7 @@ struct Shared {
     idleness: OnceLock<Idleness>,
     watched: OnceLock<Watched>,
     heap_fates: OnceLock<Fates>,
+    runs: OnceLock<Vec<Analysis>>,
     critical_paths: Cache<Subject, CriticalPath>,
     /// By their budget.
     frame_times: Cache<Nanos, FrameTimes>,
@@ -59,6 +60,7 @@ impl Analysis {
             idleness: OnceLock::new(),
             watched: OnceLock::new(),
             heap_fates: OnceLock::new(),
+            runs: OnceLock::new(),
             critical_paths: Cache::new(),
             frame_times: Cache::new(),
             series: Cache::new(),
@@ -182,6 +184,13 @@ impl Analysis {
     /// The size of the heap over the whole recording, for the selected threads.
     pub fn heap_track(&self, selection: &Selection) -> HeapTrack {
         HeapTrack::new(self.profile(), self.heap_fates(), &self.scope(selection))
+    }
+
+    /// Each of the [runs](Snapshot::runs) of a repeated command, on its own.
+    pub(crate) fn runs(&self) -> &[Self] {
+        let profile = self.profile();
+        let run = |index| Self::with_categories(profile.run(index).into(), self.categories().clone());
+        self.0.runs.get_or_init(|| (0..profile.runs().len()).map(run).collect())
     }
 
     pub(crate) fn heap_fates(&self) -> &Fates {

@@ -1,18 +1,19 @@
-//! `smolder diff`: what changed between two recordings.
+//! `smolder diff`: what changed between two recordings, or two sets of runs.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use smolder_analysis::{
-    Basis, Cancel, Change, Comparison, Direction, FunctionChange, Topic, View, Weight, text,
+    Basis, Cancel, Change, Comparison, Direction, FunctionChange, Spread, Topic, Verdict, View, Weight, text,
 };
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
+use smolder_export::markdown;
 
 use crate::filters::Filters;
-use crate::output::Output;
+use crate::output::{FileId, Output};
 use crate::table::Column::{Number, Text};
 use crate::table::{Table, row_limit};
 use crate::{input, json, report, terminal};
@@ -23,10 +24,15 @@ const REGRESSIONS_NAMED: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The older recording, in any format, or - for standard input
-    before: PathBuf,
-    /// The newer recording
-    after: PathBuf,
+    /// The older recording and the newer one, in any format; - is standard input
+    #[arg(value_name = "BEFORE AFTER", required_unless_present_any = ["before", "after"])]
+    pair: Vec<PathBuf>,
+    /// Several older recordings, whose runs are taken together
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "after", conflicts_with = "pair")]
+    before: Vec<PathBuf>,
+    /// Several newer recordings
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "before", conflicts_with = "pair")]
+    after: Vec<PathBuf>,
     /// Exit with 1 if the total or any function rises, beyond noise, by more than this percentage
     /// of the total before
     #[arg(long, value_name = "PERCENT", value_parser = report::percent, allow_negative_numbers = true)]
@@ -37,7 +43,7 @@ pub struct Args {
     /// Write JSON
     #[arg(long, conflicts_with = "format")]
     json: bool,
-    /// Write a differential flamegraph
+    /// Write a differential flamegraph, or a table for a pull request
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Start the flamegraph from the functions that were running
@@ -46,7 +52,7 @@ pub struct Args {
     /// Write here and not to standard output
     #[arg(short, long, value_name = "OUT", requires = "format")]
     output: Option<PathBuf>,
-    /// Show at most this many rows; 0 for all [default: 40 on a terminal, otherwise all]
+    /// Show at most this many rows; 0 for all [default: 40 on a terminal, 15 in markdown, otherwise all]
     #[arg(long, value_name = "ROWS")]
     limit: Option<usize>,
     #[command(flatten)]
@@ -55,52 +61,82 @@ pub struct Args {
     binaries: input::Binaries,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     /// A picture
     Svg,
     /// An interactive report in one file
     Html,
+    /// A table for a pull request
+    Markdown,
+}
+
+impl Args {
+    fn sides(&self) -> anyhow::Result<[&[PathBuf]; 2]> {
+        match self.pair.len() {
+            0 => Ok([&self.before, &self.after]),
+            2 => Ok([&self.pair[..1], &self.pair[1..]]),
+            _ => bail!(
+                "give two recordings, BEFORE and AFTER, or several a side with \
+                 --before FILE... --after FILE..."
+            ),
+        }
+    }
+
+    fn is_graph(&self) -> bool {
+        matches!(self.format, Some(Format::Svg | Format::Html))
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let is_stdin = |path: &Path| path == Path::new("-");
-    ensure!(
-        !(is_stdin(&args.before) && is_stdin(&args.after)),
-        "only one recording can come from standard input"
-    );
-    let recordings = [&*args.before, &*args.after];
+    let sides = args.sides()?;
+    let recordings = Vec::from_iter(sides.into_iter().flatten().map(PathBuf::as_path));
+    let from_stdin = recordings.iter().filter(|&&path| path == Path::new("-")).count();
+    ensure!(from_stdin <= 1, "only one recording can come from standard input");
+    sides.into_iter().try_for_each(refuse_repeats)?;
     let output = Output::new(args.output.as_deref(), &recordings, args.binaries.program())?;
-    let before = open(&args, &args.before)?;
-    let after = open(&args, &args.after)?;
+    let views = recordings.iter().map(|path| open(&args, path));
+    let views = views.collect::<anyhow::Result<Vec<_>>>()?;
     // A mistyped filter must not pass a check, but to leak nothing twice is a fair result.
-    let may_be_empty = matches!(before.query().weight, Weight::Leaked | Weight::Temporary);
+    let may_be_empty = matches!(views[0].query().weight, Weight::Leaked | Weight::Temporary);
     ensure!(
-        !before.is_empty() || !after.is_empty() || may_be_empty,
+        !views.iter().all(View::is_empty) || may_be_empty,
         "the filters leave no samples to compare"
     );
-    let topic = if args.format.is_some() { Topic::Tree } else { Topic::Costs };
-    args.filters.say_unapplied(topic, before.profile(), before.query());
+    let topic = if args.is_graph() { Topic::Tree } else { Topic::Costs };
+    args.filters.say_unapplied(topic, views[0].profile(), views[0].query());
     let basis = if args.shares { Basis::Shares } else { Basis::Absolute };
-    let comparison = Comparison::new(&before, &after, basis)?;
-    let regressions = args
-        .fail_above
-        .map(|percent| regressions(&comparison, percent / 100.0))
-        .unwrap_or_default();
+    let (before, after) = views.split_at(sides[0].len());
+    let comparison = Comparison::of_all([before, after], basis, &Cancel::new())?;
+    let verdict = args.fail_above.map(|percent| comparison.verdict(percent / 100.0));
 
-    let written = output.write(|out| write(&args, &comparison, &regressions, out));
+    let title = format!("{} → {}", title(sides[0]), title(sides[1]));
+    let written = output.write(|out| write(&args, &title, &comparison, verdict.as_ref(), out));
     // The verdict stands even when nobody reads the table to its end.
     if !terminal::stdout_is_closed() {
         written?;
     }
-    for (name, change) in regressions.iter().take(REGRESSIONS_NAMED) {
-        let name = name.map_or("the total".into(), |name| format!("`{name}`"));
-        let rise = text::percent(comparison.relative(*change));
-        terminal::say(format_args!(
-            "{name} rose by {rise} of the total before, which is above the limit"
-        ));
+    let Some(verdict) = verdict else { return Ok(ExitCode::SUCCESS) };
+    say_verdict(&comparison, &verdict);
+    Ok(if verdict.has_failed() { THRESHOLD_CROSSED.into() } else { ExitCode::SUCCESS })
+}
+
+/// A file that counted twice would make runs look steadier than they are.
+fn refuse_repeats(side: &[PathBuf]) -> anyhow::Result<()> {
+    let mut seen = Vec::new();
+    for path in side {
+        let Some(file) = FileId::at(path) else { continue };
+        ensure!(!seen.contains(&file), "{} is given twice on one side", path.display());
+        seen.push(file);
     }
-    Ok(if regressions.is_empty() { ExitCode::SUCCESS } else { THRESHOLD_CROSSED.into() })
+    Ok(())
+}
+
+fn title(side: &[PathBuf]) -> String {
+    match side.len() {
+        1 => input::title(&side[0]),
+        count => format!("{} and {} more", input::title(&side[0]), count - 1),
+    }
 }
 
 fn open(args: &Args, path: &Path) -> anyhow::Result<View> {
@@ -117,47 +153,71 @@ fn open(args: &Args, path: &Path) -> anyhow::Result<View> {
     Ok(view)
 }
 
-/// The total, as `None`, and the functions whose own or total cost rose above the threshold.
-fn regressions(comparison: &Comparison, share: f64) -> Vec<(Option<&str>, Change)> {
-    let risen =
-        |changes: &[Change]| changes.iter().copied().find(|&it| comparison.rose_above(it, share));
-    let functions = comparison.functions().iter();
-    let functions =
-        functions.filter_map(|row| Some((Some(&*row.name), risen(&[row.self_weight, row.total])?)));
-    risen(&[comparison.total()]).map(|change| (None, change)).into_iter().chain(functions).collect()
+fn say_verdict(comparison: &Comparison, verdict: &Verdict) {
+    for regression in verdict.regressions.iter().take(REGRESSIONS_NAMED) {
+        let name = regression.function.map_or("the total".into(), |name| format!("`{name}`"));
+        let rise = text::percent(comparison.relative(regression.change));
+        terminal::say(format_args!(
+            "{name} rose by {rise} of the total before, which is above the limit"
+        ));
+    }
+    terminal::say(format_args!("{} {}", verdict.sentence(), comparison.sensitivity()));
+    if let Some(doubt) = verdict.doubt() {
+        terminal::say(format_args!("warning: {doubt}"));
+    }
 }
 
 fn write(
     args: &Args,
+    title: &str,
     comparison: &Comparison,
-    regressions: &[(Option<&str>, Change)],
+    verdict: Option<&Verdict>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let title = format!("{} → {}", input::title(&args.before), input::title(&args.after));
     let direction = if args.bottom_up { Direction::BottomUp } else { Direction::TopDown };
-    let graph = Graph::of_comparison(comparison, direction, &title);
+    let graph = Graph::of_comparison(comparison, direction, title);
     let limit = row_limit(args.limit, args.json);
     match args.format {
         Some(Format::Svg) => write_svg(&graph, out),
         Some(Format::Html) => write_html(&graph, out),
-        None if args.json => json::write(out, &to_json(comparison, regressions, limit)),
-        None => write_text(out, comparison, limit),
+        Some(Format::Markdown) => {
+            let rows = if args.limit.is_some() { limit } else { markdown::USUAL_ROWS };
+            markdown::write_comparison(comparison, verdict, rows, out)
+        }
+        None if args.json => json::write(out, &to_json(comparison, verdict, limit)),
+        None => {
+            terminal::write_paragraph(out, "", &comparison.headline().to_string())?;
+            // A verdict says this itself.
+            if verdict.is_none() {
+                terminal::write_paragraph(out, "", &comparison.sensitivity().to_string())?;
+            }
+            write_table(out, comparison, limit)
+        }
     }
 }
 
-fn write_text(out: &mut dyn Write, comparison: &Comparison, limit: usize) -> io::Result<()> {
-    terminal::write_paragraph(out, "", &comparison.headline().to_string())?;
-    terminal::write_paragraph(
-        out,
-        "",
-        "Changes are percentages of the total before; ~ marks those within sampling noise.",
-    )?;
+fn write_table(out: &mut dyn Write, comparison: &Comparison, limit: usize) -> io::Result<()> {
+    let legend = if comparison.has_runs() {
+        "Costs are medians, with the range of the runs in brackets. Changes are percentages of the \
+         total before; ~ marks those within the noise between runs."
+    } else {
+        "Changes are percentages of the total before; ~ marks those within sampling noise."
+    };
+    terminal::write_paragraph(out, "", legend)?;
     writeln!(out)?;
+    let cost = |Spread { median, min, max }| {
+        let [least, most] = [min, max].map(|end| (end / median - 1.0) * 100.0);
+        match comparison.text(median) {
+            text if min == max => text,
+            text if median == 0.0 => format!("{text} (to {})", comparison.text(max)),
+            text => format!("{text} ({least:+.0}% {most:+.0}%)"),
+        }
+    };
     let cells = |change: Change| {
         let noise = if change.significant { "" } else { "~" };
-        let moved = format!("{noise}{}", comparison.relative_text(change));
-        let cells = [comparison.text(change.before), comparison.text(change.after), moved];
-        if change.before == 0.0 && change.after == 0.0 { Default::default() } else { cells }
+        let [before, after] = change.spreads.map(cost);
+        let cells = [before, after, format!("{noise}{}", comparison.relative_text(change))];
+        if change.is_nothing() { Default::default() } else { cells }
     };
     let numbers = ["Self before", "after", "change", "Total before", "after", "change"].map(Number);
     let table = Table::new(&[&numbers[..], &[Text("Function")]].concat());
@@ -167,23 +227,35 @@ fn write_text(out: &mut dyn Write, comparison: &Comparison, limit: usize) -> io:
     table.rows(comparison.functions(), limit, row).write(out)
 }
 
-fn to_json(comparison: &Comparison, regressions: &[(Option<&str>, Change)], limit: usize) -> Value {
+fn to_json(comparison: &Comparison, verdict: Option<&Verdict>, limit: usize) -> Value {
     let change = |change: Change| {
-        json!({
+        let mut object = json!({
             "before": json::number(change.before),
             "after": json::number(change.after),
             "change_percent": comparison.relative(change) * 100.0,
             "significant": change.significant,
-        })
+        });
+        if comparison.has_runs() {
+            for (key, spread) in ["before_range", "after_range"].into_iter().zip(change.spreads) {
+                object[key] = json!([json::number(spread.min), json::number(spread.max)]);
+            }
+        }
+        object
     };
     let functions = comparison.functions().iter().take(limit).map(|row| {
         json!({"name": row.name, "library": row.library, "self": change(row.self_weight), "total": change(row.total)})
     });
+    let regressions = verdict.iter().flat_map(|verdict| &verdict.regressions);
+    let [before, after] = comparison.run_counts();
     json!({
         "unit": comparison.unit().map_or("share", text::unit_name),
         "total": change(comparison.total()),
-        "failed": !regressions.is_empty(),
-        "regressions": Vec::from_iter(regressions.iter().filter_map(|regression| regression.0)),
+        "runs": {"before": before, "after": after},
+        "smallest_change_percent": comparison.smallest_change() * 100.0,
+        "can_tell": verdict.map(Verdict::can_tell),
+        "runs_needed": verdict.and_then(Verdict::runs_needed),
+        "failed": verdict.is_some_and(Verdict::has_failed),
+        "regressions": Vec::from_iter(regressions.filter_map(|regression| regression.function)),
         "functions": Vec::from_iter(functions),
     })
 }

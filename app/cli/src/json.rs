@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use smolder_analysis::Spread;
 
 /// Below this, a float holds every whole number.
 const EXACT: f64 = (1u64 << 53) as f64;
@@ -25,4 +26,10 @@ pub fn write_rows(out: &mut dyn Write, rows: impl IntoIterator<Item = Value>) ->
         serde_json::to_writer(&mut *out, &row)?;
     }
     out.write_all(if is_empty { b"[]\n" } else { b"\n]\n" })
+}
+
+/// `{median, min, max}`, with each figure times `scale`.
+pub fn spread(spread: Spread, scale: f64) -> Value {
+    let [median, min, max] = [spread.median, spread.min, spread.max].map(|it| number(it * scale));
+    json!({"median": median, "min": min, "max": max})
 }

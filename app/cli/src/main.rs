@@ -48,7 +48,7 @@ enum Command {
     Report(report::Args),
     /// Write a recording as a flamegraph, or for another tool
     Export(export::Args),
-    /// Compare two recordings
+    /// Compare two recordings, or two sets of runs
     Diff(diff::Args),
     /// Say what a recording holds, and how complete it is
     Info(info::Args),

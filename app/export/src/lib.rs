@@ -11,6 +11,7 @@ pub mod firefox;
 pub mod flamegraph;
 pub mod folded;
 pub mod listing;
+pub mod markdown;
 pub mod pprof;
 pub mod syscap;
 mod whole_samples;

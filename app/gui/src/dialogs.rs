@@ -76,6 +76,7 @@ pub fn sheet(parent: Option<gtk::Window>, title: &str) -> adw::PreferencesPage {
 
 pub enum Choose<'a> {
     File,
+    Files,
     Folder,
     /// A file to write, with a suggested name.
     Destination(&'a str),
@@ -88,8 +89,18 @@ pub fn choose(
     what: Choose,
     chosen: impl FnOnce(PathBuf) + 'static,
 ) {
+    choose_all(parent, title, what, move |mut paths| chosen(paths.swap_remove(0)));
+}
+
+/// The same for [`Choose::Files`]. `chosen` gets at least one path.
+pub fn choose_all(
+    parent: &impl IsA<gtk::Widget>,
+    title: &str,
+    what: Choose,
+    chosen: impl FnOnce(Vec<PathBuf>) + 'static,
+) {
     let (action, accept) = match what {
-        Choose::File => (gtk::FileChooserAction::Open, gettext("_Open")),
+        Choose::File | Choose::Files => (gtk::FileChooserAction::Open, gettext("_Open")),
         Choose::Folder => (gtk::FileChooserAction::SelectFolder, gettext("_Select")),
         Choose::Destination(_) => (gtk::FileChooserAction::Save, gettext("_Save")),
     };
@@ -97,6 +108,7 @@ pub fn choose(
     let chooser =
         gtk::FileChooserNative::new(Some(title), window.as_ref(), action, Some(&accept), None);
     chooser.set_modal(true);
+    chooser.set_select_multiple(matches!(what, Choose::Files));
     let folder = preferences::get::<PathBuf>("files", "folder").filter(|folder| folder.is_dir());
     if let Some(folder) = folder {
         let _ = chooser.set_current_folder(Some(&gio::File::for_path(folder)));
@@ -108,12 +120,13 @@ pub fn choose(
     let pending = Cell::new(Some((chooser.clone(), chosen)));
     chooser.connect_response(move |_, response| {
         let Some((chooser, chosen)) = pending.take() else { return };
-        let path = chooser.file().and_then(|file| file.path());
-        if let Some(path) = path.filter(|_| response == gtk::ResponseType::Accept) {
+        let files = chooser.files();
+        let paths = Vec::from_iter(files.iter::<gio::File>().filter_map(|file| file.ok()?.path()));
+        if let Some(path) = paths.first().filter(|_| response == gtk::ResponseType::Accept) {
             if let Some(folder) = path.parent() {
                 preferences::set("files", "folder", folder.display());
             }
-            chosen(path);
+            chosen(paths);
         }
     });
     chooser.show();

@@ -1,5 +1,7 @@
 //! Copies the definitions that some rows need into a new builder, and leaves the rest behind.
 
+use std::ops::Range;
+
 use crate::*;
 
 /// As a [`Visitor`], it copies what an id refers to, and puts the new id in its place.
@@ -13,9 +15,12 @@ impl<'a> Copier<'a> {
     /// Starts with the notes, the events and counters, which keep their ids, and the processes and
     /// threads that had not ended before `cutoff`.
     pub fn new(old: &'a Definitions, cutoff: Nanos) -> Self {
-        let mut copier = Self { old, builder: Builder::new(), ids: Renumbering::default() };
-        copier.ids.set(StringId::EMPTY, StringId::EMPTY);
-        copier.ids.set(StackId::EMPTY, StackId::EMPTY);
+        Self::within(old, cutoff..Nanos::MAX)
+    }
+
+    /// The same with the tasks that were alive at some of these times.
+    pub fn within(old: &'a Definitions, times: Range<Nanos>) -> Self {
+        let mut copier = Self::onto(Builder::new(), old);
         copier.builder.copy_notes(old);
         for (id, event) in old.events.entries() {
             let event = event.visited(&mut copier);
@@ -25,14 +30,29 @@ impl<'a> Copier<'a> {
             let counter = counter.visited(&mut copier);
             copier.ids.set(id, copier.builder.add_counter(counter));
         }
-        let is_alive = |end: Option<Nanos>| end.is_none_or(|end| end >= cutoff);
-        for id in old.processes.ids().filter(|&id| is_alive(old.processes[id].end)) {
-            id.visited(&mut copier);
-        }
-        for id in old.threads.ids().filter(|&id| is_alive(old.threads[id].end)) {
-            id.visited(&mut copier);
-        }
+        copier.copy_tasks(times);
         copier
+    }
+
+    /// Copies nothing yet. The caller must give each event and counter its id.
+    pub fn onto(builder: Builder, old: &'a Definitions) -> Self {
+        let mut ids = Renumbering::default();
+        ids.set(StringId::EMPTY, StringId::EMPTY);
+        ids.set(StackId::EMPTY, StackId::EMPTY);
+        Self { old, builder, ids }
+    }
+
+    pub fn copy_tasks(&mut self, times: Range<Nanos>) {
+        let is_alive = |start: Option<Nanos>, end: Option<Nanos>| {
+            start.is_none_or(|start| start < times.end) && end.is_none_or(|end| end >= times.start)
+        };
+        let old = self.old;
+        for (id, _) in old.processes.entries().filter(|(_, row)| is_alive(row.start, row.end)) {
+            id.visited(self);
+        }
+        for (id, _) in old.threads.entries().filter(|(_, row)| is_alive(row.start, row.end)) {
+            id.visited(self);
+        }
     }
 
     fn once<I: Id>(&mut self, old: u32, copy: impl FnOnce(&mut Self, I) -> I) -> u32 {
@@ -97,7 +117,8 @@ impl Visitor for Copier<'_> {
                 let thread = old.threads[id].visited(this);
                 this.builder.add_thread(thread)
             }),
-            IdKind::Event | IdKind::Counter => *id,
+            IdKind::Event => self.once(*id, |_, id: EventId| id),
+            IdKind::Counter => self.once(*id, |_, id: CounterId| id),
         };
     }
 }

@@ -18,12 +18,15 @@ pub enum Sampler {
     Pprof,
     Folded,
     Gprof,
+    V8,
+    Speedscope,
+    Bpftrace,
     /// One of a later release, by its name.
     Unknown(String),
 }
 
 /// Files and JSON depend on these names, so they never change.
-static NAMES: [(Sampler, &str); 12] = [
+static NAMES: [(Sampler, &str); 15] = [
     (Sampler::Unstated, ""),
     (Sampler::Embedded, "embedded"),
     (Sampler::Daemon, "daemon"),
@@ -36,6 +39,9 @@ static NAMES: [(Sampler, &str); 12] = [
     (Sampler::Pprof, "pprof"),
     (Sampler::Folded, "folded"),
     (Sampler::Gprof, "gprof"),
+    (Sampler::V8, "v8"),
+    (Sampler::Speedscope, "speedscope"),
+    (Sampler::Bpftrace, "bpftrace"),
 ];
 
 impl Sampler {

@@ -168,6 +168,12 @@ timed_tables! {
         pub rival: Actor,
     }
 
+    /// The time in which one run of a repeated command was recorded.
+    command_runs, record Some(80), lasting duration;
+    pub struct CommandRun {
+        pub duration: Nanos,
+    }
+
     /// A time in which switches were lost or the recording was paused, so waits may be wrong.
     wait_gaps, record Some(34), lasting duration;
     pub struct WaitGap {
@@ -362,6 +368,12 @@ impl Wait {
 impl Call {
     pub fn end(&self) -> Nanos {
         self.time.saturating_add(self.duration.max(0))
+    }
+}
+
+impl CommandRun {
+    pub fn end(&self) -> Nanos {
+        self.time.saturating_add(self.duration)
     }
 }
 

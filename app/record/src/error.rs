@@ -33,6 +33,7 @@ pub enum Error {
         timer: preload::Error,
     },
     Snapshot(io::Error),
+    Write(io::Error),
     Ended,
     Io(#[from] io::Error),
 }
@@ -67,6 +68,10 @@ impl Explain for Error {
                 Sentence::new(N_("The recording could not be copied: {cause}."))
                     .with("cause", cause)
             }
+            Self::Write(cause) => Sentence::new(N_(
+                "Writing the recording failed: {cause}. What was written before is kept.",
+            ))
+            .with("cause", cause),
             Self::Ended => Sentence::new(N_("The recording has ended.")),
             Self::Io(cause) => Sentence::new(N_("The recording could not be set up: {cause}."))
                 .with("cause", cause),

@@ -68,8 +68,6 @@ pub(crate) struct Launch {
     program: PathBuf,
     command: Command,
     inherited: Vec<Arc<OwnedFd>>,
-    /// Standard output carries the recording, so the command gets standard error in its place.
-    pub diverts_output: bool,
 }
 
 impl Launch {
@@ -78,7 +76,6 @@ impl Launch {
             program: PathBuf::new(),
             command: command.clone(),
             inherited: Vec::new(),
-            diverts_output: false,
         };
         launch.program = launch.find_program()?;
         Ok(launch)
@@ -136,6 +133,13 @@ impl Launch {
         command
     }
 
+    /// Keeps the command's output out of our own, which carries the recording.
+    pub fn divert_output(&mut self) {
+        if self.command.streams == Streams::Inherited {
+            self.command.streams = Streams::Diverted;
+        }
+    }
+
     pub fn program(&self) -> &Path {
         &self.program
     }
@@ -167,12 +171,12 @@ impl Launch {
     pub fn hold(&self) -> Result<Held, Error> {
         let mut command = self.beside(&self.program);
         command.arg0(self.name()).args(self.command.arguments.iter().skip(1));
-        if self.diverts_output {
-            command.stdout(io::stderr());
         }
         let output = CommandOutput::default();
         let streams = self.command.streams;
-        if streams != Streams::Inherited {
+        if streams == Streams::Diverted {
+            command.stdout(io::stderr());
+        } else if streams != Streams::Inherited {
             let pipe = output.open_pipe(streams == Streams::Copied)?;
             command.stdout(pipe.try_clone()?).stderr(pipe);
         }

@@ -53,6 +53,8 @@ pub struct Command {
 pub enum Streams {
     #[default]
     Inherited,
+    /// Its output goes to our standard error, since our standard output carries a recording.
+    Diverted,
     /// The end of its output is kept, and all of it is passed on to our standard output.
     Copied,
     /// The end of its output is kept, and it has no input. The terminal stays the caller's.

@@ -163,7 +163,9 @@ fn without_perf(settings: &Settings, owner: &Owner, sampler: Sampler) -> Result<
         sources.insert(0, Box::new(preload));
     }
     if let Some(launch) = &mut launch {
-        launch.diverts_output = settings.output == Output::Stdout;
+        if settings.output == Output::Stdout {
+            launch.divert_output();
+        }
         for source in &mut sources {
             source.prepare(launch)?;
         }

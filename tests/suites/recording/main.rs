@@ -7,6 +7,7 @@ mod dates;
 mod flight_recorder;
 mod launching;
 mod pipes;
+mod repeating;
 mod stopping;
 mod storage;
 mod thread_names;

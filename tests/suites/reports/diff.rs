@@ -57,3 +57,69 @@ fn a_mistyped_filter_does_not_pass() {
     let arguments = ["diff", "stacks", "stacks", "--fail-above", "5", "--focus", "prase"];
     scratch.smolder(&arguments).run().assert_error("no samples to compare");
 }
+
+/// Writes a file for each of the counts, and gives the arguments that compare them.
+fn sides(scratch: &Scratch, before: &[u32], after: &[u32]) -> Vec<String> {
+    let mut arguments = vec!["diff".to_owned()];
+    for (side, counts) in [("before", before), ("after", after)] {
+        arguments.push(format!("--{side}"));
+        for (run, count) in counts.iter().enumerate() {
+            arguments.push(format!("{side}{run}"));
+            scratch.write(format!("{side}{run}"), format!("main;parse {count}\nmain;draw 500\n"));
+        }
+    }
+    arguments
+}
+
+fn gate(before: &[u32], after: &[u32]) -> Outcome {
+    let scratch = Scratch::new();
+    let arguments = sides(&scratch, before, after);
+    scratch.smolder(&[]).args(arguments).args(["--json", "--fail-above", "5"]).run()
+}
+
+#[test]
+fn steady_runs_show_a_change_that_one_run_cannot() {
+    let outcome = gate(&[490, 495, 500, 505, 510], &[590, 595, 600, 605, 610]);
+    let json = outcome.json();
+    assert_eq!((outcome.code(), &json["can_tell"]), (1, &json!(true)), "{outcome}");
+    let total = json!({
+        "before": 1000, "after": 1100, "change_percent": 10.0, "significant": true,
+        "before_range": [990, 1010], "after_range": [1090, 1110],
+    });
+    assert_eq!(json["total"], total);
+    // The standard error is 5, and a table gives 3.355 and 1.397 for 8 degrees of freedom.
+    assert!((json["smallest_change_percent"].as_f64().unwrap() - 2.376).abs() < 0.01);
+    assert!(outcome.stderr.contains("could have been seen is 2.4%"), "{outcome}");
+
+    let single = gate(&[500], &[600]).assert_success();
+    assert!(single.stderr.contains("One run a side cannot tell"), "{single}");
+    assert_eq!(gate(&[490, 495, 500, 505, 510], &[600]).code(), 1);
+}
+
+#[test]
+fn noisy_runs_pass_and_say_how_many_would_do() {
+    let outcome = gate(&[300, 400, 500, 600, 700], &[400, 500, 600, 700, 800]).assert_success();
+    let json = outcome.json();
+    // 2 × (2.576 + 1.282)² × 25,000 / 50² is 298, and Student's t adds 2.
+    assert_eq!((&json["can_tell"], &json["runs_needed"]), (&json!(false), &json!(300)));
+    assert!(outcome.stderr.contains("cannot tell a change of 5.0%"), "{outcome}");
+    assert!(outcome.stderr.contains("About 300 runs a side"), "{outcome}");
+}
+
+#[test]
+fn names_stay_text_in_markdown() {
+    let scratch = Scratch::new();
+    scratch.write("stacks", "a|b 3\n`@all` [x](y) 2\n");
+    let table = scratch.smolder(&["diff", "stacks", "stacks", "--format", "markdown"]).succeed();
+    assert!(table.stdout.contains("\n| `a\\|b` | 3 | 3 |"), "{table}");
+    assert!(table.stdout.contains("\n| `` `@all` [x](y) `` | 2 | 2 |"), "{table}");
+}
+
+#[test]
+fn sides_that_are_unclear_are_refused() {
+    let scratch = Scratch::new();
+    scratch.write("a", "main 1\n");
+    scratch.smolder(&["diff", "a", "a", "a"]).run().assert_error("--before FILE...");
+    scratch.smolder(&["diff", "--before", "a"]).run().assert_error("--after");
+    scratch.smolder(&["diff", "--before", "a", "./a", "--after", "a"]).run().assert_error("twice");
+}

@@ -7,7 +7,7 @@ use crate::{Code, Error, Fold, Marks, Query, Scope, Selection, Shape, Weight};
 
 impl Query {
     /// Turns a query about `from` into one about `to`. Ids go by name, and times by their
-    /// distance from the start.
+    /// distance from the start of their run.
     pub fn carried_over(&self, from: &Snapshot, to: &Snapshot) -> Result<Self, Error> {
         let library = |id: LibraryId| {
             let name = &from.strings[from.libraries[id].name];
@@ -76,7 +76,10 @@ fn selection(selection: &Selection, from: &Snapshot, to: &Snapshot) -> Selection
         }
         None => {}
     }
-    let shift = |time: Nanos| time.saturating_sub(from.start).saturating_add(to.start);
+    let first = time.iter().flatten().map(|range| range.start).min();
+    let run = from.runs().iter().rfind(|run| Some(run.time) <= first);
+    let start = run.map_or(from.start, |run| run.time);
+    let shift = |time: Nanos| time.saturating_sub(start).saturating_add(to.start);
     time.iter_mut().flatten().for_each(|range| *range = shift(range.start)..shift(range.end));
     Selection { time, processes, threads, marks, call: None }
 }

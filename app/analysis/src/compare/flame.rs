@@ -7,10 +7,10 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::noise::{Measured, Test};
-use super::{Change, Comparison, change};
+use super::{Change, Comparison, Sides, change, map_runs};
 use crate::{CallTree, Direction, FlameLayout, FlameTree, Label, NodeId, Split, View, text};
 
-/// A box is as wide as its cost in both recordings together, so that code which has gone shows too.
+/// A box is as wide as its mean cost on both sides together, so that code which has gone shows too.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ChangeBox {
     pub name: String,
@@ -22,10 +22,11 @@ pub struct ChangeBox {
     pub change: Change,
 }
 
-/// The nodes of both trees that have the same names on their paths.
+/// The nodes of all trees that have the same names on their paths.
 struct Merged<'a> {
     name: Cow<'a, str>,
-    nodes: [Vec<NodeId>; 2],
+    /// Each with its side and its run.
+    nodes: Vec<(usize, usize, NodeId)>,
     cost: Measured,
     parent: Option<u32>,
     children: Option<Range<u32>>,
@@ -33,14 +34,14 @@ struct Merged<'a> {
 
 impl Merged<'_> {
     fn weight(&self) -> f64 {
-        self.cost.weights[0] + self.cost.weights[1]
+        self.cost.means().iter().sum()
     }
 }
 
-/// Both trees as one, whose nodes are made when they are first asked for.
+/// All trees as one, whose nodes are made when they are first asked for.
 struct MergedTree<'a> {
     comparison: &'a Comparison,
-    trees: &'a [CallTree; 2],
+    trees: &'a Sides<CallTree>,
     nodes: RefCell<Vec<Merged<'a>>>,
 }
 
@@ -73,24 +74,25 @@ impl Comparison {
 
     /// The names of functions are whole all the same, and for whoever shows them to shorten.
     pub fn is_simplified(&self) -> bool {
-        self.views[1].query().shape.simplify
+        self.views[1][0].query().shape.simplify
     }
 
     /// The [`flame`](Self::flame) of stacks that are simplified or raw, whatever the query says.
     pub fn flame_of(&self, simplify: bool, direction: Direction, min_width: f64) -> Vec<ChangeBox> {
-        let trees = self.views_to_merge(simplify).map(|view| view.tree(direction));
+        let trees = map_runs(&self.views_to_merge(simplify), |view| view.tree(direction));
+        let roots = |side: usize| (0..trees[side].len()).map(move |run| (side, run, NodeId::ROOT));
         let root = Merged {
             name: "all".into(),
-            nodes: [vec![NodeId::ROOT], vec![NodeId::ROOT]],
-            cost: self.whole,
+            nodes: roots(0).chain(roots(1)).collect(),
+            cost: self.whole.clone(),
             parent: None,
             children: None,
         };
         let tree = MergedTree { comparison: self, trees: &trees, nodes: RefCell::new(vec![root]) };
         let placed = FlameLayout::complete(&tree, 0, min_width).preorder();
         let nodes = tree.nodes.into_inner();
-        let costs = Vec::from_iter(placed.iter().map(|(_, it)| nodes[it.node as usize].cost));
-        let test = Test::new(&costs);
+        let costs = placed.iter().map(|(_, it)| &nodes[it.node as usize].cost);
+        let test = Test::new(&self.whole, costs);
         let boxes = placed.into_iter().map(|(row, placed)| {
             let node = &nodes[placed.node as usize];
             ChangeBox {
@@ -105,37 +107,38 @@ impl Comparison {
     }
 
     /// Ids never match between recordings, and nor do the names of `old-build` and `new-build`.
-    fn views_to_merge(&self, simplify: bool) -> [View; 2] {
-        let views = self.views.each_ref().map(|view| view.simplified(simplify));
-        let [before, after] = views.each_ref().map(|view| {
+    fn views_to_merge(&self, simplify: bool) -> Sides<View> {
+        let views = map_runs(&self.views, |view| view.simplified(simplify));
+        let names = map_runs(&views, |view| {
             let view = view.regrouped(Split::ByName, Split::Merged);
             let processes = view.processes(Split::ByName).into_iter();
-            let names = processes.map(|row| view.plain_name(Label::Process(row.key)).into_owned());
-            names.collect::<FxHashSet<_>>()
+            Vec::from_iter(processes.map(|row| view.plain_name(Label::Process(row.key)).into_owned()))
         });
+        let [before, after] = names.map(|runs| FxHashSet::from_iter(runs.into_iter().flatten()));
         let by_name = |split| match split {
             Split::ByName | Split::ById if !before.is_disjoint(&after) => Split::ByName,
             _ => Split::Merged,
         };
-        views.map(|view| {
+        map_runs(&views, |view| {
             let shape = &view.query().shape;
             view.regrouped(by_name(shape.processes), by_name(shape.threads))
         })
     }
 
-    fn children<'a>(&'a self, trees: &'a [CallTree; 2], parent: &Merged) -> Vec<Merged<'a>> {
+    fn children<'a>(&'a self, trees: &'a Sides<CallTree>, parent: &Merged) -> Vec<Merged<'a>> {
         let mut children = FxHashMap::<Cow<str>, Merged>::default();
-        for (side, tree) in trees.iter().enumerate() {
-            for node in parent.nodes[side].iter().flat_map(|&id| tree.children(id)) {
+        for &(side, run, id) in &parent.nodes {
+            let tree = &trees[side][run];
+            for node in tree.children(id) {
                 let (name, grains) = match node.label {
                     Label::Function(function) => {
-                        let name = self.names.of_function[side][function];
+                        let name = self.names.of_function[side][run][function];
                         (self.names.names[name].as_str().into(), self.totals[name].grains)
                     }
                     label => (tree.view().plain_name(label), self.whole.grains),
                 };
                 let child = children.entry(name).or_insert_with_key(|name| {
-                    let cost = Measured { weights: [0.0; 2], grains };
+                    let cost = Measured { runs: map_runs(trees, |_| 0.0), grains };
                     Merged {
                         name: name.clone(),
                         nodes: Default::default(),
@@ -144,8 +147,8 @@ impl Comparison {
                         children: None,
                     }
                 });
-                child.nodes[side].push(node.id);
-                child.cost.weights[side] += node.total * self.scales[side];
+                child.nodes.push((side, run, node.id));
+                child.cost.runs[side][run] += node.total * self.scales[side][run];
             }
         }
         let mut children: Vec<_> = children.into_values().collect();

@@ -13,65 +13,67 @@ const MAX_PATH_PARTS: usize = 16;
 
 pub(super) struct Names {
     pub names: Vec<String>,
-    /// For each recording, each function's index in `names`.
-    pub of_function: [Table<FunctionId, usize>; 2],
+    /// For each run of each side, each function's index in `names`.
+    pub of_function: [Vec<Table<FunctionId, usize>>; 2],
 }
 
 impl Names {
-    pub fn new(profiles: [&Snapshot; 2]) -> Self {
-        let [before, after] = profiles.map(|profile| {
-            let known = profile.libraries.iter().filter(|it| it.build_id != StringId::EMPTY);
-            known.map(|library| &profile.strings[library.build_id]).collect::<FxHashSet<_>>()
+    pub fn new(sides: [Vec<&Snapshot>; 2]) -> Self {
+        let [before, after] = sides.each_ref().map(|runs| {
+            runs.iter().flat_map(|profile| build_ids(profile)).collect::<FxHashSet<_>>()
         });
         let unchanged = &before & &after;
-        let scripts = script_names(profiles);
+        let profiles = sides.concat();
+        let scripts = script_names(&profiles);
 
         let mut names = Vec::new();
         let mut indices = FxHashMap::default();
-        let of_function = [0, 1].map(|side| {
+        let of_run = |run: usize| {
             let index = |(id, function)| {
-                let name = match scripts.get(&(side, id)) {
+                let name = match scripts.get(&(run, id)) {
                     Some(name) => name.into(),
-                    None => stable_name(profiles[side], function, &unchanged),
+                    None => stable_name(profiles[run], function, &unchanged),
                 };
                 *indices.entry(name).or_insert_with_key(|name| {
                     names.push(name.to_string());
                     names.len() - 1
                 })
             };
-            profiles[side].functions.entries().map(index).collect()
-        });
-        Self { names, of_function }
+            profiles[run].functions.entries().map(index).collect()
+        };
+        let mut before = Vec::from_iter((0..profiles.len()).map(of_run));
+        let after = before.split_off(sides[0].len());
+        Self { names, of_function: [before, after] }
     }
 }
 
-/// A script's function in one of the two recordings.
+/// A script's function in one of the runs.
 struct ScriptFunction<'a> {
-    side: usize,
+    run: usize,
     id: FunctionId,
     file: Cow<'a, str>,
 }
 
 /// Where several files have a function of one name, each gets the end of its path: `run (a.js)`.
-fn script_names(profiles: [&Snapshot; 2]) -> FxHashMap<(usize, FunctionId), String> {
+fn script_names(profiles: &[&Snapshot]) -> FxHashMap<(usize, FunctionId), String> {
     let mut namesakes = FxHashMap::<_, Vec<_>>::default();
-    for (side, profile) in profiles.into_iter().enumerate() {
+    for (run, profile) in profiles.iter().enumerate() {
         for (id, stored_file) in script_files(profile) {
             // Imports and old recordings have the names as the runtime listed them.
             let ListedName { name, file, .. } = ListedName::parse(profile.function_name(id));
             let file = if file.is_empty() { stored_file.into() } else { file };
-            namesakes.entry(name).or_default().push(ScriptFunction { side, id, file });
+            namesakes.entry(name).or_default().push(ScriptFunction { run, id, file });
         }
     }
     let mut names = FxHashMap::default();
     for (name, functions) in namesakes {
         let length = telling_length(&functions);
-        for ScriptFunction { side, id, file } in functions {
+        for ScriptFunction { run, id, file } in functions {
             let name = match length {
                 Some(length) => format!("{name} ({})", path_end(&file, length)),
                 None => name.to_string(),
             };
-            names.insert((side, id), name);
+            names.insert((run, id), name);
         }
     }
     names
@@ -92,14 +94,11 @@ fn script_files(profile: &Snapshot) -> FxHashMap<FunctionId, &str> {
 fn telling_length(functions: &[ScriptFunction]) -> Option<usize> {
     let first = path_end(&functions.first()?.file, 1);
     let count = |length| {
-        let ends = functions.iter().map(|it| (it.side, path_end(&it.file, length)));
+        let ends = functions.iter().map(|it| (it.run, path_end(&it.file, length)));
         ends.collect::<FxHashSet<_>>().len()
     };
-    let lacks_files = |side| {
-        let mut own = functions.iter().filter(|it| it.side == side).peekable();
-        own.peek().is_some() && own.all(|it| it.file.is_empty())
-    };
-    let is_unmatchable = lacks_files(0) || lacks_files(1);
+    let lacks_files = |run| functions.iter().all(|it| it.run != run || it.file.is_empty());
+    let is_unmatchable = functions.iter().any(|it| lacks_files(it.run));
     let files = count(usize::MAX);
     let length = (1..=MAX_PATH_PARTS).find(|&length| count(length) == files).unwrap_or(usize::MAX);
     let is_one_file = length == 1 && functions.iter().all(|it| path_end(&it.file, 1) == first);
@@ -108,6 +107,11 @@ fn telling_length(functions: &[ScriptFunction]) -> Option<usize> {
 
 fn path_end(path: &str, parts: usize) -> &str {
     path.rmatch_indices('/').nth(parts - 1).map_or(path, |(slash, _)| &path[slash + 1..])
+}
+
+fn build_ids(profile: &Snapshot) -> impl Iterator<Item = &str> {
+    let known = profile.libraries.iter().filter(|it| it.build_id != StringId::EMPTY);
+    known.map(|library| &profile.strings[library.build_id])
 }
 
 fn stable_name<'a>(

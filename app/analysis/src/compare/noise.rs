@@ -1,55 +1,80 @@
-//! Tells a change from sampling noise.
-//!
-//! If a cost is the same in both recordings, each of its samples falls into one or the other with
-//! odds that follow from the two sampling rates. The likelihood ratio against that is the evidence
-//! for a change, and by Chernoff's bound, noise gives evidence `e` in one direction at most once
-//! in `exp(e)` tries. The threshold grows with the number of costs tested, so that a comparison
-//! of thousands of functions is wrong no more often than a comparison of one.
+//! Tells a change from noise: from that between runs, or with one run a side from that of sampling.
 
-/// The most often that a whole comparison may find any change where there is none.
-const FALSE_ALARMS: f64 = 0.05;
-/// Costs with fewer samples than this in both recordings together are not tested, and so do not
-/// raise the threshold for the others.
-const FEWEST_SAMPLES: f64 = 5.0;
+use super::between_runs::Variation;
+use super::sampling;
 
-/// A cost before and after.
-#[derive(Clone, Copy, Debug, Default)]
+/// With runs to go by, the most often that the total may seem changed where it is not, and the
+/// same again for all other costs together. The promise is 5%: the rest is room for noise that
+/// is not normal.
+const FALSE_ALARMS_OF_RUNS: f64 = 0.01;
+/// A change counts as one that could have been seen if it would be, this often.
+const POWER: f64 = 0.9;
+
+/// A cost in each run, before and after.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Measured {
-    pub weights: [f64; 2],
+    pub runs: [Vec<f64>; 2],
     /// What one sample weighs; 0 where the weight was not sampled but measured.
     pub grains: [f64; 2],
 }
 
 impl Measured {
-    /// `None` when there is too little to test.
-    fn evidence(&self) -> Option<f64> {
-        let ([before, after], coarsest) = (self.weights, self.grains[0].max(self.grains[1]));
-        if coarsest == 0.0 {
-            return Some(if before == after { 0.0 } else { f64::INFINITY });
-        }
-        let rates = self.grains.map(|grain| 1.0 / if grain > 0.0 { grain } else { coarsest });
-        let counts = [before.abs() * rates[0], after.abs() * rates[1]];
-        let all = counts[0] + counts[1];
-        let part = |side: usize| {
-            let expected = all * rates[side] / (rates[0] + rates[1]);
-            if counts[side] > 0.0 { counts[side] * (counts[side] / expected).ln() } else { 0.0 }
-        };
-        (all >= FEWEST_SAMPLES).then(|| part(0) + part(1))
+    pub fn means(&self) -> [f64; 2] {
+        self.runs.each_ref().map(|runs| runs.iter().sum::<f64>() / runs.len() as f64)
+    }
+
+    /// It does not depend on which side a run is on, so it may decide how strict a test is.
+    fn size(&self) -> f64 {
+        self.runs.iter().flatten().map(|weight| weight.abs()).sum()
+    }
+
+    fn variation(&self) -> Option<Variation> {
+        Variation::of(&self.runs, self.grains)
     }
 }
 
 /// The test for one family of costs.
 pub(super) struct Test {
-    threshold: f64,
+    whole: Measured,
+    sampling: sampling::Test,
+    /// The costs share the false alarms by their sizes, so a thousand tiny ones do not blind the
+    /// test to a large one.
+    size: f64,
 }
 
 impl Test {
-    pub fn new<'a>(family: impl IntoIterator<Item = &'a Measured>) -> Self {
-        let tested = family.into_iter().filter_map(Measured::evidence).count().max(1);
-        Self { threshold: (2.0 * tested as f64 / FALSE_ALARMS).ln() }
+    pub fn new<'a>(whole: &Measured, family: impl Iterator<Item = &'a Measured> + Clone) -> Self {
+        Self {
+            whole: whole.clone(),
+            sampling: sampling::Test::new(family.clone().map(|it| (it.means(), it.grains))),
+            size: family.map(Measured::size).sum(),
+        }
+    }
+
+    fn false_alarms(&self, cost: &Measured) -> f64 {
+        // A cost that equals the total in every run is the same test again.
+        let part = if cost.runs == self.whole.runs { 1.0 } else { cost.size() / self.size };
+        FALSE_ALARMS_OF_RUNS * part
     }
 
     pub fn is_significant(&self, cost: &Measured) -> bool {
-        cost.evidence().is_some_and(|evidence| evidence >= self.threshold)
+        let [before, after] = cost.means();
+        match cost.variation() {
+            Some(variation) => (after - before).abs() > variation.margin(self.false_alarms(cost)),
+            None => self.sampling.is_significant([before, after], cost.grains),
+        }
+    }
+
+    /// The smallest change of this cost that would nearly always be significant.
+    pub fn smallest_change(&self, cost: &Measured) -> f64 {
+        match cost.variation() {
+            Some(variation) => variation.smallest_change(self.false_alarms(cost), POWER),
+            None => self.sampling.smallest_change(cost.means()[0], cost.grains, POWER),
+        }
+    }
+
+    /// The same with so many runs a side, if it is known how much runs vary.
+    pub fn smallest_change_with(&self, cost: &Measured, runs: usize) -> Option<f64> {
+        Some(cost.variation()?.with_runs(runs).smallest_change(self.false_alarms(cost), POWER))
     }
 }

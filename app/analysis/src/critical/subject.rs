@@ -100,18 +100,13 @@ impl Subject {
                 }
                 walked
             }
-            Self::Command(id, _) => {
-                let command = &profile.processes[*id];
-                let images = profile.processes.iter().filter(|image| image.pid == command.pid);
-                let mut end = command.end;
-                for image in images.filter(|image| image.start > command.start) {
-                    if image.start == end {
-                        end = image.end;
-                    }
-                }
-                let span = within(profile, command.start, end);
-                let tid = last_thread(analysis, threads, command.pid, span.end);
-                vec![(tid, span)]
+            Self::Command(first, _) => {
+                let later_runs = profile.runs().iter().skip(1);
+                let later = later_runs.filter_map(|run| launched_in(profile, run.time..run.end()));
+                let commands = [*first].into_iter().chain(later);
+                let mut spans = Vec::from_iter(commands.map(|id| life_of_command(analysis, threads, id)));
+                spans.dedup_by(|next, kept| next.1.start < kept.1.end);
+                spans
             }
             Self::Marks(marks) => {
                 let mut spans: Vec<(i32, Range<Nanos>)> = Vec::new();
@@ -130,6 +125,23 @@ impl Subject {
             }
         }
     }
+}
+
+/// From its start to its exit, through any `exec`, with the thread at its end.
+fn life_of_command(analysis: &Analysis, threads: &Threads, id: ProcessId) -> (i32, Range<Nanos>) {
+    let profile = &**analysis.profile();
+    let command = &profile.processes[id];
+    let images = profile.processes.iter().filter(|image| image.pid == command.pid);
+    let mut end = command.end;
+    for image in images.filter(|image| image.start > command.start) {
+        if image.start == end {
+            end = image.end;
+        }
+    }
+    // A command that was still running was not recorded beyond its run.
+    let run = profile.runs().iter().find(|run| command.start <= Some(run.end()));
+    let span = within(profile, command.start, end.or(run.map(|run| run.end())));
+    (last_thread(analysis, threads, command.pid, span.end), span)
 }
 
 /// The longest that a thread takes to end, once it has a CPU.
@@ -175,11 +187,15 @@ fn within(profile: &Snapshot, start: Option<Nanos>, end: Option<Nanos>) -> Range
 
 /// The first program to start, of those that the recorder can have started.
 pub(crate) fn launched_command(profile: &Snapshot) -> Option<ProcessId> {
+    launched_in(profile, Nanos::MIN..Nanos::MAX)
+}
+
+fn launched_in(profile: &Snapshot, times: Range<Nanos>) -> Option<ProcessId> {
     let detail = |key: &str| profile.details.iter().find(|detail| detail.key == key);
     detail("Command")?;
     let recorder: Option<i32> = detail(RECORDER_DETAIL).and_then(|it| it.value.parse().ok());
     let started = profile.processes.entries().filter(|(_, process)| {
-        process.start.is_some() && recorder.is_none_or(|pid| process.parent_pid == pid)
+        process.start.is_some_and(|start| times.contains(&start)) && recorder.is_none_or(|pid| process.parent_pid == pid)
     });
     started.min_by_key(|(_, process)| process.start).map(|(id, _)| id)
 }

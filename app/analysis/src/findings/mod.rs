@@ -8,6 +8,7 @@ mod frames;
 mod heap;
 mod idle;
 mod python;
+mod runs;
 mod script;
 mod trust;
 mod waiting;
@@ -22,6 +23,7 @@ pub enum FindingKind {
     FewSamples,
     WallClock,
     TimedFunction,
+    Runs,
     MostlyWaiting,
     ContendedLock,
     HotPath,
@@ -47,6 +49,7 @@ impl FindingKind {
             Self::FewSamples => "few_samples",
             Self::WallClock => "wall_clock",
             Self::TimedFunction => "timed_function",
+            Self::Runs => "runs",
             Self::MostlyWaiting => "mostly_waiting",
             Self::ContendedLock => "contended_lock",
             Self::IdleTime => "idle_time",
@@ -184,6 +187,7 @@ impl View {
         findings.extend(trust::overhead(&evidence, overhead));
         findings.extend(script::wall_clock(self));
         findings.extend(calls::findings(self));
+        findings.extend(runs::medians(self));
         findings.extend(waiting::mostly_waiting(self));
         findings.extend(cost::findings(&Evidence { view: &recorded, ..evidence }));
         findings.extend(idle::set_aside(self));

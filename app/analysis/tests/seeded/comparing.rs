@@ -102,3 +102,59 @@ fn a_query_carries_over_by_name() {
     let carried = view(&to, &query.carried_over(from.profile(), to.profile()).unwrap());
     assert_eq!(crate::made::selves(&carried), [("f(int)", 6.0)]);
 }
+
+/// A second of samples in 20 functions. `speed` stretches them all, and the first by `extra` more.
+fn run(random: &mut Rng, speed: f64, extra: f64) -> View {
+    let mut maker = Maker::new();
+    let mut counts = [0.0; 20];
+    for _ in 0..(1000.0 * speed) as usize {
+        counts[(random.f64().powi(2) * 20.0) as usize] += 1.0;
+    }
+    counts[0] += (1000.0 * speed * extra).round();
+    for (function, count) in counts.into_iter().enumerate() {
+        let stack = maker.stack(&format!("main;f{function}"));
+        maker.sample(maker.cpu, stack, count);
+    }
+    maker.view()
+}
+
+/// How many of 100 comparisons of five runs a side fail, where `speed` is drawn for each run.
+fn failures(speed: fn(&mut Rng) -> f64, extra: f64, limit: f64) -> usize {
+    let fails = |&seed: &u64| {
+        let mut random = Rng::with_seed(seed);
+        let [before, after] = [0.0, extra].map(|extra| {
+            [(); 5].map(|()| {
+                let speed = speed(&mut random);
+                run(&mut random, speed, extra)
+            })
+        });
+        let comparison = Comparison::of_all([&before, &after], Basis::Absolute, &Cancel::new());
+        comparison.unwrap().verdict(limit).has_failed()
+    };
+    (0..100).filter(fails).count()
+}
+
+/// Within 3.5% either way, which is a standard deviation of 2%.
+fn steady(random: &mut Rng) -> f64 {
+    0.965 + 0.07 * random.f64()
+}
+
+#[test]
+fn five_steady_runs_a_side_catch_a_tenth() {
+    let caught = failures(steady, 0.1, 0.05);
+    assert!(caught >= 90, "{caught} of 100");
+}
+
+#[test]
+fn an_unchanged_program_seldom_fails_however_it_varies() {
+    let noises: [fn(&mut Rng) -> f64; 4] = [
+        steady,
+        |random| 0.5 + random.f64(),
+        |random| if random.bool() { 1.0 } else { 1.5 },
+        |random| 1.0 / (0.1 + 0.9 * random.f64()),
+    ];
+    for (index, noise) in noises.into_iter().enumerate() {
+        let alarms = failures(noise, 0.0, 0.0);
+        assert!(alarms <= 5, "{alarms} of 100 with noise {index}");
+    }
+}

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use smolder_model::MAX_RUNS;
 use smolder_record::{Output, Settings};
 
 use super::common_args::{SamplingArgs, TargetArgs};
@@ -31,6 +32,16 @@ pub struct Args {
     /// Leave the command running if the recording ends first, instead of sending it SIGTERM
     #[arg(long, requires = "command", help_heading = "Time")]
     pub leave_running: bool,
+    /// Run the command this many times into one file, so that reports and diff see how runs vary
+    #[arg(
+        long,
+        value_name = "N",
+        value_parser = clap::value_parser!(u16).range(1..=MAX_RUNS as i64),
+        requires = "command",
+        conflicts_with_all = ["keep_last", "leave_running"],
+        help_heading = "Time"
+    )]
+    pub repeat: Option<u16>,
 
     #[command(flatten)]
     sampling: SamplingArgs,

@@ -2,25 +2,23 @@
 
 mod args;
 mod common_args;
+mod ending;
+mod repeat;
 mod session;
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::bail;
 use smolder_analysis::text;
-use smolder_record::{Ending, Launched, Output};
+use smolder_record::{Ending, Output};
 
 use crate::terminal::say;
 pub use args::{Args, seconds};
 pub use common_args::{SamplingArgs, TargetArgs};
+pub use ending::end_command;
 pub use session::{record, stop_flag};
 
-/// After Ctrl-C, which the command gets too, how long it has to end in its own way.
-const OWN_EXIT: Duration = Duration::from_millis(300);
-const EXIT_AFTER_SIGTERM: Duration = Duration::from_secs(5);
 const DEFAULT_FILE: &str = "capture.smolder";
 const NAMES_OF_STDOUT: [&str; 4] = ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
@@ -36,6 +34,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let is_stream = is_stdout || (path.exists() && !path.is_file());
     let snapshot_name = if is_stream { Path::new(DEFAULT_FILE) } else { &path };
+    if let Some(count) = args.repeat {
+        let status = repeat::record(args.into_settings(output), count.into(), &name, snapshot_name);
+        return status.map(ExitCode::from);
+    }
     let finished = record(args.into_settings(output), snapshot_name)?;
     let totals = finished.status.totals;
     say(format_args!(
@@ -69,19 +71,4 @@ fn default_path(force: bool) -> PathBuf {
         path = format!("capture-{number}.smolder").into();
     }
     path
-}
-
-/// The command's status as a shell reports it, or 0 if it did not end by itself.
-pub fn end_command(command: &Launched, leave_running: bool) -> u8 {
-    if let Some(status) = command.wait(OWN_EXIT) {
-        return status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8;
-    }
-    if !leave_running {
-        say("The recording ended before the command did, so the command was sent SIGTERM.");
-        command.terminate();
-    }
-    if leave_running || command.wait(EXIT_AFTER_SIGTERM).is_none() {
-        say(format_args!("The command is still running, as process {}.", command.pid()));
-    }
-    0
 }

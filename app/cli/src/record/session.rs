@@ -1,5 +1,6 @@
 //! Runs a recording from a terminal: signals, warnings and the status line.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -34,33 +35,56 @@ pub fn stop_flag() -> io::Result<Arc<AtomicBool>> {
 
 /// Records until the recording ends or is interrupted. Snapshots are named after `path`.
 pub fn record(settings: Settings, path: &Path) -> anyhow::Result<Finished> {
-    let stop = stop_flag()?;
-    let snapshot = flag(&[SIGUSR1])?;
-    let pause = flag(&[SIGUSR2])?;
-    // With this caught, a limit on file sizes is an error like a full disk.
-    flag(&[SIGXFSZ])?;
+    Terminal::new(path)?.record(settings, "")
+}
 
-    let until_interrupted = settings.command.is_none() && settings.duration.is_none();
-    let recording = Recording::start(settings, &stop)?;
-    let mut reporter = Reporter::default();
-    let mut status = recording.status();
-    let hint = if until_interrupted { " Press Ctrl-C to stop." } else { "" };
-    say(format_args!("Recording with the {} sampler.{hint}", status.sampler));
-    while status.phase != Phase::Over && !stop.load(Ordering::Relaxed) {
-        if snapshot.swap(false, Ordering::Relaxed) {
-            reporter.say(take_snapshot(&recording, path));
-        }
-        if pause.swap(false, Ordering::Relaxed) {
-            reporter.say(toggle_pause(&recording));
-        }
-        reporter.warn(&status.warnings);
-        reporter.show(&status);
-        status = recording.wait(POLL_INTERVAL);
+/// The signals and the messages of one recording, or of several in a row.
+pub(super) struct Terminal<'a> {
+    pub stop: Arc<AtomicBool>,
+    snapshot: Arc<AtomicBool>,
+    pause: Arc<AtomicBool>,
+    /// Snapshots are named after it.
+    path: &'a Path,
+    reporter: Reporter,
+}
+
+impl<'a> Terminal<'a> {
+    pub fn new(path: &'a Path) -> io::Result<Self> {
+        // With this caught, a limit on file sizes is an error like a full disk.
+        flag(&[SIGXFSZ])?;
+        Ok(Self {
+            stop: stop_flag()?,
+            snapshot: flag(&[SIGUSR1])?,
+            pause: flag(&[SIGUSR2])?,
+            path,
+            reporter: Reporter::default(),
+        })
     }
-    let finished = recording.stop();
-    reporter.clear();
-    reporter.warn(&finished.status.warnings);
-    Ok(finished)
+
+    /// `what` follows the word "Recording".
+    pub fn record(&mut self, settings: Settings, what: &str) -> anyhow::Result<Finished> {
+        let Self { stop, snapshot, pause, path, reporter } = self;
+        let until_interrupted = settings.command.is_none() && settings.duration.is_none();
+        let recording = Recording::start(settings, stop)?;
+        let mut status = recording.status();
+        let hint = if until_interrupted { " Press Ctrl-C to stop." } else { "" };
+        say(format_args!("Recording{what} with the {} sampler.{hint}", status.sampler));
+        while status.phase != Phase::Over && !stop.load(Ordering::Relaxed) {
+            if snapshot.swap(false, Ordering::Relaxed) {
+                reporter.say(take_snapshot(&recording, path));
+            }
+            if pause.swap(false, Ordering::Relaxed) {
+                reporter.say(toggle_pause(&recording));
+            }
+            reporter.warn(&status.warnings);
+            reporter.show(&status);
+            status = recording.wait(POLL_INTERVAL);
+        }
+        let finished = recording.stop();
+        reporter.clear();
+        reporter.warn(&finished.status.warnings);
+        Ok(finished)
+    }
 }
 
 /// The first of `NAME.1.smolder`, `NAME.2.smolder` and so on that is free.
@@ -94,7 +118,7 @@ fn toggle_pause(recording: &Recording) -> &'static str {
 /// Keeps messages and the status line out of each other's way.
 #[derive(Default)]
 struct Reporter {
-    warnings_shown: usize,
+    warnings_shown: HashSet<String>,
     line: String,
 }
 
@@ -112,12 +136,11 @@ impl Reporter {
 
     /// Shows the new warnings, except a failure, which the caller reports as its error.
     fn warn(&mut self, warnings: &[Warning]) {
-        for warning in warnings.iter().skip(self.warnings_shown) {
-            if warning.kind != WarningKind::Failed {
+        for warning in warnings.iter().filter(|warning| warning.kind != WarningKind::Failed) {
+            if self.warnings_shown.insert(warning.text.clone()) {
                 self.say(format_args!("warning: {warning}"));
             }
         }
-        self.warnings_shown = warnings.len();
     }
 
     fn show(&mut self, status: &Status) {

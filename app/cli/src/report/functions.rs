@@ -54,27 +54,30 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> 
         rows.sort_by(|a, b| b.total.total_cmp(&a.total));
     }
     if report.args.json {
-        let waits = WaitCauses::of(&view);
-        json::write_rows(
-            out,
-            rows.iter().take(report.limit()).map(|row| to_json(&view, row, &waits)),
-        )?;
+        json::write_rows(out, to_json(&view, &rows).take(report.limit()))?;
     } else {
         table(&view, &rows, report.args.sort, report.limit()).write(out)?;
     }
     Ok(())
 }
 
-pub(super) fn to_json(view: &View, row: &FunctionRow, waits: &WaitCauses) -> Value {
-    let weights = [("self", row.self_weight), ("total", row.total)];
-    let mut object = function_json(view, row.function, &weights, row.calls);
-    for &(reason, weight) in waits.reasons(row.function) {
-        object["reasons"][reason] = json::number(weight);
-    }
-    for (file, weight) in waits.files(row.function) {
-        object["files"][&view.profile().strings[file]] = json::number(weight);
-    }
-    object
+pub(super) fn to_json<'a>(view: &'a View, rows: &'a [FunctionRow]) -> impl Iterator<Item = Value> {
+    let waits = WaitCauses::of(view);
+    let spreads = view.runs().map(|runs| runs.functions()).unwrap_or_default();
+    rows.iter().map(move |row| {
+        let weights = [("self", row.self_weight), ("total", row.total)];
+        let mut object = function_json(view, row.function, &weights, row.calls);
+        for &(reason, weight) in waits.reasons(row.function) {
+            object["reasons"][reason] = json::number(weight);
+        }
+        for (file, weight) in waits.files(row.function) {
+            object["files"][&view.profile().strings[file]] = json::number(weight);
+        }
+        if let Some(&[own, total]) = spreads.get(&row.function) {
+            object["runs"] = json!({"self": json::spread(own, 1.0), "total": json::spread(total, 1.0)});
+        }
+        object
+    })
 }
 
 fn function_json(
@@ -102,6 +105,8 @@ pub(super) fn table(view: &View, rows: &[FunctionRow], order: Order, limit: usiz
         Number("Self"),
         weight,
         Text(""),
+        Number("Median run"),
+        Number("Range"),
         Number("Calls"),
         Text("Reason"),
         Text("File"),
@@ -109,13 +114,19 @@ pub(super) fn table(view: &View, rows: &[FunctionRow], order: Order, limit: usiz
         Text("Function"),
     ];
     let waits = WaitCauses::of(view);
+    let spreads = view.runs().map(|runs| runs.functions()).unwrap_or_default();
+    let cost = |weight| text::weight(weight, view.unit());
     Table::new(&columns).rows(rows, limit, |row| {
+        let spread = spreads.get(&row.function).map(|it| it[usize::from(order == Order::Total)]);
+        let spread = spread.filter(|spread| spread.max != 0.0);
         let sorted_by = if order == Order::Total { row.total } else { row.self_weight };
         [
             share_cell(view, row.total),
             share_cell(view, row.self_weight),
             weight_cell(view, sorted_by),
             bar(view.share(sorted_by)),
+            spread.map(|spread| cost(spread.median)).unwrap_or_default(),
+            spread.map(|spread| spread.range(cost).to_string()).unwrap_or_default(),
             calls_cell(row.calls),
             describe_reasons(waits.reasons(row.function), row.self_weight, str::to_owned),
             view.describe_wait_files(&waits.files(row.function), row.self_weight),

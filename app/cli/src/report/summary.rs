@@ -126,7 +126,13 @@ fn to_json(report: &Report, view: &View, findings: &[Finding], functions: &[Func
     let processes = processes(view).into_iter();
     let processes =
         processes.map(|row| json!({"name": row.key["name"], "total": json::number(row.total), "overhead": row.key["overhead"]}));
-    let waits = functions::WaitCauses::of(view);
+    let runs = view.runs().map(|runs| {
+        json!({
+            "count": runs.count(),
+            "elapsed_s": json::spread(runs.elapsed(), 1.0 / NANOS_PER_SECOND as f64),
+            "total": json::spread(runs.total(), 1.0),
+        })
+    });
     json!({
         "weight": view.query().weight.name(profile),
         "unit": text::unit_name(view.unit()),
@@ -135,9 +141,10 @@ fn to_json(report: &Report, view: &View, findings: &[Finding], functions: &[Func
         "selected_s": view.span() as f64 / NANOS_PER_SECOND as f64,
         "complete_stacks": view.complete_stacks(),
         "lost": view.lost(),
+        "runs": runs,
         "findings": Vec::from_iter(findings),
         "processes": Vec::from_iter(processes),
-        "functions": Vec::from_iter(functions.iter().map(|row| functions::to_json(view, row, &waits))),
+        "functions": Vec::from_iter(functions::to_json(view, functions)),
         "warnings": profile.warning_texts(),
     })
 }

@@ -36,6 +36,12 @@ pub(crate) struct Destination {
     pub(super) place: Place,
 }
 
+impl Destination {
+    pub fn into_file(self) -> File {
+        self.file
+    }
+}
+
 /// An output that is known to be writable. Until it is [`claim`](Self::claim)ed, an existing file
 /// is untouched, and dropping it removes a new one.
 pub(crate) struct Reserved {

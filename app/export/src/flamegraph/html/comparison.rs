@@ -48,6 +48,6 @@ pub(super) fn data(graph: &Graph, comparison: &Comparison) -> Value {
     })
 }
 
-fn cost(Change { before, after, significant }: Change) -> Value {
+fn cost(Change { before, after, significant, .. }: Change) -> Value {
     json!([number(before), number(after), u8::from(significant)])
 }

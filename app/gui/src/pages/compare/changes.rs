@@ -4,10 +4,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use gtk::gdk::RGBA;
-use smolder_analysis::{Change, ChangeBox, Comparison, Direction, FlameTree};
+use smolder_analysis::{Change, ChangeBox, Comparison, Direction, FlameTree, Spread};
 
 use crate::i18n::{gettext, gettext_f};
 use crate::pages::code;
+use crate::text;
 use crate::widgets::colors;
 use crate::widgets::flamegraph::{Flames, ROOT};
 use crate::widgets::table::{Cell, Column, Table};
@@ -75,7 +76,7 @@ impl Flames for ChangeFlames {
 
     fn describe(&self, node: u32) -> String {
         let (comparison, change) = (&self.comparison, self.boxes[node as usize].change);
-        let [before, after] = [change.before, change.after].map(|cost| comparison.text(cost));
+        let [before, after] = comparison.texts_with_ranges(change).map(|it| text::translate(&it));
         let change = if change.significant {
             comparison.relative_text(change)
         } else {
@@ -124,21 +125,28 @@ pub fn table() -> Rc<Table<Row>> {
         }
     };
     let columns = vec![
-        cost_column(gettext("Self Before"), |row| row.own().before),
-        cost_column(gettext("Self After"), |row| row.own().after),
+        cost_column(gettext("Self Before"), Row::own, 0),
+        cost_column(gettext("Self After"), Row::own, 1),
         change_column(gettext("Self Change"), Row::own),
-        cost_column(gettext("Total Before"), |row| row.total().before),
-        cost_column(gettext("Total After"), |row| row.total().after),
+        cost_column(gettext("Total Before"), Row::total, 0),
+        cost_column(gettext("Total After"), Row::total, 1),
         change_column(gettext("Total Change"), Row::total),
         Column::new(gettext("Function"), 200, name).sort_by(|a, b| a.name().cmp(b.name())).expand(),
     ];
     Table::new(&gettext("Changes"), columns)
 }
 
-fn cost_column(title: String, cost: fn(&Row) -> f64) -> Column<Row> {
-    let cell = move |row: &Row| match cost(row) {
-        0.0 => Cell::default(),
-        cost => Cell::number(row.comparison.text(cost)),
+/// `side` is 0 for the cost before, and 1 for that after.
+fn cost_column(title: String, change: fn(&Row) -> Change, side: usize) -> Column<Row> {
+    let cost = move |row: &Row| change(row).spreads[side].median;
+    let cell = move |row: &Row| {
+        let spread = change(row).spreads[side];
+        if spread == Spread::default() {
+            return Cell::default();
+        }
+        let with_range = text::translate(&row.comparison.texts_with_ranges(change(row))[side]);
+        let whole_text = (spread.min < spread.max).then_some(with_range);
+        Cell { whole_text, ..Cell::number(row.comparison.text(spread.median)) }
     };
     Column::new(title, 90, cell).sort_by_number(cost).optional()
 }
@@ -147,7 +155,7 @@ fn change_column(title: String, change: fn(&Row) -> Change) -> Column<Row> {
     let cell = move |row: &Row| {
         let (comparison, change) = (&row.comparison, change(row));
         match change {
-            Change { before: 0.0, after: 0.0, .. } => Cell::default(),
+            _ if change.is_nothing() => Cell::default(),
             Change { significant: false, .. } => Cell::number(gettext("within noise")).dim(),
             _ => Cell {
                 bar: Some(comparison.relative(change).abs()),

@@ -1,4 +1,4 @@
-//! The Compare page: this recording against another.
+//! The Compare page: this recording against others.
 
 mod changes;
 
@@ -12,6 +12,7 @@ use adw::prelude::*;
 use gtk::glib::{self, clone};
 use smolder_analysis::{Analysis, Basis, Cancel, Comparison, Direction, Error, Topic, View};
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
+use smolder_export::markdown::{USUAL_ROWS, write_comparison};
 use smolder_import::{OpenOptions, Progress};
 use smolder_session::Opening;
 use smolder_session::Session;
@@ -20,7 +21,7 @@ use smolder_session::jobs::Latest;
 use super::code::DirectionSwitch;
 use crate::dialogs::{self, Choose};
 use crate::files::{self, file_name};
-use crate::i18n::{N_, gettext, gettext_f};
+use crate::i18n::{N_, gettext, gettext_f, ngettext_f};
 use crate::pages::page::{Page, PageKind};
 use crate::timings::note_shown;
 use crate::widgets::Template;
@@ -45,8 +46,8 @@ const ICON: &str = "smolder-compare-symbolic";
 struct Compare {
     root: gtk::Box,
     session: Rc<Session>,
-    /// The recording to compare with, and its name.
-    other: RefCell<Option<(Analysis, String)>>,
+    /// The recordings to compare with, and a name for them all.
+    other: RefCell<Option<(Vec<Analysis>, String)>>,
     comparison: RefCell<Option<Arc<Comparison>>>,
     opening: RefCell<Arc<Progress>>,
     comparing: Latest,
@@ -58,6 +59,7 @@ struct Compare {
     controls: gtk::Box,
     order: gtk::Label,
     headline: gtk::Label,
+    sensitivity: gtk::Label,
     shares: gtk::CheckButton,
     direction: Rc<DirectionSwitch>,
     body: adw::Bin,
@@ -114,6 +116,7 @@ impl Compare {
             controls: template.get("controls"),
             order: template.get("order"),
             headline: template.get("headline"),
+            sensitivity: template.get("sensitivity"),
             shares: template.get("shares"),
             direction,
             body: template.get("body"),
@@ -124,7 +127,7 @@ impl Compare {
 
     fn show_start(self: &Rc<Self>) {
         let advice = gettext(
-            "Choose an earlier recording, in any format, to see what has become slower or faster since.",
+            "Choose one or more earlier recordings, in any format, to see what has become slower or faster since.",
         );
         let choose = button(
             &Rc::downgrade(self),
@@ -147,9 +150,10 @@ impl Compare {
 
     fn choose(self: Rc<Self>) {
         let page = Rc::downgrade(&self);
-        dialogs::choose(&self.root, &gettext("Compare With"), Choose::File, move |path| {
+        dialogs::choose_all(&self.root, &gettext("Compare With"), Choose::Files, move |paths| {
             if let Some(page) = page.upgrade() {
-                page.open(path);
+                page.stop();
+                page.open(paths, Vec::new());
             }
         });
     }
@@ -163,8 +167,12 @@ impl Compare {
         self.other.take();
     }
 
-    fn open(self: Rc<Self>, path: PathBuf) {
-        self.stop();
+    /// Opens the first of the `paths` that is not among the `opened` yet.
+    fn open(self: Rc<Self>, paths: Vec<PathBuf>, mut opened: Vec<Analysis>) {
+        let Some(path) = paths.get(opened.len()).cloned() else {
+            self.other.replace(Some((opened, name_of_all(&paths))));
+            return self.compare();
+        };
         let name = text::printable(&file_name(&path));
         let opening = Opening::start(path, OpenOptions::default());
         self.opening.replace(opening.progress());
@@ -185,8 +193,8 @@ impl Compare {
             let Some(page) = page.upgrade() else { return };
             match result {
                 Ok(prepared) => {
-                    page.other.replace(Some((prepared.view.analysis().clone(), name)));
-                    page.compare();
+                    opened.push(prepared.view.analysis().clone());
+                    page.open(paths, opened);
                 }
                 Err(error) => {
                     page.show_start();
@@ -198,7 +206,7 @@ impl Compare {
     }
 
     fn compare(self: Rc<Self>) {
-        let Some((other, name)) = self.other.borrow().clone() else { return };
+        let Some((others, name)) = self.other.borrow().clone() else { return };
         let is_swapped = self.is_swapped.get();
         self.order.set_text(&if is_swapped {
             gettext_f("From this recording to {file}", &[("file", &name)])
@@ -212,10 +220,13 @@ impl Compare {
         let cancel = self.cancel.borrow().clone();
         self.busy.set_busy(true);
         let work = move || {
-            let query = view.query().carried_over(view.profile(), other.profile())?;
-            let other = other.view(&query, &cancel)?;
-            let (before, after) = if is_swapped { (&view, &other) } else { (&other, &view) };
-            let comparison = Arc::new(Comparison::new(before, after, basis)?);
+            let ask = |other: &Analysis| {
+                other.view(&view.query().carried_over(view.profile(), other.profile())?, &cancel)
+            };
+            let others = others.iter().map(ask).collect::<Result<Vec<_>, _>>()?;
+            let this = std::slice::from_ref(&view);
+            let sides = if is_swapped { [this, &others] } else { [&others, this] };
+            let comparison = Arc::new(Comparison::of_all(sides, basis, &cancel)?);
             Ok((ChangeFlames::new(comparison.clone(), direction), comparison))
         };
         self.comparing.run(work, move |outcome| page.show(outcome, direction));
@@ -228,6 +239,7 @@ impl Compare {
     ) {
         self.busy.set_busy(!self.comparing.is_idle());
         self.headline.set_text("");
+        self.sensitivity.set_text("");
         self.comparison.take();
         let (flames, comparison) = match outcome {
             Ok((Some(flames), comparison)) => (flames, comparison),
@@ -247,6 +259,7 @@ impl Compare {
             }
         };
         self.headline.set_text(&text::translate(&comparison.headline()));
+        self.sensitivity.set_text(&text::translate(&comparison.sensitivity()));
         self.graph.set_hanging(direction == Direction::BottomUp);
         self.graph.set_flames(Rc::new(flames));
         self.table.set_rows(changes::rows(&comparison));
@@ -257,18 +270,22 @@ impl Compare {
         self.controls.set_visible(true);
     }
 
-    /// Writes SVG if the chosen name asks for it, and otherwise HTML.
+    /// Writes SVG or Markdown if the chosen name asks for it, and otherwise HTML.
     fn export(self: Rc<Self>) {
         let Some(comparison) = self.comparison.borrow().clone() else { return };
         let title = self.order.text().to_string();
         let direction = self.session.direction();
         let root = self.root.clone();
         let destination = Choose::Destination("comparison.html");
-        dialogs::choose(&self.root, &gettext("Export as HTML or SVG"), destination, move |path| {
-            let is_svg = path.extension().is_some_and(|it| it == "svg");
+        dialogs::choose(&self.root, &gettext("Export as HTML, SVG or Markdown"), destination, move |path| {
+            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
             let content = move |out: &mut dyn Write| {
                 let graph = Graph::of_comparison(&comparison, direction, &title);
-                if is_svg { write_svg(&graph, out) } else { write_html(&graph, out) }
+                match extension.to_str() {
+                    Some("svg") => write_svg(&graph, out),
+                    Some("md") => write_comparison(&comparison, None, USUAL_ROWS, out),
+                    _ => write_html(&graph, out),
+                }
             };
             files::write(&root, path, content, drop);
         });
@@ -290,6 +307,19 @@ impl Drop for Compare {
     fn drop(&mut self) {
         self.opening.borrow().cancel();
         self.cancel.borrow().cancel();
+    }
+}
+
+fn name_of_all(paths: &[PathBuf]) -> String {
+    let first = text::printable(&file_name(&paths[0]));
+    match paths.len() - 1 {
+        0 => first,
+        more => ngettext_f(
+            "{file} and {count} more",
+            "{file} and {count} more",
+            more as u64,
+            &[("file", &first)],
+        ),
     }
 }
 

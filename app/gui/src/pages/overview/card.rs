@@ -93,6 +93,7 @@ impl Card {
 fn topic(kind: FindingKind) -> (&'static str, &'static str) {
     match kind {
         FindingKind::MostlyWaiting => ("why", N_("Mostly Waiting")),
+        FindingKind::Runs => ("compare", N_("Repeated Runs")),
         FindingKind::ContendedLock => ("locks", N_("Contended Lock")),
         FindingKind::IdleTime => ("scheduler", N_("Idle Time")),
         FindingKind::HotPath => ("flamegraph", N_("Hottest Path")),
