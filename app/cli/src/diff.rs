@@ -13,7 +13,7 @@ use smolder_export::flamegraph::{Graph, write_html, write_svg};
 use smolder_export::markdown;
 
 use crate::filters::Filters;
-use crate::output::{FileId, Output};
+use crate::output::{FileId, Output, format_by_name};
 use crate::table::Column::{Number, Text};
 use crate::table::{Table, row_limit};
 use crate::{input, json, report, terminal};
@@ -47,10 +47,10 @@ pub struct Args {
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Start the flamegraph from the functions that were running
-    #[arg(long, requires = "format")]
+    #[arg(long)]
     bottom_up: bool,
-    /// Write here and not to standard output
-    #[arg(short, long, value_name = "OUT", requires = "format")]
+    /// Write here and not to standard output; an ending of .svg, .html or .md gives the format
+    #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// Show at most this many rows; 0 for all [default: 40 on a terminal, 15 in markdown, otherwise all]
     #[arg(long, value_name = "ROWS")]
@@ -71,6 +71,9 @@ enum Format {
     Markdown,
 }
 
+const ENDINGS: [(&str, Format); 4] =
+    [(".svg", Format::Svg), (".html", Format::Html), (".htm", Format::Html), (".md", Format::Markdown)];
+
 impl Args {
     fn sides(&self) -> anyhow::Result<[&[PathBuf]; 2]> {
         match self.pair.len() {
@@ -88,7 +91,12 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    if let (None, false, Some(output)) = (args.format, args.json, &args.output) {
+        let format = format_by_name(output, &ENDINGS);
+        args.format = Some(format.context("say what to write there with --format or --json")?);
+    }
+    ensure!(!args.bottom_up || args.is_graph(), "--bottom-up needs --format svg or html");
     let sides = args.sides()?;
     let recordings = Vec::from_iter(sides.into_iter().flatten().map(PathBuf::as_path));
     let from_stdin = recordings.iter().filter(|&&path| path == Path::new("-")).count();

@@ -4,22 +4,22 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use smolder_analysis::{Cancel, Direction, NodeId, Topic, View};
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
 use smolder_export::{firefox, folded, pprof, syscap};
 
 use crate::filters::Filters;
-use crate::output::Output;
+use crate::output::{Output, format_by_name};
 use crate::{input, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A recording in any format, or - for standard input
-    file: PathBuf,
-    /// What to write
+    /// A recording in any format, or - for standard input [default: the latest .smolder file here]
+    file: Option<PathBuf>,
+    /// What to write [default: what the name of OUT says]
     #[arg(long, value_enum)]
-    format: Format,
+    format: Option<Format>,
     /// Write here and not to standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -48,6 +48,18 @@ enum Format {
     Syscap,
 }
 
+const ENDINGS: [(&str, Format); 9] = [
+    (".folded", Format::Folded),
+    (".collapsed", Format::Folded),
+    (".svg", Format::Svg),
+    (".html", Format::Html),
+    (".htm", Format::Html),
+    (".pprof", Format::Pprof),
+    (".pb.gz", Format::Pprof),
+    (".json", Format::Firefox),
+    (".syscap", Format::Syscap),
+];
+
 impl Format {
     fn is_text(self) -> bool {
         !matches!(self, Self::Pprof | Self::Syscap)
@@ -62,29 +74,35 @@ impl Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let output = Output::new(args.output.as_deref(), &[&args.file], args.binaries.program())?;
+    let format = args.format.or_else(|| format_by_name(args.output.as_deref()?, &ENDINGS));
+    let format = format.with_context(|| {
+        let endings = ENDINGS.map(|(ending, _)| ending).join(", ");
+        format!("say what to write with --format, or with an -o that ends in one of {endings}")
+    })?;
+    let file = input::named_or_latest(args.file.as_deref())?;
+    let output = Output::new(args.output.as_deref(), &[&file], args.binaries.program())?;
     ensure!(
-        args.format.is_text() || !output.is_terminal(),
+        format.is_text() || !output.is_terminal(),
         "this format is not text; name a file with -o"
     );
-    let analysis = input::open(&args.file, &args.binaries)?;
+    let analysis = input::open(&file, &args.binaries)?;
     let view = analysis.view(&args.filters.query(&analysis)?, &Cancel::new())?;
-    say_unapplied(&args, &view);
+    say_unapplied(&args, format, &view);
     input::say_caveats(&view);
-    output.write(|out| write(&args, &view, out))?;
+    output.write(|out| write(&args, format, &input::title(&file), &view, out))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn say_unapplied(args: &Args, view: &View) {
+fn say_unapplied(args: &Args, format: Format, view: &View) {
     let profile = view.profile();
-    args.filters.say_unapplied(args.format.topic(), profile, view.query());
-    if args.bottom_up && !matches!(args.format, Format::Svg | Format::Html) {
+    args.filters.say_unapplied(format.topic(), profile, view.query());
+    if args.bottom_up && !matches!(format, Format::Svg | Format::Html) {
         terminal::say("--bottom-up: This option does not apply to this format.");
     }
-    if view.query().shape.simplify && args.format.topic() != Topic::Tree {
+    if view.query().shape.simplify && format.topic() != Topic::Tree {
         terminal::say("--simplify: This format keeps every frame and every name as recorded.");
     }
-    if args.format == Format::Syscap
+    if format == Format::Syscap
         && view.query().selects_stacks()
         && !profile.tables.heap.is_empty()
     {
@@ -92,12 +110,11 @@ fn say_unapplied(args: &Args, view: &View) {
     }
 }
 
-fn write(args: &Args, view: &View, out: &mut dyn Write) -> io::Result<()> {
+fn write(args: &Args, format: Format, title: &str, view: &View, out: &mut dyn Write) -> io::Result<()> {
     let tree = || view.tree(if args.bottom_up { Direction::BottomUp } else { Direction::TopDown });
-    let title = input::title(&args.file);
-    match args.format {
-        Format::Svg => write_svg(&Graph::of_tree(&tree(), NodeId::ROOT, &title), out),
-        Format::Html => write_html(&Graph::of_tree(&tree(), NodeId::ROOT, &title), out),
+    match format {
+        Format::Svg => write_svg(&Graph::of_tree(&tree(), NodeId::ROOT, title), out),
+        Format::Html => write_html(&Graph::of_tree(&tree(), NodeId::ROOT, title), out),
         Format::Folded => folded::write(view, out),
         Format::Pprof => pprof::write(view, out),
         Format::Firefox => firefox::write(view, out),

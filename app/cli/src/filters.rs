@@ -10,17 +10,18 @@ use smolder_analysis::{
 };
 use smolder_model::*;
 
+use crate::moment::Moment;
 use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
-    /// Start this long into the recording
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
-    from: Option<f64>,
-    /// End this long into the recording
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
-    to: Option<f64>,
+    /// Start here: 1.5 is seconds into the recording, -30 is before its end, 14:02:10 is by the clock
+    #[arg(long, value_name = "TIME", value_parser = Moment::parse, allow_hyphen_values = true)]
+    from: Option<Moment>,
+    /// End here, written as for --from
+    #[arg(long, value_name = "TIME", value_parser = Moment::parse, allow_hyphen_values = true)]
+    to: Option<Moment>,
     /// Keep the time that the marks of this name span
     #[arg(long, value_name = "NAME")]
     during_mark: Option<String>,
@@ -104,15 +105,13 @@ impl GroupBy {
     }
 }
 
-fn seconds(text: &str) -> Result<f64, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds: &f64| seconds.is_finite() && *seconds >= 0.0);
-    seconds.ok_or("expected the seconds since the recording began, such as 1.5")
-}
-
 fn milliseconds(text: &str) -> Result<(Nanos, Nanos), &'static str> {
     let bound = |text: &str, default: Nanos| match text {
         "" => Some(default),
-        _ => seconds(text).ok().map(|value| (value * 1e6).round() as Nanos),
+        _ => {
+            let value = text.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0);
+            value.map(|value| (value * 1e6).round() as Nanos)
+        }
     };
     let bounds = text.split_once("..");
     let bounds = bounds.and_then(|(min, max)| bound(min, 0).zip(bound(max, Nanos::MAX)));
@@ -222,23 +221,22 @@ impl Filters {
         if self.from.is_none() && self.to.is_none() {
             return Ok(None);
         }
-        let from = self.from.unwrap_or(0.0);
-        let to = self.to.unwrap_or(f64::INFINITY);
-        ensure!(from <= to, "--from {from} is after --to {to}");
-        let length = profile.seconds(profile.end);
-        if length == 0.0 {
-            terminal::say("this recording has no times, so all of it counts as being at 0 s");
-        } else if from > length {
-            terminal::say(format_args!(
-                "--from {from} is past the end; the recording lasts {length:.3} s"
-            ));
+        let time = |moment: &Option<Moment>| moment.as_ref().map(|it| it.within(profile)).transpose();
+        let start = time(&self.from)?.unwrap_or(profile.start);
+        let end = time(&self.to)?.unwrap_or(Nanos::MAX);
+        if let (Some(from), Some(to)) = (&self.from, &self.to) {
+            ensure!(start <= end, "--from {from} is after --to {to}");
         }
-        let time = |seconds: f64| {
-            profile.start.saturating_add((seconds * NANOS_PER_SECOND as f64).round() as Nanos)
-        };
+        if profile.duration() == 0 {
+            terminal::say("this recording has no times, so all of it counts as being at 0 s");
+        } else if let Some(from) = self.from.as_ref().filter(|_| start > profile.end) {
+            terminal::say(format_args!("--from {from} is past the end; {}", from.extent(profile)));
+        } else if let Some(to) = self.to.as_ref().filter(|_| end < profile.start) {
+            terminal::say(format_args!("--to {to} is before the start; {}", to.extent(profile)));
+        }
         // The last sample can be at the very end.
-        let end = if time(to) == profile.end { profile.end.saturating_add(1) } else { time(to) };
-        Ok(Some(time(from)..end))
+        let end = if end == profile.end { end.saturating_add(1) } else { end };
+        Ok(Some(start.min(end)..end))
     }
 
     fn processes(&self, analysis: &Analysis) -> Option<Vec<ProcessId>> {

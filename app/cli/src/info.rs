@@ -14,8 +14,8 @@ use crate::{input, json, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A recording in any format, or - for standard input
-    file: PathBuf,
+    /// A recording in any format, or - for standard input [default: the latest .smolder file here]
+    file: Option<PathBuf>,
     /// Write JSON
     #[arg(long)]
     json: bool,
@@ -34,7 +34,8 @@ struct Unnamed<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let analysis = input::open_quietly(&args.file, &args.binaries)?;
+    let file = input::named_or_latest(args.file.as_deref())?;
+    let analysis = input::open_quietly(&file, &args.binaries)?;
     let view = analysis
         .view(&Query { shape: Shape::default(), ..analysis.default_query() }, &Cancel::new())?;
     let unnamed = unnamed(&view);

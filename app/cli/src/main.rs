@@ -12,6 +12,7 @@ mod info;
 mod input;
 mod json;
 mod manuals;
+mod moment;
 mod output;
 mod pipe;
 mod record;

@@ -55,6 +55,12 @@ impl<'a> Output<'a> {
     }
 }
 
+/// The format whose ending a file's name has, in any case.
+pub fn format_by_name<F: Copy>(path: &Path, endings: &[(&str, F)]) -> Option<F> {
+    let name = path.to_string_lossy().to_lowercase();
+    endings.iter().find(|(ending, _)| name.ends_with(ending)).map(|&(_, format)| format)
+}
+
 pub fn replace(
     path: &Path,
     access: Access,

@@ -7,11 +7,13 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, bail};
 
+use crate::input;
+
 const APP: &str = "smolder-gui";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The recording to show; without one, the app offers to record
+    /// The recording to show [default: the latest .smolder file here, or else the app offers to record]
     file: Option<PathBuf>,
 }
 
@@ -21,7 +23,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         // An absolute path cannot be mistaken for an option or a URI.
         anyhow::Ok(std::path::absolute(file)?)
     };
-    let file = args.file.map(open).transpose()?;
+    let file = args.file.or_else(input::latest).map(open).transpose()?;
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     if !["WAYLAND_DISPLAY", "DISPLAY", "GDK_BACKEND"].into_iter().any(is_set) {
         bail!(

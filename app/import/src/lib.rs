@@ -6,6 +6,7 @@
 //! input is untrusted: readers keep what precedes damage and add a warning, refuse what passes the
 //! [`limits`], and never panic.
 
+mod advice;
 mod code;
 mod error;
 pub mod folded;

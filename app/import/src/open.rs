@@ -13,7 +13,7 @@ use crate::code::Code;
 use crate::input::{Compression, Input, decoded, has_mark, spool};
 use crate::limits::Budget;
 use crate::progress::Stage;
-use crate::{Error, Progress, folded, gmon, perf, perf_script, pprof, syscap};
+use crate::{Error, Progress, advice, folded, gmon, perf, perf_script, pprof, syscap};
 
 /// How much of an input decides its format.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -90,7 +90,7 @@ pub fn open_stream(
     stage.report(1, 1)?;
     let snapshot = outcome?.snapshot;
     budget.check_profile(&snapshot, true)?;
-    Ok(snapshot)
+    Ok(advice::refresh(snapshot))
 }
 
 pub fn open_bytes(
@@ -198,7 +198,7 @@ fn read(
                 Input::Memory(bytes) => smolder_store::read_stream(&bytes[..], go_on),
             };
             stage.report(1, 1)?;
-            return Ok(outcome?.snapshot);
+            return Ok(advice::refresh(outcome?.snapshot));
         }
         Format::Syscap => syscap::read(input, &mut code, budget, stage, &mut builder)?,
         Format::Perf => perf::read(input, &mut code, budget, stage, &mut builder)?,

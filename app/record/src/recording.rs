@@ -11,16 +11,18 @@ use smolder_model::{Nanos, Snapshot};
 use smolder_symbols::DebugSearch;
 
 use crate::cpu_time::CpuTimeCheck;
+use crate::descendants::Descendants;
 use crate::error::Error;
 use crate::launch::{Launched, raise_descriptor_limit};
 use crate::live::Live;
 use crate::output::{OutputThread, Reserved};
 use crate::owner::Owner;
 use crate::perf::PerfSource;
+use crate::process_names;
 use crate::recording_loop::{RecordingLoop, Snapshots};
 use crate::request::{Request, SnapshotRequest};
 use crate::sampler::Stream;
-use crate::settings::{Output, Settings, nanos};
+use crate::settings::{Output, Settings, Target, nanos};
 use crate::setup::{self, Setup};
 use crate::state::State;
 use crate::status::{Ending, Phase, SharedStatus, Status};
@@ -78,7 +80,10 @@ impl Drop for Requests {
 impl Recording {
     /// Blocks while polkit prompts or a named pipe has no reader, until `cancel` is set. A failure
     /// leaves no file behind.
-    pub fn start(settings: Settings, cancel: &AtomicBool) -> Result<Self, Error> {
+    pub fn start(mut settings: Settings, cancel: &AtomicBool) -> Result<Self, Error> {
+        if let Target::Named(names) = &settings.target {
+            settings.target = Target::Processes(process_names::pids(names)?);
+        }
         Self::start_with(settings, cancel, |settings, owner| {
             setup::prepare(settings, owner, cancel)
         })
@@ -139,6 +144,8 @@ impl Recording {
             phase,
             sealed: KeptTotals::new(keep_last),
             snapshots: Snapshots::default(),
+            descendants: command.as_ref().map(|it| Descendants::of(it.pid())).unwrap_or_default(),
+            has_command_ended: false,
         };
         let thread = thread::Builder::new().name("recording".into());
         let thread = thread.spawn(move || recording_loop.run(&received))?;
@@ -221,7 +228,7 @@ fn launch(
         if let Some(last_look) = last_look {
             last_look();
         }
-        let _ = requests.send(Request::End(Ending::TargetExited));
+        let _ = requests.send(Request::CommandEnded);
     };
     setup.held.take().map(|held| held.release(on_exit)).transpose()
 }

@@ -11,6 +11,7 @@ use smolder_model::{NANOS_PER_SECOND, Nanos, Warning, WarningKind};
 use smolder_unwind::NamingPoint;
 
 use crate::cpu_time::CpuTimeCheck;
+use crate::descendants::Descendants;
 use crate::output::OutputThread;
 use crate::owner::Owner;
 use crate::request::{Request, SnapshotRequest};
@@ -38,6 +39,8 @@ pub(crate) struct RecordingLoop {
     pub phase: Phase,
     pub sealed: KeptTotals,
     pub snapshots: Snapshots,
+    pub descendants: Descendants,
+    pub has_command_ended: bool,
 }
 
 /// They are taken one at a time.
@@ -81,17 +84,36 @@ impl RecordingLoop {
                 return Ending::MemoryLimit;
             }
 
+            if self.settings.follow && self.is_family_gone() {
+                return Ending::TargetExited;
+            }
+
             let next_event = if self.phase == Phase::Delayed { self.start } else { deadline };
             let tick = if self.snapshots.begun.is_some() { TICK_DURING_SNAPSHOT } else { TICK };
             let wait = (next_event.min(next_seal) - now()).clamp(0, tick);
             match requests.recv_timeout(Duration::from_nanos(wait as u64)) {
                 Ok(Request::SetPaused(paused)) => self.set_paused(paused),
                 Ok(Request::Snapshot(request)) => self.snapshots.queued.push_back(request),
+                Ok(Request::CommandEnded) => {
+                    self.has_command_ended = true;
+                    if !self.settings.follow {
+                        return Ending::TargetExited;
+                    }
+                }
                 Ok(Request::End(ending)) => return ending,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ending::Stopped,
             }
         }
+    }
+
+    fn is_family_gone(&mut self) -> bool {
+        if !self.descendants.survivors(&self.owner).is_empty() || !self.has_command_ended {
+            return false;
+        }
+        // The last to end may just have forked.
+        self.gather(|source| source.flush());
+        self.descendants.survivors(&self.owner).is_empty()
     }
 
     fn finish(mut self, mut ending: Ending) -> (File, Ending) {
@@ -102,6 +124,13 @@ impl RecordingLoop {
         let end = self.gather(|source| source.stop());
         if let Some(warning) = self.warning_of(&ending) {
             self.owner.warn(warning);
+        }
+        let mut survivor = None;
+        if self.has_command_ended {
+            survivor = self.descendants.survivors(&self.owner).into_iter().next();
+        }
+        if let Some(survivor) = &survivor {
+            self.owner.warn(survivor.warning(self.settings.follow));
         }
         // The last names can take seconds, and a kill meanwhile must not cost the last samples.
         let end = self.seal_until(end);
@@ -127,6 +156,7 @@ impl RecordingLoop {
             status.phase = Phase::Over;
             status.start = self.start;
             status.end = Some(end);
+            status.survivor = survivor;
             status.totals = written.totals;
             status.unsampled = self.cpu_time.and_then(|check| check.unsampled(written.totals));
             status.warnings = warnings;

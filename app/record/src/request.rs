@@ -10,6 +10,7 @@ use crate::status::Ending;
 pub(crate) enum Request {
     SetPaused(bool),
     Snapshot(SnapshotRequest),
+    CommandEnded,
     End(Ending),
 }
 

@@ -30,6 +30,8 @@ pub enum Target {
     Command,
     /// Running processes, with their present and future threads and descendants.
     Processes(Vec<i32>),
+    /// The same, each by its pid or its name.
+    Named(Vec<String>),
     Cgroup(PathBuf),
     /// The cgroup that this process is in.
     CgroupOf(i32),
@@ -90,6 +92,8 @@ pub struct Settings {
     pub target: Target,
     /// The recording ends when it does, whatever the target is.
     pub command: Option<Command>,
+    /// Wait for the processes that the command leaves running, too.
+    pub follow: bool,
     pub output: Output,
     /// Also keep the recording ready to be shown: see [`Live`](crate::Live).
     pub live: bool,
@@ -144,6 +148,7 @@ impl Default for Settings {
         Self {
             target: Target::System,
             command: None,
+            follow: false,
             output: Output::Memory,
             live: false,
             delay: None,
@@ -284,6 +289,7 @@ impl Settings {
                     let pids: Vec<_> = pids.iter().map(i32::to_string).collect();
                     format!("{noun} {}", pids.join(", "))
                 }
+                Target::Named(names) => names.join(", "),
                 Target::Cgroup(path) => format!("cgroup {}", path.display()),
                 Target::CgroupOf(pid) => format!("the cgroup of process {pid}"),
                 Target::Unit(name) => format!("unit {name}"),

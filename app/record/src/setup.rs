@@ -183,6 +183,7 @@ fn perf_target(
         (Target::Command, Some(held)) => protocol::Target::Launched(held.pid),
         (Target::System | Target::Command, _) => protocol::Target::System,
         (Target::Processes(pids), _) => protocol::Target::Process(*pids.first().unwrap_or(&0)),
+        (Target::Named(_), _) => unreachable!("names are looked up when the recording starts"),
         (Target::Cgroup(path), _) => cgroup::by_path(path)?,
         (Target::CgroupOf(pid), _) => cgroup::of_process(*pid, owner)?,
         (Target::Unit(name), _) => cgroup::of_unit(name)?,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use smolder_model::{Nanos, Sampler, Warning};
 
 use crate::cpu_time::Unsampled;
+use crate::descendants::Survivor;
 use crate::state::now;
 use crate::totals::Totals;
 
@@ -28,6 +29,8 @@ pub struct Status {
     /// The list only grows.
     pub warnings: Vec<Warning>,
     pub unsampled: Option<Unsampled>,
+    /// Once the recording is over, the first process that has outlived the command.
+    pub survivor: Option<Survivor>,
     pub(crate) start: Nanos,
     pub(crate) end: Option<Nanos>,
 }

@@ -16,6 +16,8 @@ pub enum Advice {
         quoted_path: String,
     },
     InstallWithFlatpak,
+    /// There is nothing more to install.
+    NotInDebugFile,
     /// An imported recording's binary is not on this machine.
     NotOnThisMachine,
     /// Nothing shows which file an imported recording's binary was.
@@ -80,6 +82,9 @@ impl fmt::Display for Advice {
             }
             Self::InstallWithFlatpak => {
                 f.write_str("flatpak install --include-sdk --include-debug APP")
+            }
+            Self::NotInDebugFile => {
+                f.write_str("Its debug file is installed, but has no name for this code")
             }
             Self::NotOnThisMachine => f.write_str(
                 "The binary is not on this machine. Name it with: \

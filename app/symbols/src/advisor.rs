@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use crate::Advice;
 use crate::demangle::hash;
 use crate::search::open_matching;
+use crate::{Advice, DebugSearch};
 
 /// Ask one advisor about all binaries, since it reads dpkg's lists of files once.
 pub struct Advisor {
@@ -33,6 +33,9 @@ impl Advisor {
     /// The command that would add names to the binary that a process saw at `path`.
     pub fn advise(&self, path: &Path, build_id: Option<&[u8]>) -> Advice {
         let Some(build_id) = build_id else { return Advice::Rebuild };
+        if DebugSearch::default().has_debug_file(build_id) {
+            return Advice::NotInDebugFile;
+        }
         let under = |directory: &str| path.starts_with(directory);
         if under("/app") && self.has("usr/bin/flatpak") {
             return Advice::InstallWithFlatpak;
@@ -49,12 +52,14 @@ impl Advisor {
     }
 
     fn debug_package(&self, path: &Path) -> Option<Advice> {
-        if let Some(package) = self.dpkg.get_or_init(|| self.read_dpkg()).owner(path) {
-            if package == "libc6" {
-                return Some(Advice::InstallWithApt("libc6-dbg".into()));
-            }
-            let advice = Advice::InstallWithApt(format!("{package}-dbgsym"));
-            return self.has_debug_archive().then_some(advice);
+        let dpkg = self.dpkg.get_or_init(|| self.read_dpkg());
+        if let Some(package) = dpkg.owner(path) {
+            let is_libc = package == "libc6";
+            let debug_package = format!("{package}-{}", if is_libc { "dbg" } else { "dbgsym" });
+            // One that is installed has no file for this build, or that would have been found.
+            let is_of_use =
+                !dpkg.packages.contains(&debug_package) && (is_libc || self.has_debug_archive());
+            return is_of_use.then_some(Advice::InstallWithApt(debug_package));
         }
         let quoted_path = shlex::try_quote(path.to_str()?).ok()?.into_owned();
         if self.has("usr/bin/dnf") {
@@ -121,7 +126,8 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         for file in files {
             fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
-            fs::write(root.path().join(file), "/bin\n/bin/env\n").unwrap();
+            let listed = if file.contains("dbgsym") { "" } else { "/bin\n/bin/env\n" };
+            fs::write(root.path().join(file), listed).unwrap();
         }
         let path = Path::new("/usr/bin/env");
         let advisor = Advisor { root: root.path().into(), ..Advisor::default() };
@@ -133,6 +139,8 @@ mod tests {
         let list = "var/lib/dpkg/info/coreutils:amd64.list";
         let archive = "var/lib/apt/lists/mirror_debian-debug_dists_stable-debug_InRelease";
         assert_eq!(advice(&[list, archive]), "sudo apt install coreutils-dbgsym");
+        let installed = "var/lib/dpkg/info/coreutils-dbgsym:amd64.list";
+        assert_eq!(advice(&[list, archive, installed]), Advice::Download.to_string());
         assert_eq!(advice(&[list]), Advice::Download.to_string());
         assert_eq!(advice(&["usr/bin/dnf"]), "sudo dnf debuginfo-install $(rpm -qf /usr/bin/env)");
         assert_eq!(advice(&["usr/bin/pacman"]), Advice::Download.to_string());

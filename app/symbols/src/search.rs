@@ -65,6 +65,12 @@ impl DebugSearch {
         paths.into_iter().filter_map(|path| open_matching(&path, build_id))
     }
 
+    /// Whether a file with that build id and with DWARF is in one of the places for them.
+    pub fn has_debug_file(&self, build_id: &[u8]) -> bool {
+        let is_dwarf = |name: &str| matches!(name, ".debug_info" | ".zdebug_info");
+        self.files_of(build_id).any(|file| file.sections().iter().any(|it| is_dwarf(&it.name)))
+    }
+
     /// The cache that elfutils' debuginfod client, and so gdb and perf, use too.
     pub fn debuginfod_cache() -> Option<PathBuf> {
         if let Some(path) = env::var_os("DEBUGINFOD_CACHE_PATH").filter(|path| !path.is_empty()) {

@@ -50,6 +50,7 @@ pub(crate) fn stored_advice(builder: &mut Builder, advice: &Advice) -> smolder_m
         | Advice::ListNodeCode => AdviceKind::Command,
         Advice::Unidentified
         | Advice::Unusable(_)
+        | Advice::NotInDebugFile
         | Advice::KernelHidden
         | Advice::RecordGjsStacks
         | Advice::NoListing

@@ -5,6 +5,7 @@ mod basics;
 mod cpu_time;
 mod dates;
 mod flight_recorder;
+mod habits;
 mod launching;
 mod pipes;
 mod repeating;

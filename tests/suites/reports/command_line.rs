@@ -210,7 +210,7 @@ fn mistakes_get_one_clear_error() {
         (&["report", "absent"], "cannot open absent"),
         (&["report", file, "--weight", "wall"], "--off-cpu"),
         (&["report", file, "--from", "2", "--to", "1"], "is after"),
-        (&["report", file, "--from", "-1"], "seconds"),
+        (&["report", file, "--from", "soon"], "seconds"),
         (&["report", file, "--focus", "f("], "regular expression"),
         (&["report", file, "--view", "callers"], "--function"),
         (&["export", file, "--format", "svg", "-o", "absent/out"], "cannot write absent/out"),

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod diff;
+mod habits;
 mod outputs;
 mod pipes;
 mod sharing;

@@ -7,6 +7,7 @@ use smolder_model::MAX_RUNS;
 use smolder_record::{Output, Settings};
 
 use super::common_args::{SamplingArgs, TargetArgs};
+use crate::moment::duration;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,18 +21,21 @@ pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
 
-    /// Stop after this long
-    #[arg(short, long, value_name = "SECONDS", value_parser = seconds, help_heading = "Time")]
+    /// Stop after this long, such as 5, 500ms or 2m
+    #[arg(short, long, value_name = "SECONDS", value_parser = duration, help_heading = "Time")]
     duration: Option<Duration>,
     /// Wait this long before recording
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Time")]
+    #[arg(long, value_name = "SECONDS", value_parser = duration, help_heading = "Time")]
     delay: Option<Duration>,
     /// Keep only the recent past
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Time")]
+    #[arg(long, value_name = "SECONDS", value_parser = duration, help_heading = "Time")]
     keep_last: Option<Duration>,
     /// Leave the command running if the recording ends first, instead of sending it SIGTERM
     #[arg(long, requires = "command", help_heading = "Time")]
     pub leave_running: bool,
+    /// Go on after the command has ended, for as long as any process that it started still runs
+    #[arg(long, requires = "command", help_heading = "Time")]
+    follow: bool,
     /// Run the command this many times into one file, so that reports and diff see how runs vary
     #[arg(
         long,
@@ -96,11 +100,6 @@ pub struct Args {
     no_marks: bool,
 }
 
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|value| Duration::try_from_secs_f64(value).ok());
-    seconds.ok_or("give a number of seconds, such as 5 or 0.5")
-}
-
 impl Args {
     pub fn into_settings(self, output: Output) -> Settings {
         let mut settings = Settings {
@@ -108,6 +107,7 @@ impl Args {
             delay: self.delay.filter(|delay| !delay.is_zero()),
             duration: self.duration,
             keep_last: self.keep_last,
+            follow: self.follow,
             events: self.events,
             off_cpu: self.off_cpu,
             scheduler: self.scheduler,

@@ -12,9 +12,16 @@ pub struct TargetArgs {
     /// Record the whole system, even with a command
     #[arg(short, long, group = "target", help_heading = "Target")]
     all: bool,
-    /// Record a running process, with its threads and descendants; may be repeated
-    #[arg(short, long, group = "target", help_heading = "Target")]
-    pid: Vec<i32>,
+    /// Record running processes, with their threads and descendants: pids or names, with commas between
+    #[arg(
+        short,
+        long,
+        value_name = "PID|NAME",
+        value_delimiter = ',',
+        group = "target",
+        help_heading = "Target"
+    )]
+    pid: Vec<String>,
     /// Record a cgroup and those below it
     #[arg(long, value_name = "PATH", group = "target", help_heading = "Target")]
     cgroup: Option<PathBuf>,
@@ -33,7 +40,7 @@ pub struct TargetArgs {
 #[derive(clap::Args)]
 pub struct SamplingArgs {
     /// Samples a second on each CPU
-    #[arg(long, value_name = "HZ", default_value_t = Settings::default().rate, help_heading = "Sampling")]
+    #[arg(short = 'F', long, value_name = "HZ", default_value_t = Settings::default().rate, help_heading = "Sampling")]
     rate: u32,
     /// How to find callers
     #[arg(long, default_value = "auto", help_heading = "Sampling")]
@@ -82,7 +89,7 @@ impl TargetArgs {
 
     fn target(&self) -> Target {
         let chosen = [
-            (!self.pid.is_empty()).then(|| Target::Processes(self.pid.clone())),
+            (!self.pid.is_empty()).then(|| Target::Named(self.pid.iter().flat_map(|it| words(it)).collect())),
             self.cgroup.clone().map(Target::Cgroup),
             self.cgroup_of.map(Target::CgroupOf),
             self.unit.clone().map(Target::Unit),
@@ -91,6 +98,13 @@ impl TargetArgs {
             if self.all || self.command.is_empty() { Target::System } else { Target::Command };
         chosen.into_iter().flatten().next().unwrap_or(fallback)
     }
+}
+
+/// `pidof` and `pgrep` list pids with spaces or lines between, but a name may hold spaces too.
+fn words(text: &str) -> Vec<String> {
+    let pids = Vec::from_iter(text.split_whitespace().map(String::from));
+    let is_list = !pids.is_empty() && pids.iter().all(|word| word.parse::<i32>().is_ok());
+    if is_list { pids } else { vec![text.trim().into()] }
 }
 
 impl SamplingArgs {

@@ -14,7 +14,7 @@ use smolder_analysis::text;
 use smolder_record::{Ending, Output};
 
 use crate::terminal::say;
-pub use args::{Args, seconds};
+pub use args::Args;
 pub use common_args::{SamplingArgs, TargetArgs};
 pub use ending::end_command;
 pub use session::{record, stop_flag};

@@ -24,8 +24,8 @@ use crate::{input, table, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A recording in any format, or - for standard input
-    file: PathBuf,
+    /// A recording in any format, or - for standard input [default: the latest .smolder file here]
+    file: Option<PathBuf>,
     /// What to show
     #[arg(long, value_enum, default_value = "summary")]
     view: Kind,
@@ -184,12 +184,14 @@ pub fn percent(text: &str) -> Result<f64, &'static str> {
 /// What every view starts from.
 struct Report {
     args: Args,
+    file: PathBuf,
     analysis: Analysis,
     query: Query,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let analysis = input::open(&args.file, &args.binaries)?;
+    let file = input::named_or_latest(args.file.as_deref())?;
+    let analysis = input::open(&file, &args.binaries)?;
     if let Some(budget) = args.activity.frame_budget {
         analysis.activity().set_frame_budget(budget);
     }
@@ -231,7 +233,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Kind::Logs => activity::logs::write,
     };
     let mut out = Bounded::new(analysis.profile(), terminal::stdout());
-    write(&Report { args, analysis, query }, &mut out)?;
+    write(&Report { args, file, analysis, query }, &mut out)?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -27,7 +27,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> anyhow::Result<()> 
         return Ok(json::write(out, &to_json(report, &view, &findings, &functions))?);
     }
 
-    writeln!(out, "{}", Style::Bold.paint(&terminal::safe(&input::name(&report.args.file))))?;
+    writeln!(out, "{}", Style::Bold.paint(&terminal::safe(&input::name(&report.file))))?;
     terminal::write_paragraph(out, "", &headline(&view))?;
     write_findings(report, out, &findings)?;
     let processes = processes(&view);
@@ -82,7 +82,7 @@ fn write_findings(report: &Report, out: &mut dyn Write, findings: &[Finding]) ->
             &finding.text(),
         )?;
         if let Some(arguments) = link(report, finding) {
-            let file = report.args.file.to_string_lossy();
+            let file = report.file.to_string_lossy();
             let words = ["smolder", "report", &file]
                 .into_iter()
                 .chain(arguments.iter().map(String::as_str));

@@ -14,7 +14,8 @@ use std::time::Duration;
 use anyhow::bail;
 use smolder_record::{Ending, Settings, Streams};
 
-use crate::record::{SamplingArgs, TargetArgs, end_command, seconds};
+use crate::moment::duration;
+use crate::record::{SamplingArgs, TargetArgs, end_command};
 use crate::terminal::say;
 use plain::Tables;
 use tty::Tty;
@@ -30,7 +31,7 @@ a function's callers and callees, Esc goes back, Tab moves to the next list, s s
 total, Space holds the screen still and q quits. Elsewhere, one plain table is written each second.")]
 pub struct Args {
     /// Stop after this long
-    #[arg(short, long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(short, long, value_name = "SECONDS", value_parser = duration)]
     duration: Option<Duration>,
     /// The most rows of a plain table; 0 shows all
     #[arg(short = 'n', long, value_name = "ROWS", default_value_t = 15)]

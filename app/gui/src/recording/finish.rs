@@ -44,6 +44,8 @@ impl Outcome {
             (&result, &finished.command, &finished.ending)
         {
             instance = handover::find(prepared.view.analysis(), command.pid());
+            let survivor = finished.status.survivor;
+            instance = instance.or(survivor.map(|it| Instance { pid: it.pid, name: it.name }));
         }
         Self { result, ending: finished.ending, command: finished.command, instance }
     }
