@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use smolder_analysis::{Cancel, Direction, NodeId, Topic, View};
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
-use smolder_export::{firefox, folded, pprof, syscap};
+use smolder_export::{firefox, folded, perfetto, pprof, syscap};
 
 use crate::filters::Filters;
 use crate::output::{Output, format_by_name};
@@ -44,11 +44,13 @@ enum Format {
     Pprof,
     /// JSON for profiler.firefox.com, with threads, marks and counters
     Firefox,
+    /// A trace for ui.perfetto.dev, with thread states, marks, D-Bus calls and counters
+    Perfetto,
     /// A capture for old and current Sysprof, with names included
     Syscap,
 }
 
-const ENDINGS: [(&str, Format); 9] = [
+const ENDINGS: [(&str, Format); 11] = [
     (".folded", Format::Folded),
     (".collapsed", Format::Folded),
     (".svg", Format::Svg),
@@ -57,18 +59,20 @@ const ENDINGS: [(&str, Format); 9] = [
     (".pprof", Format::Pprof),
     (".pb.gz", Format::Pprof),
     (".json", Format::Firefox),
+    (".pftrace", Format::Perfetto),
+    (".perfetto-trace", Format::Perfetto),
     (".syscap", Format::Syscap),
 ];
 
 impl Format {
     fn is_text(self) -> bool {
-        !matches!(self, Self::Pprof | Self::Syscap)
+        !matches!(self, Self::Pprof | Self::Perfetto | Self::Syscap)
     }
 
     fn topic(self) -> Topic {
         match self {
             Self::Folded | Self::Svg | Self::Html => Topic::Tree,
-            Self::Pprof | Self::Firefox | Self::Syscap => Topic::Costs,
+            Self::Pprof | Self::Firefox | Self::Perfetto | Self::Syscap => Topic::Costs,
         }
     }
 }
@@ -118,6 +122,7 @@ fn write(args: &Args, format: Format, title: &str, view: &View, out: &mut dyn Wr
         Format::Folded => folded::write(view, out),
         Format::Pprof => pprof::write(view, out),
         Format::Firefox => firefox::write(view, out),
+        Format::Perfetto => perfetto::write(view, out),
         Format::Syscap => syscap::write(view, out),
     }
 }

@@ -12,6 +12,7 @@ pub mod flamegraph;
 pub mod folded;
 pub mod listing;
 pub mod markdown;
+pub mod perfetto;
 pub mod pprof;
 pub mod syscap;
 mod whole_samples;

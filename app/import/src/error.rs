@@ -5,7 +5,8 @@ use smolder_model::{Explain, N_, Sentence};
 use crate::limits;
 
 const FORMATS: &str = N_("Smolder reads its own .smolder files, Sysprof captures (.syscap), \
-    perf.data, perf script text, pprof, folded stacks and gprof's gmon.out, \
+    perf.data, perf script text, pprof, folded stacks, V8's .cpuprofile, speedscope's JSON, \
+    bpftrace's stacks and gprof's gmon.out, \
     plain or compressed with gzip, xz or zstd. Text must be UTF-8, or UTF-16 with a byte-order mark");
 
 /// The messages leave out the file's name, which callers put in front.

@@ -7,11 +7,13 @@
 //! [`limits`], and never panic.
 
 mod advice;
+mod bpftrace;
 mod code;
 mod error;
 pub mod folded;
 mod gmon;
 mod input;
+mod json;
 pub mod limits;
 mod open;
 mod perf;

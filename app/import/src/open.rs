@@ -11,9 +11,10 @@ use smolder_model::{Builder, N_, Sentence, Snapshot, Warning, WarningKind};
 
 use crate::code::Code;
 use crate::input::{Compression, Input, decoded, has_mark, spool};
+use crate::json::{speedscope, v8};
 use crate::limits::Budget;
 use crate::progress::Stage;
-use crate::{Error, Progress, advice, folded, gmon, perf, perf_script, pprof, syscap};
+use crate::{Error, Progress, advice, bpftrace, folded, gmon, perf, perf_script, pprof, syscap};
 
 /// How much of an input decides its format.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -116,6 +117,9 @@ enum Format {
     Gmon,
     Pprof,
     LegacyPprof,
+    Speedscope,
+    CpuProfile,
+    Bpftrace,
     PerfScript,
     Folded,
 }
@@ -133,7 +137,10 @@ fn recognise(head: &[u8]) -> Result<Content, Error> {
         _ if gmon::is_gmon(head) => Format::Gmon,
         _ if pprof::legacy::is_legacy(head) => Format::LegacyPprof,
         _ if has_mark(head) => return Ok(Content::MarkedText),
+        _ if v8::is_cpu_profile(head) => Format::CpuProfile,
+        _ if speedscope::is_speedscope(head) => Format::Speedscope,
         _ if pprof::is_pprof(head) => Format::Pprof,
+        _ if bpftrace::is_bpftrace(head) => Format::Bpftrace,
         _ if perf_script::is_perf_script(head) => Format::PerfScript,
         _ if folded::is_folded(head, head.len() as u64 == HEAD_BYTES) => Format::Folded,
         _ => return Err(Error::UnknownFormat),
@@ -205,6 +212,9 @@ fn read(
         Format::Gmon => gmon::read(&input.whole()?, options, budget, &mut builder)?,
         Format::Pprof => pprof::read(&input.whole()?, &mut code, budget, stage, &mut builder)?,
         Format::LegacyPprof => pprof::legacy::read(&input.whole()?, &mut code, &mut builder)?,
+        Format::Speedscope => speedscope::read(&input.whole()?, budget, stage, &mut builder)?,
+        Format::CpuProfile => v8::read(&input.whole()?, budget, stage, &mut builder)?,
+        Format::Bpftrace => bpftrace::read(input, budget, stage, &mut builder)?,
         Format::PerfScript => perf_script::read(input, budget, stage, &mut builder)?,
         Format::Folded => folded::read(input, budget, stage, &mut builder)?,
     }

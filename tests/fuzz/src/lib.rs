@@ -11,7 +11,7 @@ use std::io::sink;
 use std::sync::Arc;
 
 use smolder_analysis::{Analysis, Cancel};
-use smolder_export::{firefox, folded, pprof, syscap};
+use smolder_export::{firefox, folded, perfetto, pprof, syscap};
 use smolder_import::{OpenOptions, Progress, open_bytes};
 use smolder_model::{Builder, Snapshot};
 use smolder_sysprof_capture::{Merger, dbus};
@@ -22,7 +22,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 12] = [
+pub const TARGETS: [Target; 15] = [
     Target { name: "smolder", run: open_records, seeds: smolder_seeds },
     Target {
         name: "syscap",
@@ -48,6 +48,9 @@ pub const TARGETS: [Target; 12] = [
     Target { name: "pprof", run: open, seeds: || vec![made::pprof::example()] },
     Target { name: "pprof_legacy", run: open, seeds: legacy_seeds },
     Target { name: "folded", run: open, seeds: folded_seeds },
+    Target { name: "cpuprofile", run: open, seeds: || vec![made::CPU_PROFILE.into()] },
+    Target { name: "speedscope", run: open, seeds: || vec![made::SPEEDSCOPE.into()] },
+    Target { name: "bpftrace", run: open, seeds: || vec![made::BPFTRACE.into()] },
     Target { name: "gmon", run: open_gmon, seeds: gmon_seeds },
     Target { name: "elf", run: code::name_and_unwind, seeds: code::elf_seeds },
     Target { name: "jit", run: code::name_generated_code, seeds: code::jit_seeds },
@@ -73,6 +76,7 @@ fn use_profile(profile: Snapshot) {
     folded::write(&view, sink()).unwrap();
     pprof::write(&view, sink()).unwrap();
     firefox::write(&view, sink()).unwrap();
+    perfetto::write(&view, sink()).unwrap();
     // A capture repeats a sample for each unit of its weight, which is slow but nothing new.
     if view.stacks().all(|stack| stack.weight < 1000.0 && stack.weight.fract() == 0.0) {
         syscap::write(&view, sink()).unwrap();

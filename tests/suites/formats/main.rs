@@ -7,6 +7,7 @@ mod firefox;
 mod folded;
 mod gmon;
 mod made;
+mod other_tools;
 mod perf_data;
 mod perf_script;
 mod pprof;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use gtk::{gio, glib};
 use smolder_analysis::{Direction, Label, View};
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
-use smolder_export::{firefox, folded, pprof, syscap};
+use smolder_export::{firefox, folded, perfetto, pprof, syscap};
 
 use super::origin::Origin;
 use crate::dialogs::{self, Choose};
@@ -25,7 +25,7 @@ pub struct Format {
     write: fn(&OnScreen, &mut dyn Write) -> io::Result<()>,
 }
 
-const FORMATS: [Format; 6] = [
+const FORMATS: [Format; 7] = [
     Format {
         label: N_("_Interactive Report (HTML)…"),
         extension: "html",
@@ -50,6 +50,11 @@ const FORMATS: [Format; 6] = [
         label: N_("Firefo_x Profiler…"),
         extension: "json",
         write: |it, out| firefox::write(&it.view, out),
+    },
+    Format {
+        label: N_("P_erfetto Trace…"),
+        extension: "pftrace",
+        write: |it, out| perfetto::write(&it.view, out),
     },
     Format {
         label: N_("_Sysprof Capture…"),

@@ -63,3 +63,26 @@ mill 100/100 [000]    12.500000:     250000 cpu-clock:u:
 \t            1020 main+0x8 (/opt/mill)
 
 ";
+
+pub const CPU_PROFILE: &str = r#"{"nodes": [
+ {"id": 1, "callFrame": {"functionName": "(root)", "url": "", "lineNumber": -1}, "children": [2, 4]},
+ {"id": 2, "callFrame": {"functionName": "", "url": "file:///app.js", "lineNumber": 0}, "children": [3]},
+ {"id": 3, "callFrame": {"functionName": "leaf", "url": "file:///app.js", "lineNumber": 5}},
+ {"id": 4, "callFrame": {"functionName": "(idle)", "url": "", "lineNumber": -1}}],
+ "startTime": 7000, "endTime": 13000,
+ "samples": [3, 3, 3, 2, 4], "timeDeltas": [1000, 1000, 1000, 1000, 1000]}"#;
+
+pub const SPEEDSCOPE: &str = r#"{"profiles": [
+ {"type": "sampled", "name": "sampled", "unit": "seconds", "startValue": 0, "endValue": 1,
+  "samples": [[0, 1], [0]], "weights": [0.5, 0.25]},
+ {"type": "evented", "name": "evented", "unit": "milliseconds", "startValue": 0, "endValue": 10,
+  "events": [{"type": "O", "at": 0, "frame": 0}, {"type": "O", "at": 2, "frame": 1},
+             {"type": "C", "at": 6, "frame": 1}, {"type": "C", "at": 10, "frame": 0}]}],
+ "shared": {"frames": [{"name": "main"}, {"name": "leaf", "file": "/src/app.py", "line": 7, "col": null}]}}"#;
+
+/// The keys of `@` are `kstack, ustack, comm`, and those of `@bytes` are `pid, ustack(perf), kstack`.
+pub const BPFTRACE: &str = "Attaching 2 probes...\n\n\n@[, , idler]: 2\n\
+    @[\n    vfs_read+46\n    entry_SYSCALL_64+118\n, \n    read+13\n    main+30\n, mill]: 10\n\
+    @[, \n    operator+(a, b)+7\n    main+20\n, mill]: 30\n@calls[mill]: 7\n\
+    @bytes[42, \n\t7fc0aae4acd3 malloc+3 (/lib/libc.so.6)\n\t55613e5da3c0 main+9 (/mill)\n, \n\
+    \x20   asm_exc_page_fault+38\n]: 4096\n";

@@ -1,0 +1,3 @@
+#![no_main]
+
+include!("../src/target.rs");
