@@ -189,7 +189,8 @@ impl Analysis {
     /// Each of the [runs](Snapshot::runs) of a repeated command, on its own.
     pub(crate) fn runs(&self) -> &[Self] {
         let profile = self.profile();
-        let run = |index| Self::with_categories(profile.run(index).into(), self.categories().clone());
+        let run =
+            |index| Self::with_categories(profile.run(index).into(), self.categories().clone());
         self.0.runs.get_or_init(|| (0..profile.runs().len()).map(run).collect())
     }
 

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use smolder_analysis::{
-    Basis, Cancel, Change, Comparison, Direction, FunctionChange, Spread, Topic, Verdict, View, Weight, text,
+    Basis, Cancel, Change, Comparison, Direction, FunctionChange, Spread, Topic, Verdict, View,
+    Weight, text,
 };
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
 use smolder_export::markdown;
@@ -71,8 +72,12 @@ enum Format {
     Markdown,
 }
 
-const ENDINGS: [(&str, Format); 4] =
-    [(".svg", Format::Svg), (".html", Format::Html), (".htm", Format::Html), (".md", Format::Markdown)];
+const ENDINGS: [(&str, Format); 4] = [
+    (".svg", Format::Svg),
+    (".html", Format::Html),
+    (".htm", Format::Html),
+    (".md", Format::Markdown),
+];
 
 impl Args {
     fn sides(&self) -> anyhow::Result<[&[PathBuf]; 2]> {

@@ -106,15 +106,19 @@ fn say_unapplied(args: &Args, format: Format, view: &View) {
     if view.query().shape.simplify && format.topic() != Topic::Tree {
         terminal::say("--simplify: This format keeps every frame and every name as recorded.");
     }
-    if format == Format::Syscap
-        && view.query().selects_stacks()
-        && !profile.tables.heap.is_empty()
+    if format == Format::Syscap && view.query().selects_stacks() && !profile.tables.heap.is_empty()
     {
         terminal::say("--focus, --root: This format keeps the allocations of all stacks.");
     }
 }
 
-fn write(args: &Args, format: Format, title: &str, view: &View, out: &mut dyn Write) -> io::Result<()> {
+fn write(
+    args: &Args,
+    format: Format,
+    title: &str,
+    view: &View,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let tree = || view.tree(if args.bottom_up { Direction::BottomUp } else { Direction::TopDown });
     match format {
         Format::Svg => write_svg(&Graph::of_tree(&tree(), NodeId::ROOT, title), out),

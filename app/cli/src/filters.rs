@@ -221,7 +221,8 @@ impl Filters {
         if self.from.is_none() && self.to.is_none() {
             return Ok(None);
         }
-        let time = |moment: &Option<Moment>| moment.as_ref().map(|it| it.within(profile)).transpose();
+        let time =
+            |moment: &Option<Moment>| moment.as_ref().map(|it| it.within(profile)).transpose();
         let start = time(&self.from)?.unwrap_or(profile.start);
         let end = time(&self.to)?.unwrap_or(Nanos::MAX);
         if let (Some(from), Some(to)) = (&self.from, &self.to) {

@@ -104,14 +104,18 @@ pub fn read(path: &Path, options: &OpenOptions) -> Result<Snapshot, smolder_impo
 
 /// The `.smolder` file in the current directory that was written last.
 pub fn latest() -> Option<PathBuf> {
-    let names = std::fs::read_dir(".").ok()?.flatten().map(|entry| PathBuf::from(entry.file_name()));
+    let names =
+        std::fs::read_dir(".").ok()?.flatten().map(|entry| PathBuf::from(entry.file_name()));
     let recordings = names.filter(|it| it.extension() == Some("smolder".as_ref()) && it.is_file());
-    let path = recordings.max_by_key(|it| (it.metadata().and_then(|it| it.modified()).ok(), it.clone()))?;
+    let path = recordings
+        .max_by_key(|it| (it.metadata().and_then(|it| it.modified()).ok(), it.clone()))?;
     terminal::say(format_args!("using {}, the latest recording here", path.display()));
     Some(path)
 }
 
 pub fn named_or_latest(file: Option<&Path>) -> anyhow::Result<PathBuf> {
     let file = file.map(Path::to_owned).or_else(latest);
-    file.context("there is no .smolder file here; name a recording, or make one with `smolder record`")
+    file.context(
+        "there is no .smolder file here; name a recording, or make one with `smolder record`",
+    )
 }

@@ -69,8 +69,10 @@ impl Moment {
 
     /// When the recording was, in this moment's own terms.
     pub fn extent(&self, profile: &Snapshot) -> String {
-        let date = profile.date().filter(|_| matches!(self.kind, Kind::TimeOfDay(_) | Kind::Date(_)));
-        let began = date.map(|date| date.to_zoned(TimeZone::system()).strftime("%F %T %Z"));
+        let date =
+            profile.date().filter(|_| matches!(self.kind, Kind::TimeOfDay(_) | Kind::Date(_)));
+        let began =
+            date.map(|date| date.to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z"));
         let began = began.map(|date| format!("began at {date} and ")).unwrap_or_default();
         format!("the recording {began}lasts {:.3} s", profile.seconds(profile.end))
     }

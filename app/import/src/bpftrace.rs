@@ -31,7 +31,8 @@ fn is_indented(line: &str) -> bool {
 /// The map's name, and the rest of the line.
 fn opening(line: &str) -> Option<(&str, &str)> {
     let (name, rest) = line.split_once('[')?;
-    let is_name = name.strip_prefix('@')?.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+    let is_name =
+        name.strip_prefix('@')?.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
     is_name.then_some((name, rest))
 }
 
@@ -106,7 +107,8 @@ pub(crate) fn read(
     }
     skipped.add(entry);
     if skipped.0 > 0 {
-        let text = "Stacks that are cut short, or whose value is not a count, were left out: {count}.";
+        let text =
+            "Stacks that are cut short, or whose value is not a count, were left out: {count}.";
         builder.warn(Warning::new(WarningKind::Damaged, text).with("count", skipped.0));
     }
     maps.finish(builder)
@@ -221,6 +223,8 @@ fn split_frame(frame: &str) -> (&str, Option<&str>) {
     }
     // Newer versions put `@file:line` after the offset.
     let is_offset = |rest: &str| rest.split('@').next().is_some_and(|it| it.parse::<u64>().is_ok());
-    let offset = name.match_indices('+').find(|&(at, _)| is_offset(&name[at + 1..name.floor_char_boundary(at + 24)]));
+    let offset = name
+        .match_indices('+')
+        .find(|&(at, _)| is_offset(&name[at + 1..name.floor_char_boundary(at + 24)]));
     (offset.map_or(name, |(at, _)| &name[..at]), path)
 }

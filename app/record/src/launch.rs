@@ -72,11 +72,8 @@ pub(crate) struct Launch {
 
 impl Launch {
     pub fn new(command: &Command) -> Result<Self, Error> {
-        let mut launch = Self {
-            program: PathBuf::new(),
-            command: command.clone(),
-            inherited: Vec::new(),
-        };
+        let mut launch =
+            Self { program: PathBuf::new(), command: command.clone(), inherited: Vec::new() };
         launch.program = launch.find_program()?;
         Ok(launch)
     }

@@ -24,13 +24,18 @@ fn nodes_own_profile_gives_the_counts_that_it_holds() {
         return;
     }
     let scratch = Scratch::new();
-    let script = "function grind() { for (const end = Date.now() + 200; Date.now() < end;); } grind()";
+    let script =
+        "function grind() { for (const end = Date.now() + 200; Date.now() < end;); } grind()";
     scratch.command("node").args(["--cpu-prof", "--cpu-prof-name=file", "-e", script]).succeed();
-    let file: Value = serde_json::from_slice(&std::fs::read(scratch.join("file")).unwrap()).unwrap();
+    let file: Value =
+        serde_json::from_slice(&std::fs::read(scratch.join("file")).unwrap()).unwrap();
     let is_grind = |node: &&Value| node["callFrame"]["functionName"] == "grind";
     let ids = Vec::from_iter(rows(&file["nodes"]).iter().filter(is_grind).map(|node| &node["id"]));
     let expected = rows(&file["samples"]).iter().filter(|id| ids.contains(id)).count();
-    assert_eq!(sums(&scratch.view("file", "functions", &[]), "name", "self")["grind"], expected as f64);
+    assert_eq!(
+        sums(&scratch.view("file", "functions", &[]), "name", "self")["grind"],
+        expected as f64
+    );
     assert_eq!(scratch.info("file")["samples"], rows(&file["samples"]).len());
 }
 
@@ -50,8 +55,11 @@ fn both_kinds_of_speedscope_profile_become_threads() {
 fn bpftraces_maps_become_weights_with_the_kernel_above_the_program() {
     let scratch = Scratch::new();
     scratch.write("file", BPFTRACE);
-    let expected =
-        ["idler 2", "mill;main;operator+(a, b) 30", "mill;main;read;entry_SYSCALL_64_[k];vfs_read_[k] 10"];
+    let expected = [
+        "idler 2",
+        "mill;main;operator+(a, b) 30",
+        "mill;main;read;entry_SYSCALL_64_[k];vfs_read_[k] 10",
+    ];
     assert_eq!(folded_lines(&scratch, "file", &[]), expected);
     let bytes = folded_lines(&scratch, "file", &["--weight", "@bytes"]);
     assert_eq!(bytes, ["main;malloc;asm_exc_page_fault_[k] 4096"]);

@@ -35,7 +35,8 @@ fn a_command_that_turns_into_a_daemon_is_named() {
     }
     let scratch = scratch_with_split();
     // The test's process group takes it along at the end.
-    let script = "(./split 600 & echo $! > pid); until grep -q split /proc/$(cat pid)/comm; do :; done";
+    let script =
+        "(./split 600 & echo $! > pid); until grep -q split /proc/$(cat pid)/comm; do :; done";
     let outcome = scratch.smolder(&["record", "-o", FILE, "sh", "-c", script]).succeed();
     let pid = std::fs::read_to_string(scratch.join("pid")).unwrap();
     let said = format!("left split running in the background as process {}", pid.trim());

@@ -49,7 +49,8 @@ fn a_run_that_ends_otherwise_stops_the_series_and_is_left_out() {
     }
     let scratch = Scratch::new();
     let script = "echo >> runs; echo hello; test $(wc -l < runs) -lt 3 || exit 7";
-    let outcome = scratch.smolder(&["record", "--repeat", "5", "-o", "-", "sh", "-c", script]).run();
+    let outcome =
+        scratch.smolder(&["record", "--repeat", "5", "-o", "-", "sh", "-c", script]).run();
     assert_eq!(outcome.code(), 7, "{outcome}");
     assert!(outcome.stderr.contains("in 2 of 5 runs") && outcome.stderr.contains("hello"));
     let profile = smolder_store::read(&outcome.stdout_bytes).unwrap();

@@ -112,7 +112,9 @@ impl Comparison {
         let names = map_runs(&views, |view| {
             let view = view.regrouped(Split::ByName, Split::Merged);
             let processes = view.processes(Split::ByName).into_iter();
-            Vec::from_iter(processes.map(|row| view.plain_name(Label::Process(row.key)).into_owned()))
+            Vec::from_iter(
+                processes.map(|row| view.plain_name(Label::Process(row.key)).into_owned()),
+            )
         });
         let [before, after] = names.map(|runs| FxHashSet::from_iter(runs.into_iter().flatten()));
         let by_name = |split| match split {

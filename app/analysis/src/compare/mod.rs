@@ -125,7 +125,19 @@ impl Comparison {
         let total = change(&whole, &test);
         let heaviest = selves.iter().max_by(|a, b| a.means()[0].total_cmp(&b.means()[0]));
         let watched = heaviest.filter(|_| basis == Basis::Shares).unwrap_or(&whole).clone();
-        Ok(Self { views, basis, unit, scales, names, whole, totals, test, watched, total, functions })
+        Ok(Self {
+            views,
+            basis,
+            unit,
+            scales,
+            names,
+            whole,
+            totals,
+            test,
+            watched,
+            total,
+            functions,
+        })
     }
 
     /// Before and after.

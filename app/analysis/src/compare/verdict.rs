@@ -45,7 +45,9 @@ impl Comparison {
     /// What the comparison could have seen, in one sentence.
     pub fn sensitivity(&self) -> Sentence {
         let template = if self.has_runs() {
-            N_("Given how the runs vary, the smallest change that could have been seen is {change}.")
+            N_(
+                "Given how the runs vary, the smallest change that could have been seen is {change}.",
+            )
         } else {
             N_(
                 "With one run a side, only sampling noise is known. The smallest change that could have been seen is {change}.",

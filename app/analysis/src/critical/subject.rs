@@ -104,7 +104,8 @@ impl Subject {
                 let later_runs = profile.runs().iter().skip(1);
                 let later = later_runs.filter_map(|run| launched_in(profile, run.time..run.end()));
                 let commands = [*first].into_iter().chain(later);
-                let mut spans = Vec::from_iter(commands.map(|id| life_of_command(analysis, threads, id)));
+                let mut spans =
+                    Vec::from_iter(commands.map(|id| life_of_command(analysis, threads, id)));
                 spans.dedup_by(|next, kept| next.1.start < kept.1.end);
                 spans
             }
@@ -195,7 +196,8 @@ fn launched_in(profile: &Snapshot, times: Range<Nanos>) -> Option<ProcessId> {
     detail("Command")?;
     let recorder: Option<i32> = detail(RECORDER_DETAIL).and_then(|it| it.value.parse().ok());
     let started = profile.processes.entries().filter(|(_, process)| {
-        process.start.is_some_and(|start| times.contains(&start)) && recorder.is_none_or(|pid| process.parent_pid == pid)
+        process.start.is_some_and(|start| times.contains(&start))
+            && recorder.is_none_or(|pid| process.parent_pid == pid)
     });
     started.min_by_key(|(_, process)| process.start).map(|(id, _)| id)
 }

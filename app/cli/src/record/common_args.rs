@@ -89,7 +89,8 @@ impl TargetArgs {
 
     fn target(&self) -> Target {
         let chosen = [
-            (!self.pid.is_empty()).then(|| Target::Named(self.pid.iter().flat_map(|it| words(it)).collect())),
+            (!self.pid.is_empty())
+                .then(|| Target::Named(self.pid.iter().flat_map(|it| words(it)).collect())),
             self.cgroup.clone().map(Target::Cgroup),
             self.cgroup_of.map(Target::CgroupOf),
             self.unit.clone().map(Target::Unit),

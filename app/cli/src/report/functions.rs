@@ -74,7 +74,8 @@ pub(super) fn to_json<'a>(view: &'a View, rows: &'a [FunctionRow]) -> impl Itera
             object["files"][&view.profile().strings[file]] = json::number(weight);
         }
         if let Some(&[own, total]) = spreads.get(&row.function) {
-            object["runs"] = json!({"self": json::spread(own, 1.0), "total": json::spread(total, 1.0)});
+            object["runs"] =
+                json!({"self": json::spread(own, 1.0), "total": json::spread(total, 1.0)});
         }
         object
     })

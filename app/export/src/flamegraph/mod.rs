@@ -106,8 +106,7 @@ impl<'a> Graph<'a> {
                     .collect()
             }
             Subject::Comparison(_) => {
-                let entries =
-                    [("Costs more", 1.0), ("Costs less", -1.0), ("Within noise", 0.0)];
+                let entries = [("Costs more", 1.0), ("Costs less", -1.0), ("Within noise", 0.0)];
                 entries.map(|(name, strength)| (name, change_color(strength))).into()
             }
         }

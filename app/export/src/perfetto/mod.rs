@@ -31,7 +31,8 @@ pub fn write(view: &View, output: impl Write) -> io::Result<()> {
 /// Leaves out the `details` that are empty.
 fn event(track: u64, category: &str, name: &str, details: &[(&str, &str)]) -> TrackEvent {
     let details = details.iter().filter(|(_, value)| !value.is_empty());
-    let annotations = details.map(|&(name, value)| Annotation { name: name.into(), value: value.into() });
+    let annotations =
+        details.map(|&(name, value)| Annotation { name: name.into(), value: value.into() });
     TrackEvent {
         track,
         categories: vec![category.into()],
@@ -137,7 +138,8 @@ fn write_counters(view: &View, trace: &mut Trace) -> io::Result<()> {
         })?;
         for point in activity.counter_points(view.scope(), id) {
             let value = Some(point.value);
-            let event = TrackEvent { kind: event_type::COUNTER, track, value, ..TrackEvent::default() };
+            let event =
+                TrackEvent { kind: event_type::COUNTER, track, value, ..TrackEvent::default() };
             trace.add_event(point.time, event)?;
         }
     }

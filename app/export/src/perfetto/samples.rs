@@ -54,7 +54,8 @@ impl Stacks {
         let frames = functions.iter().map(|&it| self.frame(profile, it, &mut new)).collect();
         new.callstacks.push(Callstack { id, frames });
         let leaf = functions.last().map(|&leaf| profile.functions[leaf].kind);
-        let mode = if leaf == Some(CodeKind::Kernel) { schema::KERNEL_MODE } else { schema::USER_MODE };
+        let mode =
+            if leaf == Some(CodeKind::Kernel) { schema::KERNEL_MODE } else { schema::USER_MODE };
         self.modes.insert(stack, mode);
         (id, mode, Some(new))
     }
@@ -67,7 +68,8 @@ impl Stacks {
         let library = profile.functions[function].library;
         let mapping = library.map_or(1, |library| library.index() as u64 + 2);
         if self.libraries.insert(library) {
-            let name = library.map_or("[unknown]", |it| &profile.strings[profile.libraries[it].name]);
+            let name =
+                library.map_or("[unknown]", |it| &profile.strings[profile.libraries[it].name]);
             new.mapping_paths.push(Text { id: mapping, text: name.into() });
             new.mappings.push(Mapping { id: mapping, path: vec![mapping] });
         }

@@ -149,7 +149,8 @@ impl Reader<'_> {
         let mut at = profile.start_value;
         for (frames, &weight) in profile.samples.iter().zip(&profile.weights) {
             limits::check_depth(frames.len())?;
-            let stack = frames.iter().try_fold(StackId::EMPTY, |it, &frame| self.call(it, frame))?;
+            let stack =
+                frames.iter().try_fold(StackId::EMPTY, |it, &frame| self.call(it, frame))?;
             self.add(at, weight, stack)?;
             at += weight;
         }
@@ -199,7 +200,8 @@ impl Reader<'_> {
             weight = weight.round();
             time = nanos(at * self.scale);
             let end = nanos(at * self.scale + weight);
-            **span = Some(span.map_or((time, end), |(first, last)| (first.min(time), last.max(end))));
+            **span =
+                Some(span.map_or((time, end), |(first, last)| (first.min(time), last.max(end))));
         }
         if weight > 0.0 {
             let sample = Sample { time, thread: self.thread, stack, cpu: UNKNOWN_CPU, weight };

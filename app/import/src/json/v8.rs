@@ -82,7 +82,9 @@ pub(crate) fn read(
         let unknown = || Error::damaged(FORMAT, N_("a sample refers to a frame that is not there"));
         let &(stack, is_idle) = stacks.get(&node).ok_or_else(unknown)?;
         let event = if is_idle {
-            *idle.get_or_insert_with(|| builder.add_event("idle", EventKind::Other, Unit::Count, None))
+            *idle.get_or_insert_with(|| {
+                builder.add_event("idle", EventKind::Other, Unit::Count, None)
+            })
         } else {
             busy
         };

@@ -277,18 +277,23 @@ impl Compare {
         let direction = self.session.direction();
         let root = self.root.clone();
         let destination = Choose::Destination("comparison.html");
-        dialogs::choose(&self.root, &gettext("Export as HTML, SVG or Markdown"), destination, move |path| {
-            let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-            let content = move |out: &mut dyn Write| {
-                let graph = Graph::of_comparison(&comparison, direction, &title);
-                match extension.to_str() {
-                    Some("svg") => write_svg(&graph, out),
-                    Some("md") => write_comparison(&comparison, None, USUAL_ROWS, out),
-                    _ => write_html(&graph, out),
-                }
-            };
-            files::write(&root, path, content, drop);
-        });
+        dialogs::choose(
+            &self.root,
+            &gettext("Export as HTML, SVG or Markdown"),
+            destination,
+            move |path| {
+                let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+                let content = move |out: &mut dyn Write| {
+                    let graph = Graph::of_comparison(&comparison, direction, &title);
+                    match extension.to_str() {
+                        Some("svg") => write_svg(&graph, out),
+                        Some("md") => write_comparison(&comparison, None, USUAL_ROWS, out),
+                        _ => write_html(&graph, out),
+                    }
+                };
+                files::write(&root, path, content, drop);
+            },
+        );
     }
 }
 
