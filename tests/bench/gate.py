@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from measure import WORKLOADS, Bench, heading, row, run
@@ -37,7 +38,7 @@ def rates(bench: Bench) -> None:
         show(bench, "10% slower, one run a side", [([a], [b]) for a, b in zip(same, slower)])
         show(bench, "unchanged, five a side in turns", [(it[::2], it[1::2]) for it in tens])
         show(bench, "unchanged, five and then five", [(it[:5], it[5:]) for it in tens])
-        show(bench, "unchanged, one run a side", [([a], [b]) for a, b in zip(same, same[1:])])
+        show(bench, "unchanged, one run a side", [([a], [b]) for a, b in pairwise(same)])
 
 
 def show(bench: Bench, name: str, comparisons: Sequence[Sides]) -> None:

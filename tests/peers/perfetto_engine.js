@@ -4,24 +4,25 @@ const fs = require("fs");
 const path = require("path");
 const vm = require("vm");
 
-const directory = process.argv[2];
-const file = (name) => fs.readFileSync(path.join(directory, path.basename(name)));
-let hasStarted;
-const started = new Promise((resolve) => (hasStarted = resolve));
+const file = (name) => fs.readFileSync(path.join(process.argv[2], path.basename(name)));
 const worker = {
   console: { log: console.error, warn: console.error, error: console.error },
   WorkerGlobalScope: class {},
-  location: { href: "http://localhost/engine_bundle.js" },
-  fetch: async (url) => new Response(file(url), { headers: { "content-type": "application/wasm" } }),
+  location: { href: "file:///engine_bundle.js" },
+  XMLHttpRequest: class {
+    open(_, name) {
+      this.response = file(name);
+    }
+    send() {}
+  },
   TextDecoder, URL, performance, setTimeout, clearTimeout, crypto,
 };
 worker.self = worker;
 vm.createContext(worker);
 vm.runInContext(file("engine_bundle.js").toString(), worker);
 
-// It tells nobody when it is ready, but then there is nothing else to wait for.
-process.once("beforeExit", hasStarted);
-started.then(() => {
+// It finishes starting in a promise.
+setImmediate(() => {
   const replies = [];
   const port = { postMessage: (bytes) => replies.push(Buffer.from(bytes)) };
   worker.onmessage({ data: port });

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use smolder_analysis::{
-    Basis, Cancel, Change, Comparison, Direction, FunctionChange, Spread, Topic, Verdict, View,
+    Basis, Cancel, Change, Comparison, Direction, FindingKind, FunctionChange, Spread, Topic, Verdict, View,
     Weight, text,
 };
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
@@ -108,8 +108,13 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     ensure!(from_stdin <= 1, "only one recording can come from standard input");
     sides.into_iter().try_for_each(refuse_repeats)?;
     let output = Output::new(args.output.as_deref(), &recordings, args.binaries.program())?;
-    let views = recordings.iter().map(|path| open(&args, path));
-    let views = views.collect::<anyhow::Result<Vec<_>>>()?;
+    let mut views = Vec::new();
+    for side in sides {
+        let mut said = Vec::new();
+        for path in side {
+            views.push(open(&args, path, &mut said)?);
+        }
+    }
     // A mistyped filter must not pass a check, but to leak nothing twice is a fair result.
     let may_be_empty = matches!(views[0].query().weight, Weight::Leaked | Weight::Temporary);
     ensure!(
@@ -152,7 +157,8 @@ fn title(side: &[PathBuf]) -> String {
     }
 }
 
-fn open(args: &Args, path: &Path) -> anyhow::Result<View> {
+/// Leaves out the kinds of caveat that were `said` of another file, since runs are much alike.
+fn open(args: &Args, path: &Path, said: &mut Vec<FindingKind>) -> anyhow::Result<View> {
     let analysis = input::open(path, &args.binaries)?;
     let name = input::name(path);
     let query = args.filters.query(&analysis).context(name.clone())?;
@@ -160,9 +166,12 @@ fn open(args: &Args, path: &Path) -> anyhow::Result<View> {
     let is_blank =
         analysis.profile().sample_count() == 0 && analysis.profile().tables.heap.is_empty();
     ensure!(!is_blank, "{name} has no samples to compare");
-    view.caveats()
-        .iter()
-        .for_each(|caveat| terminal::say(format_args!("{name}: {}", caveat.text())));
+    let mut caveats = view.caveats();
+    caveats.retain(|caveat| caveat.is_grave || !said.contains(&caveat.kind));
+    for caveat in caveats {
+        terminal::say(format_args!("{name}: {}", caveat.text()));
+        said.push(caveat.kind);
+    }
     Ok(view)
 }
 

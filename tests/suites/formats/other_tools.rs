@@ -44,9 +44,9 @@ fn both_kinds_of_speedscope_profile_become_threads() {
     let scratch = Scratch::new();
     scratch.write("file", SPEEDSCOPE);
     let sampled = folded_lines(&scratch, "file", &["--thread", "sampled"]);
-    assert_eq!(sampled, ["main 250000000", "main;leaf 500000000"]);
+    assert_eq!(sampled, ["main 250000", "main;leaf 500000"]);
     let evented = folded_lines(&scratch, "file", &["--thread", "evented"]);
-    assert_eq!(evented, ["main 6000000", "main;leaf 4000000"]);
+    assert_eq!(evented, ["main 6000", "main;leaf 4000"]);
     let lines = scratch.view("file", "lines", &[]);
     assert_eq!((&lines[0]["file"], &lines[0]["line"]), (&json!("/src/app.py"), &json!(7)));
 }

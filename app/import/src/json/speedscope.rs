@@ -75,14 +75,14 @@ impl Measure {
     /// The weight that it becomes, and the factor to that weight's unit. The file does not say
     /// whether its time is that of a CPU or of the wall clock.
     fn weight(self) -> (&'static str, EventKind, Unit, f64) {
-        let time = |nanos| ("time", EventKind::Other, Unit::Nanoseconds, nanos);
+        let time = |micros| ("time", EventKind::Other, Unit::Microseconds, micros);
         match self {
             Self::None => ("samples", EventKind::Cpu, Unit::Samples, 1.0),
             Self::Bytes => ("bytes", EventKind::Other, Unit::Bytes, 1.0),
-            Self::Nanoseconds => time(1.0),
-            Self::Microseconds => time(1e3),
-            Self::Milliseconds => time(1e6),
-            Self::Seconds => time(1e9),
+            Self::Nanoseconds => time(1e-3),
+            Self::Microseconds => time(1.0),
+            Self::Milliseconds => time(1e3),
+            Self::Seconds => time(1e6),
         }
     }
 }
@@ -117,7 +117,7 @@ pub(crate) fn read(
         let event = known.unwrap_or_else(|| builder.add_event(name, kind, unit, None));
         let name = builder.string(&profile.name);
         let thread = builder.add_thread(Thread { process, name, ..Thread::default() });
-        let span = (unit == Unit::Nanoseconds).then_some(&mut span);
+        let span = (unit == Unit::Microseconds).then_some(&mut span);
         let locations = &locations;
         let mut reader = Reader { builder, budget, locations, event, thread, scale, span };
         reader.add_samples(profile)?;
@@ -197,9 +197,9 @@ impl Reader<'_> {
         }
         let mut time = 0;
         if let Some(span) = &mut self.span {
-            weight = weight.round();
-            time = nanos(at * self.scale);
-            let end = nanos(at * self.scale + weight);
+            weight = (weight * 1000.0).round() / 1000.0;
+            time = nanos(at * self.scale * 1000.0);
+            let end = nanos((at * self.scale + weight) * 1000.0);
             **span =
                 Some(span.map_or((time, end), |(first, last)| (first.min(time), last.max(end))));
         }
