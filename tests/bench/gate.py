@@ -34,7 +34,9 @@ def rates(bench: Bench) -> None:
         # Each comparison starts one round after the last, so they share runs.
         fives = [(same[at : at + 5], slower[at : at + 5]) for at in range(len(same) - 4)]
         tens = [same[at : at + 10] for at in range(len(same) - 9)]
-        show(bench, "10% slower, five runs a side", fives)
+        apart = [(same[at : at + 5], slower[at + 5 : at + 10]) for at in range(len(tens))]
+        show(bench, "10% slower, five a side in turns", fives)
+        show(bench, "10% slower, five and then five", apart)
         show(bench, "10% slower, one run a side", [([a], [b]) for a, b in zip(same, slower)])
         show(bench, "unchanged, five a side in turns", [(it[::2], it[1::2]) for it in tens])
         show(bench, "unchanged, five and then five", [(it[:5], it[5:]) for it in tens])

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
 use smolder_analysis::{
-    Basis, Cancel, Change, Comparison, Direction, FindingKind, FunctionChange, Spread, Topic, Verdict, View,
-    Weight, text,
+    Basis, Cancel, Change, Comparison, Direction, FindingKind, FunctionChange, Spread, Topic,
+    Verdict, View, Weight, text,
 };
 use smolder_export::flamegraph::{Graph, write_html, write_svg};
 use smolder_export::markdown;

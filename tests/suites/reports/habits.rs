@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use smolder_model::*;
-use smolder_tests::*;
+use smolder_tests::{Run, Scratch};
 
 /// A sample each second, from 23:59:00 to 00:01:00 in Berlin.
 fn two_minutes(scratch: &Scratch, name: &str, library: Option<(&str, &str)>) {

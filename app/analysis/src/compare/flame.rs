@@ -92,7 +92,7 @@ impl Comparison {
         let placed = FlameLayout::complete(&tree, 0, min_width).preorder();
         let nodes = tree.nodes.into_inner();
         let costs = placed.iter().map(|(_, it)| &nodes[it.node as usize].cost);
-        let test = Test::new(&self.whole, costs);
+        let test = Test::new(self.test.order, &self.whole, costs);
         let boxes = placed.into_iter().map(|(row, placed)| {
             let node = &nodes[placed.node as usize];
             ChangeBox {

@@ -12,6 +12,7 @@ use smolder_model::{FunctionId, Unit};
 
 use crate::costs::Cost;
 use crate::{Cancel, Error, N_, Sentence, Spread, View, text};
+use between_runs::Order;
 pub use flame::ChangeBox;
 use names::Names;
 use noise::{Measured, Test};
@@ -120,7 +121,7 @@ impl Comparison {
         let selves = measure_each(|cost| cost.self_weight);
         let totals = measure_each(|cost| cost.total);
 
-        let test = Test::new(&whole, selves.iter().chain(&totals).chain([&whole]));
+        let test = Test::new(order(&views), &whole, selves.iter().chain(&totals).chain([&whole]));
         let functions = function_changes(&views, &names, &selves, &totals, &test);
         let total = change(&whole, &test);
         let heaviest = selves.iter().max_by(|a, b| a.means()[0].total_cmp(&b.means()[0]));
@@ -236,6 +237,15 @@ impl Comparison {
             .with("runs_before", self.run_counts()[0])
             .with("runs_after", self.run_counts()[1])
     }
+}
+
+fn order(views: &Sides<View>) -> Order {
+    let dates = map_runs(views, |view| view.profile().date());
+    let [before, after] = &dates;
+    let is_apart =
+        before.iter().max() < after.iter().min() || after.iter().max() < before.iter().min();
+    let is_known = dates.iter().flatten().all(Option::is_some);
+    if is_known && is_apart { Order::OneSideFirst } else { Order::InTurns }
 }
 
 /// The comparison's unit, and what takes each view's weights to it.

@@ -1,6 +1,6 @@
 //! Tells a change from noise: from that between runs, or with one run a side from that of sampling.
 
-use super::between_runs::Variation;
+use super::between_runs::{Order, Variation};
 use super::sampling;
 
 /// With runs to go by, the most often that the total may seem changed where it is not, and the
@@ -27,14 +27,11 @@ impl Measured {
     fn size(&self) -> f64 {
         self.runs.iter().flatten().map(|weight| weight.abs()).sum()
     }
-
-    fn variation(&self) -> Option<Variation> {
-        Variation::of(&self.runs, self.grains)
-    }
 }
 
 /// The test for one family of costs.
 pub(super) struct Test {
+    pub order: Order,
     whole: Measured,
     sampling: sampling::Test,
     /// The costs share the false alarms by their sizes, so a thousand tiny ones do not blind the
@@ -43,12 +40,21 @@ pub(super) struct Test {
 }
 
 impl Test {
-    pub fn new<'a>(whole: &Measured, family: impl Iterator<Item = &'a Measured> + Clone) -> Self {
+    pub fn new<'a>(
+        order: Order,
+        whole: &Measured,
+        family: impl Iterator<Item = &'a Measured> + Clone,
+    ) -> Self {
         Self {
+            order,
             whole: whole.clone(),
             sampling: sampling::Test::new(family.clone().map(|it| (it.means(), it.grains))),
             size: family.map(Measured::size).sum(),
         }
+    }
+
+    fn variation(&self, cost: &Measured) -> Option<Variation> {
+        Variation::of(&cost.runs, cost.grains, self.order)
     }
 
     fn false_alarms(&self, cost: &Measured) -> f64 {
@@ -59,7 +65,7 @@ impl Test {
 
     pub fn is_significant(&self, cost: &Measured) -> bool {
         let [before, after] = cost.means();
-        match cost.variation() {
+        match self.variation(cost) {
             Some(variation) => (after - before).abs() > variation.margin(self.false_alarms(cost)),
             None => self.sampling.is_significant([before, after], cost.grains),
         }
@@ -67,14 +73,14 @@ impl Test {
 
     /// The smallest change of this cost that would nearly always be significant.
     pub fn smallest_change(&self, cost: &Measured) -> f64 {
-        match cost.variation() {
+        match self.variation(cost) {
             Some(variation) => variation.smallest_change(self.false_alarms(cost), POWER),
             None => self.sampling.smallest_change(cost.means()[0], cost.grains, POWER),
         }
     }
 
-    /// The same with so many runs a side, if it is known how much runs vary.
+    /// The same with so many runs a side in turns, if it is known how much runs vary.
     pub fn smallest_change_with(&self, cost: &Measured, runs: usize) -> Option<f64> {
-        Some(cost.variation()?.with_runs(runs).smallest_change(self.false_alarms(cost), POWER))
+        Some(self.variation(cost)?.with_runs(runs).smallest_change(self.false_alarms(cost), POWER))
     }
 }

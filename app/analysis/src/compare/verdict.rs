@@ -67,7 +67,7 @@ impl Verdict<'_> {
         self.comparison.smallest_change() <= self.limit
     }
 
-    /// How many runs a side would do, where these do not. `None` too if no number would.
+    /// How many runs a side would do in turns, where these do not. `None` too if no number would.
     pub fn runs_needed(&self) -> Option<usize> {
         let Comparison { test, watched, .. } = self.comparison;
         if self.can_tell() {
@@ -77,7 +77,7 @@ impl Verdict<'_> {
             return Some(USUAL_RUNS);
         }
         let [before, after] = self.comparison.run_counts();
-        (before.min(after) + 1..=MAX_RUNS).find(|&runs| {
+        (before.min(after).max(2)..=MAX_RUNS).find(|&runs| {
             let smallest = test.smallest_change_with(watched, runs);
             smallest.is_some_and(|smallest| self.comparison.part_of_total(smallest) <= self.limit)
         })
@@ -98,7 +98,7 @@ impl Verdict<'_> {
         let template = match runs {
             _ if self.can_tell() => return None,
             Some(_) if self.comparison.has_runs() => N_(
-                "These runs cannot tell a change of {limit} from noise. About {runs} runs a side would do.",
+                "These runs cannot tell a change of {limit} from noise. About {runs} runs a side would do, with the two sides taking turns.",
             ),
             Some(_) => N_(
                 "One run a side cannot tell a change of {limit} from noise. On a steady machine, {runs} runs a side would do: record with --repeat {runs}.",

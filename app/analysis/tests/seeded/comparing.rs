@@ -1,5 +1,7 @@
 //! How often a comparison is wrong.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use fastrand::Rng;
 use smolder_analysis::*;
 
@@ -157,4 +159,22 @@ fn an_unchanged_program_seldom_fails_however_it_varies() {
         let alarms = failures(noise, 0.0, 0.0);
         assert!(alarms <= 5, "{alarms} of 100 with noise {index}");
     }
+}
+
+#[test]
+fn runs_in_a_row_count_for_less_than_runs_in_turns() {
+    let is_significant = |seconds: [[u64; 5]; 2]| {
+        let [before, after] = [0, 1].map(|side| {
+            Vec::from_iter((0..5).map(|run| {
+                let mut maker = Maker::new().run("main", 100 + 12 * side + 3 * run);
+                let date = UNIX_EPOCH + Duration::from_secs(seconds[side][run]);
+                maker.builder.set_date(0, date);
+                maker.view()
+            }))
+        });
+        let comparison = Comparison::of_all([&before, &after], Basis::Absolute, &Cancel::new());
+        comparison.unwrap().total().significant
+    };
+    assert!(is_significant([[0, 2, 4, 6, 8], [1, 3, 5, 7, 9]]));
+    assert!(!is_significant([[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]));
 }
