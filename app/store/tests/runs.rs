@@ -35,7 +35,7 @@ fn the_golden_file_of_runs_opens_whole_and_comes_apart_again() {
     }
     writer.end().and_then(|()| writer.flush()).unwrap();
     let whole = smolder_store::read(writer.output()).unwrap();
-    std::fs::write("tests/golden/runs.smolder", writer.output()).unwrap();
+    assert_eq!(smolder_store::read(include_bytes!("golden/runs.smolder")).unwrap(), whole);
 
     assert_eq!((whole.start, whole.end, whole.sample_count()), (1000, 3500, 6));
     assert_eq!((whole.events.len(), whole.functions.len(), whole.processes.len()), (1, 1, 4));
