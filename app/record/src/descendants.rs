@@ -3,10 +3,11 @@
 use std::mem::take;
 
 use rustc_hash::FxHashSet;
-use smolder_model::{Warning, WarningKind};
+use smolder_model::{NANOS_PER_SECOND, Nanos, Sampler, Warning, WarningKind};
 
 use crate::owner::Owner;
 use crate::process_names::is_running;
+use crate::state::now;
 
 /// A process that has outlived the command that it stems from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,26 +16,40 @@ pub struct Survivor {
     pub name: String,
 }
 
-/// The command's pid and those below it. The builder forgets processes that have ended, and they
-/// may be the only link to a daemon.
-#[derive(Default)]
-pub(crate) struct Descendants(FxHashSet<i32>);
+/// With the timer sampler, how long a new process has to report itself.
+const TIME_TO_REPORT: Nanos = NANOS_PER_SECOND;
+
+pub(crate) struct Descendants {
+    /// The command's and those below it. The builder forgets processes that have ended, and they
+    /// may be the only link to a daemon.
+    pids: FxHashSet<i32>,
+    /// Each process reports itself, which it may do after its parent has gone. No stranger does.
+    is_self_reported: bool,
+    last_seen: Nanos,
+}
 
 impl Descendants {
-    pub fn of(command: i32) -> Self {
-        Self(FxHashSet::from_iter([command]))
+    pub fn new(command: Option<i32>, sampler: &Sampler) -> Self {
+        let is_self_reported = *sampler == Sampler::Timer;
+        Self { pids: command.into_iter().collect(), is_self_reported, last_seen: now() }
+    }
+
+    /// Whether one that is not among the survivors may still turn up.
+    pub fn may_be_late(&self) -> bool {
+        self.is_self_reported && now() - self.last_seen < TIME_TO_REPORT
     }
 
     /// Those that still run, as far as the sources have reported them.
     pub fn survivors(&mut self, owner: &Owner) -> Vec<Survivor> {
-        let mut pids = take(&mut self.0);
+        let mut pids = take(&mut self.pids);
+        let is_self_reported = self.is_self_reported;
         let mut survivors;
-        (self.0, survivors) = owner.ask(move |state| {
+        (self.pids, survivors) = owner.ask(move |state| {
             let definitions = state.builder.definitions();
             let mut survivors = Vec::new();
             // Parents come before their children.
             for row in definitions.processes.iter().filter(|row| row.start.is_some()) {
-                if pids.contains(&row.parent_pid) {
+                if is_self_reported || pids.contains(&row.parent_pid) {
                     pids.insert(row.pid);
                 }
                 if pids.contains(&row.pid) && row.end.is_none() {
@@ -45,6 +60,9 @@ impl Descendants {
             (pids, survivors)
         });
         survivors.retain(|survivor| is_running(survivor.pid));
+        if !survivors.is_empty() {
+            self.last_seen = now();
+        }
         survivors
     }
 }

@@ -131,6 +131,7 @@ impl Recording {
 
         let Setup { sources, sampler, cpu_time, .. } = setup;
         let warnings = owner.ask(|state| state.builder.definitions().warnings.clone());
+        let descendants = Descendants::new(command.as_ref().map(Launched::pid), &sampler);
         let status = Status { phase, sampler, start, warnings, ..Status::default() };
         let status = Arc::new(SharedStatus::new(status));
         let recording_loop = RecordingLoop {
@@ -144,7 +145,7 @@ impl Recording {
             phase,
             sealed: KeptTotals::new(keep_last),
             snapshots: Snapshots::default(),
-            descendants: command.as_ref().map(|it| Descendants::of(it.pid())).unwrap_or_default(),
+            descendants,
             has_command_ended: false,
         };
         let thread = thread::Builder::new().name("recording".into());

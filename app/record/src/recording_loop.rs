@@ -113,7 +113,7 @@ impl RecordingLoop {
         }
         // The last to end may just have forked.
         self.gather(|source| source.flush());
-        self.descendants.survivors(&self.owner).is_empty()
+        self.descendants.survivors(&self.owner).is_empty() && !self.descendants.may_be_late()
     }
 
     fn finish(mut self, mut ending: Ending) -> (File, Ending) {

@@ -56,6 +56,6 @@ fn a_daemon_is_followed_to_its_end() {
         let mut record = scratch.smolder(&record);
         let outcome = record.args(["sh", "-c", "setsid -f ./split 0.4; exit 3"]).run();
         assert!(outcome.code() == 3 && !outcome.stderr.contains("running"), "{outcome}");
-        assert!(scratch.folded(FILE, &[]).weight_under("grind_barley") > 30, "{sampler}");
+        assert!(scratch.folded(FILE, &[]).weight_under("grind_barley") > 30, "{outcome}");
     }
 }

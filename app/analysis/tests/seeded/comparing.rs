@@ -122,15 +122,17 @@ fn run(random: &mut Rng, speed: f64, extra: f64) -> View {
 
 /// How many of 100 comparisons of five runs a side fail, where `speed` is drawn for each run.
 fn failures(speed: fn(&mut Rng) -> f64, extra: f64, limit: f64) -> usize {
-    let fails = |&seed: &u64| {
-        let mut random = Rng::with_seed(seed);
-        let [before, after] = [0.0, extra].map(|extra| {
-            [(); 5].map(|()| {
-                let speed = speed(&mut random);
-                run(&mut random, speed, extra)
-            })
-        });
-        let comparison = Comparison::of_all([&before, &after], Basis::Absolute, &Cancel::new());
+    let mut random = Rng::with_seed(1);
+    let mut pools = [0.0, extra].map(|extra| {
+        [(); 40].map(|()| {
+            let speed = speed(&mut random);
+            run(&mut random, speed, extra)
+        })
+    });
+    let fails = |_: &u32| {
+        pools.iter_mut().for_each(|pool| random.shuffle(pool));
+        let sides = pools.each_ref().map(|pool| &pool[..5]);
+        let comparison = Comparison::of_all(sides, Basis::Absolute, &Cancel::new());
         comparison.unwrap().verdict(limit).has_failed()
     };
     (0..100).filter(fails).count()
