@@ -15,13 +15,13 @@ use crate::table::{Table, bar};
 use crate::{json, terminal};
 
 /// Why functions waited, and for which files.
-pub(super) struct WaitCauses {
+struct WaitCauses {
     reasons: WaitReasons,
     files: WaitFiles,
 }
 
 impl WaitCauses {
-    pub fn of(view: &View) -> Self {
+    fn of(view: &View) -> Self {
         Self { reasons: view.wait_reasons(), files: view.wait_files() }
     }
 
