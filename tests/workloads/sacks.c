@@ -24,7 +24,7 @@ static inline __attribute__((always_inline)) void work(char kind, long units) {
   } else if (kind == 'c') {
     for (long i = 0; i < units * 700000; i++) sink = sink * 31 + i;
   } else {
-    for (long i = 0; i < units * 8000; i++) sink = cells[sink % CELLS] + sink * 1664525 + 1013904223;
+    for (long i = 0; i < units * 2640; i++) sink = cells[sink % CELLS] + sink * 1664525 + 1013904223;
   }
 }
 
