@@ -168,7 +168,6 @@ impl Launch {
     pub fn hold(&self) -> Result<Held, Error> {
         let mut command = self.beside(&self.program);
         command.arg0(self.name()).args(self.command.arguments.iter().skip(1));
-        }
         let output = CommandOutput::default();
         let streams = self.command.streams;
         if streams == Streams::Diverted {
