@@ -147,7 +147,8 @@ impl Tasks {
                 *field = text;
             }
         }
-        if details.parent_pid != 0 {
+        // An orphan that is read late names init, and the fork has told who really started it.
+        if details.parent_pid != 0 && (row.parent_pid == 0 || row.start.is_none()) {
             row.parent_pid = details.parent_pid;
         }
     }
