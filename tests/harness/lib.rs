@@ -9,6 +9,7 @@ mod folded;
 mod process;
 mod scratch;
 mod skip;
+mod sshd;
 mod system_bus;
 mod wait;
 
@@ -20,6 +21,7 @@ pub use process::{Outcome, Run, Running};
 pub use rustix::process::Signal;
 pub use scratch::{NOBODY, Scratch, User};
 pub use skip::{NO_SKIPS, have_program, have_root, shared, skip};
+pub use sshd::Sshd;
 pub use system_bus::{Polkit, SystemBus};
 pub use wait::{PATIENCE, wait_for, wait_until};
 

@@ -61,6 +61,9 @@ enum Command {
     Doctor(doctor::Args),
     /// Take the arguments of Sysprof's tool, and write a .syscap
     SysprofCli(sysprof_cli::Args),
+    /// The other end of record --ssh
+    #[command(hide = true)]
+    Serve,
     #[command(hide = true)]
     GenerateManuals(manuals::Args),
 }
@@ -77,6 +80,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::View(args) => view::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::SysprofCli(args) => sysprof_cli::run(args),
+        Command::Serve => record::serve(),
         Command::GenerateManuals(args) => manuals::run(args),
     }
 }

@@ -6,6 +6,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::settings::Streams;
 
 const KEPT_BYTES: usize = 64 << 10;
 
@@ -17,23 +20,38 @@ pub struct CommandOutput(Arc<Mutex<Tail>>);
 struct Tail {
     bytes: VecDeque<u8>,
     written: u64,
+    has_ended: bool,
 }
 
 impl CommandOutput {
     /// Gives the pipe that the command is to write to. It is read until its last writer is gone.
-    pub(crate) fn open_pipe(&self, passes_on: bool) -> io::Result<PipeWriter> {
+    pub(crate) fn open_pipe(&self, streams: Streams) -> io::Result<PipeWriter> {
+        let copy: Box<dyn Write + Send> = match streams {
+            Streams::Copied => Box::new(io::stdout()),
+            Streams::Forwarded => Box::new(io::stderr()),
+            _ => Box::new(io::sink()),
+        };
         let (reader, writer) = io::pipe()?;
         let output = self.clone();
         // A system without a shell goes without.
         let spare_reader = start_spare_reader(&reader).ok();
         thread::Builder::new().name("output".into()).spawn(move || {
-            output.read_all(reader, passes_on);
+            output.read_all(reader, copy);
+            output.tail().has_ended = true;
             if let Some(mut spare_reader) = spare_reader {
                 // This closes its standard input first.
                 let _ = spare_reader.wait();
             }
         })?;
         Ok(writer)
+    }
+
+    /// Waits until the pipe's last writer is gone and all is read, or for `timeout`.
+    pub(crate) fn wait_for_end(&self, timeout: Duration) {
+        let deadline = Instant::now() + timeout;
+        while !self.tail().has_ended && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(2));
+        }
     }
 
     /// How many bytes the command has written in all.
@@ -57,7 +75,7 @@ impl CommandOutput {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn read_all(&self, mut reader: PipeReader, mut passes_on: bool) {
+    fn read_all(&self, mut reader: PipeReader, mut copy: Box<dyn Write + Send>) {
         let mut buffer = vec![0; KEPT_BYTES];
         loop {
             let bytes = match reader.read(&mut buffer) {
@@ -66,7 +84,9 @@ impl CommandOutput {
                 Ok(count) => &buffer[..count],
             };
             self.add(bytes);
-            passes_on = passes_on && io::stdout().write_all(bytes).is_ok();
+            if copy.write_all(bytes).is_err() {
+                copy = Box::new(io::sink());
+            }
         }
     }
 

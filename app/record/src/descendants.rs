@@ -10,7 +10,7 @@ use crate::process_names::is_running;
 use crate::state::now;
 
 /// A process that has outlived the command that it stems from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Survivor {
     pub pid: i32,
     pub name: String,

@@ -32,6 +32,8 @@ pub enum Error {
         perf: sampler::Error,
         timer: preload::Error,
     },
+    /// Another machine cannot be reached, or did not start to record.
+    Remote(Box<Sentence>),
     Snapshot(io::Error),
     Write(io::Error),
     Ended,
@@ -41,7 +43,7 @@ pub enum Error {
 impl Explain for Error {
     fn explain(&self) -> Sentence {
         match self {
-            Self::Settings(sentence) => (**sentence).clone(),
+            Self::Settings(sentence) | Self::Remote(sentence) => (**sentence).clone(),
             Self::NoCommand(program) => Sentence::new(N_(
                 "The command {program} was not found. Check its spelling, or give its path.",
             ))
@@ -82,6 +84,10 @@ impl Explain for Error {
 impl Error {
     pub(crate) fn settings(sentence: Sentence) -> Self {
         Self::Settings(Box::new(sentence))
+    }
+
+    pub(crate) fn remote(sentence: Sentence) -> Self {
+        Self::Remote(Box::new(sentence))
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -61,6 +62,23 @@ pub(crate) fn interpreter_line(script: &Path) -> Option<Vec<OsString>> {
     let line = start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?;
     let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     Some(words.map(|word| OsStr::from_bytes(word).into()).collect())
+}
+
+/// Lets a program outlive Ctrl-C and a hangup, which the terminal sends to it as well as to us.
+/// They are blocked and not ignored, since `ssh` sets handlers for them on a shared connection.
+pub(crate) fn block_terminal_signals(command: &mut process::Command) {
+    let block = || {
+        // SAFETY: zeros are an empty set, which outlives these calls.
+        unsafe {
+            let mut signals: libc::sigset_t = std::mem::zeroed();
+            libc::sigaddset(&mut signals, libc::SIGINT);
+            libc::sigaddset(&mut signals, libc::SIGHUP);
+            libc::sigprocmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only async-signal-safe calls, and allocates nothing.
+    unsafe { command.pre_exec(block) };
 }
 
 /// A command that has been found, and that sources may still add to.
@@ -173,10 +191,10 @@ impl Launch {
         if streams == Streams::Diverted {
             command.stdout(io::stderr());
         } else if streams != Streams::Inherited {
-            let pipe = output.open_pipe(streams == Streams::Copied)?;
+            let pipe = output.open_pipe(streams)?;
             command.stdout(pipe.try_clone()?).stderr(pipe);
         }
-        if streams == Streams::Captured {
+        if matches!(streams, Streams::Captured | Streams::Forwarded) {
             command.stdin(process::Stdio::null());
         }
         let (mut pid_reader, mut pid_writer) = io::pipe()?;
@@ -244,7 +262,8 @@ impl Held {
         let program = self.name.display().to_string();
         let mut child = self.decide(GO).map_err(|cause| Error::Launch { program, cause })?;
         let output = self.output.clone();
-        let launched = Launched { pid: Pid::from_child(&child), exit: Arc::default(), output };
+        let launched =
+            Launched { pid: Pid::from_child(&child), exit: Arc::default(), output, remote: None };
         let Launched { pid, exit, .. } = launched.clone();
         thread::Builder::new().name("command".into()).spawn(move || {
             // It is reaped under the lock, so that `signal` never reaches a reused pid.
@@ -274,9 +293,40 @@ pub struct Launched {
     pid: Pid,
     exit: Arc<(Mutex<Option<ExitStatus>>, Condvar)>,
     output: CommandOutput,
+    remote: Option<Arc<RemoteCommand>>,
+}
+
+struct RemoteCommand {
+    terminate: Box<dyn Fn() + Send + Sync>,
+    is_lost: AtomicBool,
 }
 
 impl Launched {
+    /// A command that runs on another machine.
+    pub(crate) fn remote(
+        pid: i32,
+        output: CommandOutput,
+        terminate: impl Fn() + Send + Sync + 'static,
+    ) -> Option<Self> {
+        let remote = RemoteCommand { terminate: Box::new(terminate), is_lost: false.into() };
+        let pid = Pid::from_raw(pid.max(0))?;
+        Some(Self { pid, exit: Arc::default(), output, remote: Some(Arc::new(remote)) })
+    }
+
+    /// `None` if the connection ended first.
+    pub(crate) fn note_remote_end(&self, status: Option<ExitStatus>) {
+        if let Some(remote) = &self.remote {
+            remote.is_lost.store(status.is_none(), Ordering::Relaxed);
+        }
+        *self.exit.0.lock().unwrap_or_else(PoisonError::into_inner) = status;
+        self.exit.1.notify_all();
+    }
+
+    /// Nothing more can be learned of it, or done to it.
+    pub(crate) fn is_lost(&self) -> bool {
+        self.remote.as_ref().is_some_and(|remote| remote.is_lost.load(Ordering::Relaxed))
+    }
+
     pub fn pid(&self) -> i32 {
         self.pid.as_raw_pid()
     }
@@ -294,7 +344,9 @@ impl Launched {
 
     /// Sends SIGTERM, if it still runs.
     pub fn terminate(&self) {
-        if let Ok(status) = self.exit.0.lock()
+        if let Some(remote) = &self.remote {
+            (remote.terminate)();
+        } else if let Ok(status) = self.exit.0.lock()
             && status.is_none()
         {
             let _ = kill_process(self.pid, Signal::TERM);

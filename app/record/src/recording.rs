@@ -20,6 +20,10 @@ use crate::owner::Owner;
 use crate::perf::PerfSource;
 use crate::process_names;
 use crate::recording_loop::{RecordingLoop, Snapshots};
+use crate::remote::link::Outbox;
+use crate::remote::messages::Report;
+use crate::remote::receiving::Receiving;
+use crate::remote::ssh::Connection;
 use crate::request::{Request, SnapshotRequest};
 use crate::sampler::Stream;
 use crate::settings::{Output, Settings, Target, nanos};
@@ -80,18 +84,30 @@ impl Drop for Requests {
 impl Recording {
     /// Blocks while polkit prompts or a named pipe has no reader, until `cancel` is set. A failure
     /// leaves no file behind.
-    pub fn start(mut settings: Settings, cancel: &AtomicBool) -> Result<Self, Error> {
+    pub fn start(settings: Settings, cancel: &AtomicBool) -> Result<Self, Error> {
+        match &settings.ssh {
+            Some(destination) => Self::start_remote(destination, &settings, cancel),
+            None => Self::start_here(settings, None, cancel),
+        }
+    }
+
+    /// With a `relay`, the segments go there and not to the output.
+    pub(crate) fn start_here(
+        mut settings: Settings,
+        relay: Option<Outbox<Report>>,
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
         if let Target::Named(names) = &settings.target {
             settings.target = Target::Processes(process_names::pids(names)?);
         }
-        Self::start_with(settings, cancel, |settings, owner| {
+        Self::start_with(settings, relay, cancel, |settings, owner| {
             setup::prepare(settings, owner, cancel)
         })
     }
 
     /// Records a stream that the caller supplies, and no other source. This is for replays.
     pub fn of_stream(settings: Settings, stream: Stream) -> Result<Self, Error> {
-        Self::start_with(settings, &AtomicBool::new(false), |_, owner| {
+        Self::start_with(settings, None, &AtomicBool::new(false), |_, owner| {
             let sampler = stream.sampler.into();
             let start = stream.header.start as Nanos;
             let source =
@@ -100,8 +116,38 @@ impl Recording {
         })
     }
 
+    fn start_remote(
+        destination: &str,
+        settings: &Settings,
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
+        settings.validate()?;
+        let reserved = Reserved::new(&settings.output, cancel)?;
+        let mut connection = Connection::open(destination, settings)?;
+        let (progress, command) = connection.wait_for_start(cancel)?;
+        let mut status = Status::default();
+        progress.apply(&mut status);
+        let status = Arc::new(SharedStatus::new(status));
+
+        let (sender, received) = channel();
+        let keep_last = settings.keep_last.map(nanos);
+        let live = settings.live.then(|| Live::new(keep_last, settings.live_limit()));
+        let requests = Requests { sender: sender.clone(), is_awaited: Arc::default() };
+        let is_awaited = Arc::clone(&requests.is_awaited);
+        let output =
+            OutputThread::start(reserved.claim()?, keep_last, live.clone(), is_awaited, sender)?;
+        let limit =
+            if settings.output == Output::Memory { settings.memory_limit } else { u64::MAX };
+        let receiving =
+            Receiving::new(connection, output, Arc::clone(&status), command.clone(), limit);
+        let thread = thread::Builder::new().name("recording".into());
+        let thread = thread.spawn(move || receiving.run(&received))?;
+        Ok(Self { requests, status, live, thread, command })
+    }
+
     fn start_with(
         settings: Settings,
+        relay: Option<Outbox<Report>>,
         cancel: &AtomicBool,
         prepare: impl FnOnce(&Settings, &Owner) -> Result<Setup, Error>,
     ) -> Result<Self, Error> {
@@ -123,7 +169,13 @@ impl Recording {
         let requests = Requests { sender, is_awaited: Arc::default() };
         let output = reserved.claim().and_then(|destination| {
             let is_awaited = Arc::clone(&requests.is_awaited);
-            Ok(OutputThread::start(destination, keep_last, live.clone(), is_awaited, &owner)?)
+            let sender = requests.sender.clone();
+            Ok(match relay {
+                Some(reports) => OutputThread::relay(destination, keep_last, reports, sender)?,
+                None => {
+                    OutputThread::start(destination, keep_last, live.clone(), is_awaited, sender)?
+                }
+            })
         });
         if let (Err(_), Some(command)) = (&output, &command) {
             command.terminate();
@@ -194,6 +246,7 @@ impl Recording {
         drop(requests);
         let (file, ending) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let snapshot = live.filter(|live| !live.is_frozen()).map(|live| live.snapshot());
+        let command = command.filter(|command| !command.is_lost());
         Finished { file, snapshot, ending, status: status.wait(Duration::ZERO), command }
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use smolder_model::{Builder, N_, Nanos, Sentence};
 use smolder_protocol::{self as protocol, BusCapture, Options, Unwind};
 
@@ -22,7 +23,7 @@ fn machine_memory() -> u64 {
     machine.totalram as u64 * u64::from(machine.mem_unit)
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Target {
     #[default]
     System,
@@ -40,13 +41,14 @@ pub enum Target {
 }
 
 /// A program to launch. It keeps the user's uid and limits.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
     /// The program, then its arguments.
     pub arguments: Vec<OsString>,
     pub directory: Option<PathBuf>,
     /// Added to this process's environment.
     pub environment: Vec<(OsString, OsString)>,
+    #[serde(skip)]
     pub streams: Streams,
 }
 
@@ -61,6 +63,8 @@ pub enum Streams {
     Copied,
     /// The end of its output is kept, and it has no input. The terminal stays the caller's.
     Captured,
+    /// The same, but all of its output is also passed on to our standard error.
+    Forwarded,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -75,7 +79,7 @@ pub enum Output {
     Stdout,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SamplerChoice {
     #[default]
     Auto,
@@ -87,15 +91,32 @@ pub enum SamplerChoice {
     None,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Unwind")]
+enum UnwindName {
+    Auto,
+    FramePointers,
+    Dwarf,
+}
+
+/// Another machine is sent these by their names, but for those that are skipped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Settings {
+    /// The machine to record, as `ssh` knows it. The target and the command are on that machine.
+    #[serde(skip)]
+    pub ssh: Option<String>,
     pub target: Target,
     /// The recording ends when it does, whatever the target is.
     pub command: Option<Command>,
     /// Wait for the processes that the command leaves running, too.
     pub follow: bool,
+    /// Do not end the command when the connection to its machine is lost.
+    pub leave_running: bool,
+    #[serde(skip)]
     pub output: Output,
     /// Also keep the recording ready to be shown: see [`Live`](crate::Live).
+    #[serde(skip)]
     pub live: bool,
 
     /// How long to wait before recording. A command runs meanwhile.
@@ -106,10 +127,12 @@ pub struct Settings {
     pub keep_last: Option<Duration>,
     /// A recording to memory stops when it takes this many bytes. One to a file goes on, but
     /// is no longer shown live.
+    #[serde(skip)]
     pub memory_limit: u64,
 
     pub sampler: SamplerChoice,
     pub rate: u32,
+    #[serde(with = "UnwindName")]
     pub unwind: Unwind,
     pub events: Vec<String>,
     pub kernel_only: bool,
@@ -146,9 +169,11 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            ssh: None,
             target: Target::System,
             command: None,
             follow: false,
+            leave_running: false,
             output: Output::Memory,
             live: false,
             delay: None,

@@ -3,6 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use smolder_model::{Nanos, Sampler, Warning};
 
 use crate::cpu_time::Unsampled;
@@ -10,7 +11,7 @@ use crate::descendants::Survivor;
 use crate::state::now;
 use crate::totals::Totals;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
     Delayed,
     #[default]
@@ -42,7 +43,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Stopped,
     Duration,

@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::ops::Add;
 
+use serde::{Deserialize, Serialize};
 use smolder_model::{
     Builder, Definitions, EventId, EventKind, EventSamples, LossKind, Nanos, Snapshot, Table,
     Tables,
 };
 
 /// How much the recording holds.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Totals {
     /// On a CPU, as reports count them.
     pub samples: u64,

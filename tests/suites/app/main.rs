@@ -13,6 +13,7 @@ mod live;
 mod memory;
 mod names;
 mod recording;
+mod remote;
 mod simplified;
 mod stalls;
 mod syscalls;

@@ -8,6 +8,7 @@ mod flight_recorder;
 mod habits;
 mod launching;
 mod pipes;
+mod remote;
 mod repeating;
 mod stopping;
 mod storage;

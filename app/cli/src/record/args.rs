@@ -18,6 +18,9 @@ pub struct Args {
     #[arg(short, long)]
     pub force: bool,
 
+    /// Record another machine through ssh; it needs only the smolder command
+    #[arg(long, value_name = "DESTINATION", help_heading = "Target")]
+    ssh: Option<String>,
     #[command(flatten)]
     target: TargetArgs,
 
@@ -103,6 +106,8 @@ pub struct Args {
 impl Args {
     pub fn into_settings(self, output: Output) -> Settings {
         let mut settings = Settings {
+            ssh: self.ssh,
+            leave_running: self.leave_running,
             output,
             delay: self.delay.filter(|delay| !delay.is_zero()),
             duration: self.duration,

@@ -62,6 +62,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(status))
 }
 
+/// Records for the `smolder` at the other end of standard input and output.
+pub fn serve() -> anyhow::Result<ExitCode> {
+    smolder_unwind::keep_little_free_memory();
+    smolder_record::serve(&*stop_flag()?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
 fn default_path(force: bool) -> PathBuf {
     let mut path = PathBuf::from(DEFAULT_FILE);
     for number in 2u64.. {

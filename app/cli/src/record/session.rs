@@ -65,10 +65,11 @@ impl<'a> Terminal<'a> {
     pub fn record(&mut self, settings: Settings, what: &str) -> anyhow::Result<Finished> {
         let Self { stop, snapshot, pause, path, reporter } = self;
         let until_interrupted = settings.command.is_none() && settings.duration.is_none();
+        let machine = settings.ssh.as_ref().map(|it| format!(" on {it}")).unwrap_or_default();
         let recording = Recording::start(settings, stop)?;
         let mut status = recording.status();
         let hint = if until_interrupted { " Press Ctrl-C to stop." } else { "" };
-        say(format_args!("Recording{what} with the {} sampler.{hint}", status.sampler));
+        say(format_args!("Recording{what}{machine} with the {} sampler.{hint}", status.sampler));
         while status.phase != Phase::Over && !stop.load(Ordering::Relaxed) {
             if snapshot.swap(false, Ordering::Relaxed) {
                 reporter.say(take_snapshot(&recording, path));

@@ -89,7 +89,10 @@ impl Greeter {
         let (target, command) =
             target.inspect_err(|why| dialogs::error(&self.root, &heading, why)).ok()?;
         preferences::save();
-        Some(options::settings(&self.form, target, command))
+        Some(Settings {
+            ssh: self.target.machine(),
+            ..options::settings(&self.form, target, command)
+        })
     }
 
     fn record_to_memory(self: Rc<Self>) {

@@ -1,6 +1,6 @@
 //! What to record: the whole system, a process, a command or a cgroup.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use adw::prelude::*;
@@ -28,7 +28,9 @@ impl TargetChooser {
     pub fn new(form: &Form) -> Self {
         let processes = ProcessPicker::new();
         let ui = Template::new(include_str!("target.ui"));
-        ui.get::<adw::Bin>("process-details").set_child(Some(processes.widget()));
+        let machine = form.entry("ssh", gettext("Another Machine, Such as me@server"));
+        ui.get::<adw::PreferencesGroup>("machine").add(&machine);
+        add_process_choice(form, &ui.get("process-details"), &processes, &machine);
         add_command_rows(form, &ui.get("command-details"));
         let cgroup = form.entry("cgroup", gettext("Unit, Cgroup Path or PID"));
         ui.get::<adw::PreferencesGroup>("cgroup-details").add(&cgroup);
@@ -54,10 +56,26 @@ impl TargetChooser {
         Self { root: ui.get("root"), command_button, form: form.clone(), processes }
     }
 
+    /// The machine to record through ssh, unless it is this one.
+    pub fn machine(&self) -> Option<String> {
+        Some(self.form.get::<String>("ssh").trim().to_owned()).filter(|it| !it.is_empty())
+    }
+
     /// The error says what is missing.
     pub fn chosen(&self) -> Result<(Target, Option<Command>), String> {
         let form = &self.form;
+        let is_remote = self.machine().is_some();
+        // On another machine, a command starts in the home directory.
+        let home = if is_remote { ".".into() } else { glib::home_dir() };
         Ok(match form.get::<String>("target").as_str() {
+            "process" if is_remote => {
+                let names = form.get::<String>("remote-processes").replace(',', " ");
+                let names = Vec::from_iter(names.split_whitespace().map(String::from));
+                if names.is_empty() {
+                    return Err(gettext("Enter the name or the PID of a process."));
+                }
+                (Target::Named(names), None)
+            }
             "process" => {
                 let process =
                     self.processes.chosen().ok_or(gettext("Choose a process from the list."));
@@ -66,15 +84,37 @@ impl TargetChooser {
             "command" => {
                 let target =
                     if form.get("command-and-system") { Target::System } else { Target::Command };
-                let command = parse_command(&form.get::<String>("command"))?;
+                let command = parse_command(&form.get::<String>("command"), &home)?;
                 let directory = form.get::<String>("directory");
-                let directory = Some(directory.trim()).filter(|it| !it.is_empty()).map(expand_home);
+                let directory = Some(directory.trim())
+                    .filter(|it| !it.is_empty())
+                    .map(|it| expand_home(it, &home));
                 (target, Some(Command { directory, ..command }))
             }
             "cgroup" => (parse_cgroup(form.get::<String>("cgroup").trim())?, None),
             _ => (Target::System, None),
         })
     }
+}
+
+/// The list has only this machine's processes, so those of another are typed in.
+fn add_process_choice(
+    form: &Form,
+    place: &adw::Bin,
+    picker: &ProcessPicker,
+    machine: &adw::EntryRow,
+) {
+    let typed = adw::PreferencesGroup::new();
+    typed.add(&form.entry("remote-processes", gettext("Process Name or PID")));
+    let picker = picker.widget().clone();
+    place.set_child(Some(&widgets::column(0, &[&picker, &typed])));
+    let update = move |machine: &adw::EntryRow| {
+        let is_remote = !machine.text().trim().is_empty();
+        picker.set_visible(!is_remote);
+        typed.set_visible(is_remote);
+    };
+    update(machine);
+    machine.connect_changed(update);
 }
 
 fn add_command_rows(form: &Form, group: &adw::PreferencesGroup) {
@@ -122,7 +162,7 @@ fn parse_cgroup(text: &str) -> Result<Target, String> {
 }
 
 /// Splits a line as a shell would. Words like `NAME=value` at its start set variables.
-fn parse_command(line: &str) -> Result<Command, String> {
+fn parse_command(line: &str, home: &Path) -> Result<Command, String> {
     let words =
         shlex::split(line).ok_or(gettext("The command line has a quote that is not closed."))?;
     if let Some(operator) =
@@ -141,17 +181,17 @@ fn parse_command(line: &str) -> Result<Command, String> {
         words.iter().map_while(|word| word.split_once('=').filter(|(name, _)| is_name(name)));
     let environment: Vec<_> = variables.map(|(name, value)| (name.into(), value.into())).collect();
     let arguments: Vec<_> =
-        words[environment.len()..].iter().map(|it| expand_home(it).into()).collect();
+        words[environment.len()..].iter().map(|it| expand_home(it, home).into()).collect();
     if arguments.is_empty() {
         return Err(gettext("Enter the command to run."));
     }
     Ok(Command { arguments, directory: None, environment, streams: Streams::Copied })
 }
 
-fn expand_home(word: &str) -> PathBuf {
+fn expand_home(word: &str, home: &Path) -> PathBuf {
     match word.strip_prefix("~/") {
-        Some(rest) => glib::home_dir().join(rest),
-        None if word == "~" => glib::home_dir(),
+        Some(rest) => home.join(rest),
+        None if word == "~" => home.into(),
         None => word.into(),
     }
 }
@@ -162,11 +202,12 @@ mod tests {
 
     #[test]
     fn a_command_line_is_split_as_a_shell_would() {
-        let command = parse_command(" A=1 B='x y'\t./run --level=2 'a | b' ").unwrap();
+        let command =
+            parse_command(" A=1 B='x y'\t./run --level=2 'a | b' ", "/".as_ref()).unwrap();
         assert_eq!(command.environment, [("A".into(), "1".into()), ("B".into(), "x y".into())]);
         assert_eq!(command.arguments, ["./run", "--level=2", "a | b"]);
         for bad in ["", "  ", "A=1", "echo 'open", "yes | head"] {
-            assert!(parse_command(bad).is_err(), "{bad:?}");
+            assert!(parse_command(bad, "/".as_ref()).is_err(), "{bad:?}");
         }
     }
 

@@ -86,7 +86,8 @@ impl Outcome {
         analyzer.set_settings(&order.settings);
         gtk::prelude::GtkWindowExt::present(&window.widget);
         if let Some(command) = &self.command {
-            let offer = self.instance.map(|instance| offer(instance, order));
+            let instance = self.instance.filter(|_| order.settings.ssh.is_none());
+            let offer = instance.map(|instance| offer(instance, order));
             analyzer.add_bar(command_bar::after_recording(command, offer).as_ref());
         }
         explain_ending(window, self.ending, &order.settings);

@@ -9,6 +9,7 @@ mod meter;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 use smolder_model::{
     Loss, LossKind, N_, NANOS_PER_SECOND, NOTABLE_UNSAMPLED_SHARE, Nanos, Warning, WarningKind,
 };
@@ -56,7 +57,7 @@ impl SampledTime {
 }
 
 /// CPU time that has no samples, where that is enough to matter.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Unsampled {
     pub time: Nanos,
     /// Of all CPU time, from 0 to 1.

@@ -3,8 +3,10 @@
 
 mod appended;
 mod destination;
+mod job;
 mod pipe;
 mod recent;
+mod relay;
 mod snapshot;
 mod store;
 #[cfg(test)]
@@ -22,14 +24,16 @@ use std::time::{Duration, Instant};
 use smolder_model::Nanos;
 
 use crate::live::Live;
-use crate::owner::Owner;
-use crate::request::SnapshotRequest;
+use crate::remote::link::Outbox;
+use crate::remote::messages::Report;
+use crate::request::{Request, SnapshotRequest};
 use crate::state::Sealed;
 use crate::status::Ending;
 use crate::totals::Totals;
 use appended::Appended;
 use destination::Destination;
 pub(crate) use destination::{Reserved, copy};
+use job::Job;
 use recent::Recent;
 use store::Store;
 
@@ -38,12 +42,6 @@ const FULL_DISK_PATIENCE: Duration = Duration::from_secs(2);
 /// How long the reader of a pipe may take nothing at the end, and how long once the user waits.
 const READER_PATIENCE: Duration = Duration::from_secs(10);
 const AWAITED_READER_PATIENCE: Duration = Duration::from_secs(3);
-
-enum Job {
-    Add(Box<Sealed>),
-    BeginSnapshot,
-    EndSnapshot(SnapshotRequest),
-}
 
 pub(crate) struct OutputThread {
     jobs: Sender<Job>,
@@ -61,13 +59,13 @@ pub(crate) struct Written {
 }
 
 impl OutputThread {
-    /// A write that fails ends the recording, through `owner`.
+    /// A write that fails ends the recording, through `requests`.
     pub fn start(
         destination: Destination,
         keep_last: Option<Nanos>,
         live: Option<Live>,
         is_awaited: Arc<AtomicBool>,
-        owner: &Owner,
+        requests: Sender<Request>,
     ) -> io::Result<Self> {
         let store: Box<dyn Store> = match keep_last {
             Some(span) => Box::new(Recent::new(destination, span)),
@@ -77,7 +75,7 @@ impl OutputThread {
         let worker = Worker {
             store,
             live: live.clone(),
-            owner: owner.clone(),
+            requests,
             byte_size: Arc::clone(&byte_size),
             is_awaited,
             snapshots: Vec::new(),
@@ -89,6 +87,21 @@ impl OutputThread {
         let thread = thread::Builder::new().name("output".into());
         let thread = thread.spawn(move || worker.run(&queue))?;
         Ok(Self { jobs, byte_size, live, thread })
+    }
+
+    /// Writes nothing to `destination`, and sends the segments to another machine.
+    pub fn relay(
+        destination: Destination,
+        keep_last: Option<Nanos>,
+        reports: Outbox<Report>,
+        requests: Sender<Request>,
+    ) -> io::Result<Self> {
+        let (jobs, queue) = channel();
+        let thread = thread::Builder::new().name("output".into()).spawn(move || {
+            let totals = relay::run(&queue, &reports, keep_last, &requests);
+            Written { file: destination.file, totals, failure: None }
+        })?;
+        Ok(Self { jobs, byte_size: Arc::default(), live: None, thread })
     }
 
     pub fn send(&self, sealed: Sealed) {
@@ -127,7 +140,7 @@ impl OutputThread {
 struct Worker {
     store: Box<dyn Store>,
     live: Option<Live>,
-    owner: Owner,
+    requests: Sender<Request>,
     byte_size: Arc<AtomicU64>,
     is_awaited: Arc<AtomicBool>,
     snapshots: Vec<JoinHandle<()>>,
@@ -169,7 +182,7 @@ impl Worker {
         if self.refusal.is_none()
             && let Err(cause) = self.store.add(segment, sealed.totals)
         {
-            self.owner.end(failure(&cause));
+            self.fail(&cause);
             self.refusal = Some(cause);
         }
     }
@@ -188,11 +201,15 @@ impl Worker {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
                 let since = self.full_since.get_or_insert_with(Instant::now);
                 if since.elapsed() >= FULL_DISK_PATIENCE && self.snapshots.is_empty() {
-                    self.owner.end(failure(&cause));
+                    self.fail(&cause);
                 }
             }
-            _ => self.owner.end(failure(&cause)),
+            _ => self.fail(&cause),
         }
+    }
+
+    fn fail(&self, cause: &io::Error) {
+        let _ = self.requests.send(Request::End(failure(cause)));
     }
 
     fn write_snapshot(&mut self, request: SnapshotRequest) {
