@@ -95,7 +95,7 @@ fn the_shorter_records_of_the_first_release_have_no_walks() {
     let (mut sender, mut receiver) = connect();
     // Every length of stack, so that the padding takes every size.
     for length in 0..8u8 {
-        let fields = [&[0; 56][..], &u32::from(length).to_ne_bytes(), &vec![0xff; length.into()]];
+        let fields = [&[0; 64][..], &u32::from(length).to_ne_bytes(), &vec![0xff; length.into()]];
         sender.push(&Raw::<{ Sample::KIND }>(fields.concat()));
     }
     sender.push(&Raw::<{ File::KIND }>(vec![0; 21]));
