@@ -39,8 +39,7 @@ def perf_data(bench: Bench) -> None:
         repeats = math.ceil(PERF_SECONDS / seconds)
         rate = str(round(PERF_SAMPLES / (repeats * seconds)))
         script = ";".join([shlex.join(map(str, COMPILE))] * repeats)
-        options: list[Argument] = ["-q", "--no-bpf-event", "-g", "-F", rate, "-o", file]
-        run(["perf", "record", *options, "--", "sh", "-c", script])
+        run(["perf", "record", "-q", "-g", "-F", rate, "-o", file, "--", "sh", "-c", script])
     commands: dict[str, Sequence[Argument]] = {
         "perf report --children": ["perf", "report", "--children", "--stdio", "-g", "none", "-i", file],
         "smolder report": functions(bench, file),

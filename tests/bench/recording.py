@@ -29,7 +29,7 @@ from measure import (
 )
 
 COMPILE: list[Argument] = ["g++", "-O2", "-c", "-o", os.devnull, WORKLOADS / "compile.cc"]
-PERF: list[Argument] = ["perf", "record", "-q", "--no-bpf-event", "-F", "997", "-o", "perf.data"]
+PERF: list[Argument] = ["perf", "record", "-q", "-F", "997", "-o", "perf.data"]
 PERF_DWARF: list[Argument] = [*PERF, "--call-graph", "dwarf,65528", "--"]
 IDLE_SECONDS = 5
 RALLY = 200_000

@@ -52,6 +52,7 @@ pub use recording::{Finished, PendingSnapshot, Recording};
 pub use remote::server::serve;
 pub use repeated::RepeatedOutput;
 pub use settings::{Command, Output, SamplerChoice, Settings, Streams, Target};
+pub use smolder_collector::keep_little_free_memory;
 pub use smolder_protocol::Unwind;
 pub use status::{Ending, Phase, Status};
 pub use totals::Totals;

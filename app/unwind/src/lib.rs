@@ -28,7 +28,6 @@ mod thread_names;
 mod walk_tables;
 mod walked;
 
-pub use allocator::keep_little_free_memory;
 pub use assembler::{Assembler, RawStack};
 pub use mappings::{Mapping, Unmapping};
 pub use module::{Module, ModuleInfo, ModuleSource};

@@ -126,3 +126,14 @@ unsafe fn adopt(result: c_long) -> io::Result<OwnedFd> {
     // SAFETY: the caller's promise.
     check(result).map(|fd| unsafe { OwnedFd::from_raw_fd(fd as i32) })
 }
+
+/// For a process that does nothing but record. glibc raises these limits to fit the largest block
+/// that was ever freed, and then keeps up to 64 MiB at the end of each thread's heap.
+pub fn keep_little_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these set limits under the allocator's own lock, and any value of them is sound.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+    }
+}

@@ -31,6 +31,7 @@ Records for Smolder's users on the system bus, which starts it on demand.
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(|word| word.to_str().unwrap_or("")).collect();
+    smolder_collector::keep_little_free_memory();
     // A helper's standard error is read only for pkexec's complaints.
     if arguments != ["--helper"] {
         smolder_collector::log::start(LevelFilter::INFO);

@@ -16,9 +16,16 @@ mod sysprof_cli;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 use smolder_tests::{Run, Scratch};
+
+/// While Smolder asks the kernel for build ids, perf's mappings are marked as holding one too.
+fn record_alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The lines of `smolder export --format folded`, sorted.
 #[track_caller]

@@ -15,10 +15,8 @@ pub fn record_split(cflags: &[&str], perf_flags: &[&str]) -> Option<Scratch> {
     let scratch = Scratch::new();
     scratch.compile("split.c", cflags);
     let mut perf = scratch.command("perf");
-    // perf 6.1 can crash on the BPF programs of other tests.
-    perf.args(["record", "-q", "-N", "--no-bpf-event", "-F", "999"])
-        .args(perf_flags)
-        .args(["./split", "0.25"]);
+    let _turn = crate::record_alone();
+    perf.args(["record", "-q", "-N", "-F", "999"]).args(perf_flags).args(["./split", "0.25"]);
     let piped = perf.succeed().stdout_bytes;
     if !piped.is_empty() {
         scratch.write("perf.data", piped);

@@ -91,6 +91,7 @@ fn a_recordings_cgroup_becomes_a_label() {
     }
     let scratch = Scratch::new();
     scratch.compile("split.c", &["-O2"]);
+    let _turn = crate::record_alone();
     scratch.smolder(&["record", "-o", "own", "--", "./split", "0.2"]).succeed();
     export(&scratch, "own", "pprof", "out.pb.gz", &[]);
     assert!(go(&scratch, &["tool", "pprof", "-raw", "out.pb.gz"]).contains("cgroup:[/"));

@@ -18,6 +18,7 @@ fn a_link_records_the_system_into_a_capture() {
     symlink(scratch.program("smolder"), scratch.join("sysprof-cli")).unwrap();
     let command = "sh -c './old-script 0.3; echo $GRAIN; exit 7'";
     let arguments = ["--no-throttle", "--no-memory", "-e", "GRAIN=rye", "-c", command];
+    let _turn = crate::record_alone();
     let outcome = scratch.command(scratch.join("sysprof-cli")).args(arguments).succeed();
     assert_eq!(outcome.stdout, "rye\n");
     assert!(outcome.stderr.contains("--no-throttle has no effect"), "{}", outcome.stderr);
@@ -39,6 +40,7 @@ fn a_pid_confines_the_capture_and_a_signal_ends_it() {
     let scratch = Scratch::new();
     let target = scratch.command(scratch.compile("split.c", &["-O2"])).arg("100").start();
     let pid = target.pid().to_string();
+    let _turn = crate::record_alone();
     let mut recorder = scratch.smolder(&["sysprof-cli", "-p", &pid, "attached"]).start();
     recorder.wait_for_output("Recording");
     scratch.compile_as("launched", "split.c", &["-O2"]);

@@ -87,8 +87,8 @@ fn a_fault_at_any_step_of_renewal_leaves_the_flight_recorder_a_whole_file() {
     let home = scratch_with_split();
     let target = home.command("./split").arg("600").start();
     let args = ["--keep-last", "60", "--pid", &target.pid().to_string()];
-    // Each is in the second renewal. The first syncs both its file and its folder.
-    let steps = [("fsync", 3), ("linkat", 2), ("?rename,?renameat,renameat2", 2)];
+    // Each is in the fifth renewal, by when samples have come. Each syncs its file and its folder.
+    let steps = [("fsync", 9), ("linkat", 5), ("?rename,?renameat,renameat2", 5)];
     let mut runs = Vec::new();
     for (calls, nth) in steps {
         for fault in ["signal=KILL", "error=EIO"] {

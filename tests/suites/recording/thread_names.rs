@@ -61,7 +61,8 @@ fn from_perf() {
         return;
     }
     let scratch = scratch_with_pool();
-    let record = ["record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", "./renamed"];
+    // Without build ids of its own, perf crashes on those that other tests ask the kernel for.
+    let record = ["record", "-q", "-N", "--buildid-mmap", "-e", "cpu-clock", "./renamed"];
     scratch.command("perf").args(record).succeed();
     assert_named_by_job(&scratch, "perf.data");
     let script = ["script", "-i", "perf.data", "-F", "+pid"];

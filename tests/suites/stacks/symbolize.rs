@@ -109,7 +109,7 @@ fn an_import_whose_binary_was_missing_is_named_later() {
     }
     // Without PIE, file offsets and addresses differ.
     let (scratch, _) = spin("-no-pie -fno-omit-frame-pointer", "");
-    shell(&scratch, "perf record -q -N --no-bpf-event -g -e cpu-clock:u ./spin");
+    shell(&scratch, "perf record -q -N --buildid-mmap -g -e cpu-clock:u ./spin");
     shell(&scratch, "mkdir debug; mv spin debug/moved");
     scratch.smolder(&["symbolize", "perf.data", "-o", FILE]).succeed();
     assert_eq!(user_stacks(&scratch, FILE).weight_under("leaf"), 0);

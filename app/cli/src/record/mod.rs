@@ -23,7 +23,7 @@ const DEFAULT_FILE: &str = "capture.smolder";
 const NAMES_OF_STDOUT: [&str; 4] = ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    smolder_unwind::keep_little_free_memory();
+    smolder_record::keep_little_free_memory();
     let path = args.output.clone().unwrap_or_else(|| default_path(args.force));
     let leave_running = args.leave_running;
     let is_stdout = NAMES_OF_STDOUT.iter().any(|name| path == Path::new(name));
@@ -64,7 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Records for the `smolder` at the other end of standard input and output.
 pub fn serve() -> anyhow::Result<ExitCode> {
-    smolder_unwind::keep_little_free_memory();
+    smolder_record::keep_little_free_memory();
     smolder_record::serve(&*stop_flag()?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -46,7 +46,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    smolder_unwind::keep_little_free_memory();
+    smolder_record::keep_little_free_memory();
     let has_screen = Tty::is_available();
     let mut settings =
         Settings { duration: args.duration, counters: false, marks: false, ..Settings::default() };
