@@ -115,7 +115,7 @@ const KERNEL: &[(Reason, &[&str])] = &[
         ],
     ),
     (Reason::Sleep, &["do_nanosleep", "hrtimer_nanosleep", "timerfd_read", "msleep"]),
-    (Reason::Child, &["do_wait", "kernel_wait", "wait_for_vfork", "kernel_clone", "do_exit"]),
+    (Reason::Child, &["kernel_wait", "do_sys_wait", "wait_for_vfork", "kernel_clone", "do_exit"]),
     (Reason::Network, &["tcp_", "udp_", "inet_", "inet6_", "sk_wait_data", "nfs_", "rpc_wait_"]),
     (Reason::Pipe, &["pipe_", "anon_pipe_", "fifo_"]),
     (Reason::Socket, &["unix_"]),
