@@ -35,7 +35,7 @@ pub use handle::Handle;
 pub use ordered_sender::OrderedSender;
 pub use perf::{Access, probe};
 pub use serve::serve;
-pub use sys::keep_little_free_memory;
+pub use sys::{keep_little_free_memory, share_one_heap};
 
 use perf::{Events, Plan};
 use probes::Probes;

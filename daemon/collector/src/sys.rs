@@ -137,3 +137,13 @@ pub fn keep_little_free_memory() {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
     }
 }
+
+/// For the daemon, whose threads come and go and seldom allocate. With one heap for all of them, what
+/// loading a BPF program took is used again by the next recording.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this sets a limit under the allocator's own lock, and any value of it is sound.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}

@@ -32,6 +32,7 @@ fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(|word| word.to_str().unwrap_or("")).collect();
     smolder_collector::keep_little_free_memory();
+    smolder_collector::share_one_heap();
     // A helper's standard error is read only for pkexec's complaints.
     if arguments != ["--helper"] {
         smolder_collector::log::start(LevelFilter::INFO);
