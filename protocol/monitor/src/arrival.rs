@@ -77,8 +77,10 @@ impl Arrival {
                 self.earliest = self.earliest.min(time.saturating_sub(bus_delay));
                 return;
             }
-            1 => time.saturating_sub(after.delay.saturating_sub(before.delay)).max(since),
-            // It may have been stopped or frozen, which the kernel does not count as waiting.
+            1 if after.delay > before.delay => {
+                time.saturating_sub(after.delay - before.delay).max(since)
+            }
+            // The kernel counts no wait if it was stopped or frozen, or had not yet left the queue.
             _ => since,
         };
         self.earliest = woken.saturating_sub(bus_delay);
