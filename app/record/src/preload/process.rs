@@ -198,7 +198,7 @@ impl Process {
                 let row = self.row(state, tid);
                 let thread_time = &mut self.thread(state, tid, name).thread_time;
                 if let Some(timer) = context.timer.as_mut().filter(|_| !context.paused) {
-                    timer.close(state, thread_time, cpu_time, time, row);
+                    timer.close(state, thread_time, cpu_time, row);
                 }
                 self.threads.remove(&tid);
                 state.assembler.tasks.exit(&mut state.builder, time, pid, tid);

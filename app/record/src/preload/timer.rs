@@ -35,8 +35,8 @@ pub struct ThreadTime {
     used: u64,
     /// The periods that its samples add up to.
     weighed: u64,
-    /// With the profile's generation.
-    last_stack: Option<(StackId, u64)>,
+    /// With its time, and the profile's generation.
+    last_stack: Option<(StackId, Nanos, u64)>,
 }
 
 pub struct Timer {
@@ -63,7 +63,7 @@ impl Timer {
         let Place { time, thread, stack, cpu } = place;
         let cpu_time = cpu_time.min(MAX_CPU_TIME);
         self.sampled = self.sampled.saturating_add(cpu_time);
-        thread_time.last_stack = Some((stack, state.generation));
+        thread_time.last_stack = Some((stack, time, state.generation));
         let weight = thread_time.charge(cpu_time, self.period) as f64;
         if weight > 0.0 {
             state.sampled_time.add(time, (weight * self.period as f64) as Nanos);
@@ -77,12 +77,11 @@ impl Timer {
         state: &mut State,
         thread_time: &mut ThreadTime,
         cpu_time: u64,
-        time: Nanos,
         thread: ThreadId,
     ) {
         let is_recent = cpu_time <= MAX_TAIL_PERIODS * self.period.max(LONGEST_TICK);
-        let last = thread_time.last_stack.filter(|last| is_recent && last.1 == state.generation);
-        if let Some((stack, _)) = last {
+        let last = thread_time.last_stack.filter(|last| is_recent && last.2 == state.generation);
+        if let Some((stack, time, _)) = last {
             let place = Place { time, thread, stack, cpu: UNKNOWN_CPU };
             self.add_sample(state, thread_time, cpu_time, place);
         }
