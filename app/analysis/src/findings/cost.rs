@@ -132,7 +132,7 @@ fn route(view: &View, above: &[Node]) -> Option<Sentence> {
     let shown = &named[named.len().saturating_sub(CALLERS_SHOWN)..];
     let mut sentence = Sentence::new(N_("It is reached through {path}."));
     let mut names: Vec<_> = tasks.iter().map(|node| view.name(node.label).into_owned()).collect();
-    names.extend((shown.len() < callers.len()).then(|| "…".into()));
+    names.extend((!shown.is_empty() && shown.len() < callers.len()).then(|| "…".into()));
     names.extend(shown.iter().map(|it| sentence.shorten(&view.whole_name(it.label))));
     (!names.is_empty()).then(|| sentence.with("path", names.join(" → ")))
 }

@@ -3,7 +3,7 @@
 use smolder_model::*;
 
 use super::{Detour, DetourKind, Walk};
-use crate::{Error, PathCall, Reason};
+use crate::{Error, PathCall, Reason, Stretch};
 
 impl Walk<'_> {
     pub fn follow_call(&mut self, call: u32) -> Result<(), Error> {
@@ -35,10 +35,7 @@ impl Walk<'_> {
         let is_served = |&call: &u32| self.traffic.delivery(call).destination.pid == pid;
         let Some(call) = self.open_call().filter(is_served) else { return false };
         let Some(message) = self.traffic.passed_on(wait) else {
-            // A main loop can find a reply when it wakes up for one of its timers.
-            let is_main_loop = self.waits.reason_of_stack(wait.stack) == Reason::Event;
-            let is_timed_out = is_main_loop && matches!(wait.waker, Actor::Interrupt(_));
-            return is_timed_out && self.go_to_missed_reply(wait, call);
+            return self.keep_to_call_without_message(wait, call);
         };
         if message == call || self.traffic.is_reply_for(message, call) {
             return false;
@@ -54,7 +51,7 @@ impl Walk<'_> {
             }
             return is_from_broker;
         }
-        let resumed = self.next_sleep.clone().filter(|next| next.stack == wait.stack);
+        let resumed = self.resumed_sleep(wait);
         let is_unrelated = resumed.is_some()
             || self.traffic.delivery(message).is_call()
             || self.traffic.is_from_bus(message);
@@ -72,6 +69,34 @@ impl Walk<'_> {
             self.next_sleep = self.stretches.last().cloned();
         }
         true
+    }
+
+    /// The same, where no message is known to have ended the wait.
+    fn keep_to_call_without_message(&mut self, wait: &Wait, call: u32) -> bool {
+        match wait.waker {
+            // A main loop can find a reply when it wakes up for one of its timers.
+            Actor::Interrupt(_) => {
+                self.waits.reason_of_stack(wait.stack) == Reason::Event
+                    && self.go_to_missed_reply(wait, call)
+            }
+            // A worker that was awake already passes on messages that woke nobody.
+            Actor::Thread(waker)
+                if self.traffic.is_worker(waker)
+                    && wait.time > self.traffic.delivery(call).message.time =>
+            {
+                let Some(next) = self.resumed_sleep(wait) else { return false };
+                if !self.go_to_missed_reply(wait, call) {
+                    self.add(wait.time, next.reason, wait.stack, next.other, next.is_estimate);
+                }
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// The thread's next sleep, if it merely went back to the same place after `wait`.
+    fn resumed_sleep(&self, wait: &Wait) -> Option<Stretch> {
+        self.next_sleep.clone().filter(|next| next.stack == wait.stack)
     }
 
     /// A reply that a service was waiting for wakes nobody if the service is awake anyway. Moves to
