@@ -166,11 +166,14 @@ impl Cpu {
         if let Some(history) = &mut history {
             history.begin_round(horizon);
         }
+        let start = ring.ring.position();
+        let mut position = start;
         let room = ring.ring.drain(scratch, |record| {
             let time = time_of(record);
             if let (Some(history), Some(time)) = (&mut history, time) {
-                history.note_record(time, record.len());
+                history.note_record(time, record.len(), position);
             }
+            position += size_of_val(record) as u64;
             match (time, lost_count(record)) {
                 (Some(time), _) if time >= horizon => return false,
                 (_, Some(count)) => lost += count,
@@ -180,7 +183,7 @@ impl Cpu {
             true
         });
         if let Some(history) = history.filter(|_| room < LONGEST_SAMPLE) {
-            history.note_full_until(now());
+            history.note_full(now(), start + (ring.ring.size() - room) as u64);
         }
         drained.overflowed |= room < LONGEST_PROCESS_EVENT.min(ring.ring.size() / 2);
         ring.reported_lost += lost;

@@ -18,13 +18,15 @@ pub struct Ring {
     /// The control page, which `size` bytes of data follow.
     mapping: MmapRaw,
     size: usize,
+    /// How many bytes have been drained.
+    position: u64,
 }
 
 impl Ring {
     /// `size` is a power of two, and at least a page.
     pub fn map(owner: Event, size: usize) -> io::Result<Self> {
         let mapping = MmapOptions::new().len(page_size() + size).map_raw(&owner.0)?;
-        Ok(Self { owner, mapping, size })
+        Ok(Self { owner, mapping, size, position: 0 })
     }
 
     /// Visits records until `visit` declines one, and frees those that it took. Returns the
@@ -36,7 +38,7 @@ impl Ring {
         let [head, tail] = unsafe {
             [&raw mut (*page).data_head, &raw mut (*page).data_tail].map(|p| AtomicU64::from_ptr(p))
         };
-        let start = tail.load(Ordering::Relaxed);
+        let start = self.position;
         let filled = (head.load(Ordering::Acquire).wrapping_sub(start) as usize).min(self.size);
         let offset = start as usize & (self.size - 1);
         let before_end = filled.min(self.size - offset);
@@ -49,8 +51,13 @@ impl Ring {
         };
         let taken = visit_records(first, second, scratch, visit);
         let peak = head.load(Ordering::Relaxed).wrapping_sub(start) as usize;
-        tail.store(start.wrapping_add(taken as u64 * 8), Ordering::Release);
+        self.position += taken as u64 * 8;
+        tail.store(self.position, Ordering::Release);
         self.size.saturating_sub(peak)
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
     }
 
     pub fn size(&self) -> usize {
