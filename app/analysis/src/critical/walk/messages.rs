@@ -34,6 +34,15 @@ impl Walk<'_> {
         let pid = self.profile.process_of(wait.thread).pid;
         let is_served = |&call: &u32| self.traffic.delivery(call).destination.pid == pid;
         let Some(call) = self.open_call().filter(is_served) else { return false };
+        // The worker holds GLib's locks for a moment, whoever's message it is passing on.
+        if let Actor::Thread(waker) = wait.waker
+            && self.traffic.is_worker(waker)
+            && self.waits.reason(wait) == Reason::Lock
+        {
+            self.detour(wait.time, self.tid, DetourKind::Pause);
+            self.move_to(self.profile.threads[waker].tid, wait.waker_stack);
+            return true;
+        }
         let Some(message) = self.traffic.passed_on(wait) else {
             return self.keep_to_call_without_message(wait, call);
         };
@@ -66,7 +75,7 @@ impl Walk<'_> {
         } else {
             let reason = self.waits.reason_of_stack(wait.stack);
             self.add(wait.time, reason, wait.stack, Actor::Unknown, true);
-            self.next_sleep = self.stretches.last().cloned();
+            self.note_sleep();
         }
         true
     }
@@ -96,7 +105,7 @@ impl Walk<'_> {
 
     /// The thread's next sleep, if it merely went back to the same place after `wait`.
     fn resumed_sleep(&self, wait: &Wait) -> Option<Stretch> {
-        self.next_sleep.clone().filter(|next| next.stack == wait.stack)
+        self.next_sleeps.get(&(wait.thread, wait.stack)).cloned()
     }
 
     /// A reply that a service was waiting for wakes nobody if the service is awake anyway. Moves to

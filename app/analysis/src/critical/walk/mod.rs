@@ -8,6 +8,7 @@ mod messages;
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use smolder_model::*;
 
 use super::bus::Traffic;
@@ -55,8 +56,8 @@ pub(super) struct Walk<'a> {
     unsearched_until: Nanos,
     /// The thread is on the path because it sent a message.
     is_sender: bool,
-    /// The thread's next sleep, if the path stayed with it through that.
-    next_sleep: Option<Stretch>,
+    /// The sleeps that the path has stayed with since it came to this process, by where they were.
+    next_sleeps: FxHashMap<(ThreadId, StackId), Stretch>,
     /// What the thread did at the end of the time that is being walked.
     last_stack: StackId,
 }
@@ -78,7 +79,7 @@ impl<'a> Walk<'a> {
             moved_at: None,
             unsearched_until: 0,
             is_sender: false,
-            next_sleep: None,
+            next_sleeps: FxHashMap::default(),
             last_stack: StackId::EMPTY,
         }
     }
@@ -104,6 +105,7 @@ impl<'a> Walk<'a> {
         self.time = span.end;
         self.unsearched_until = span.end;
         self.detours.clear();
+        self.next_sleeps.clear();
     }
 
     fn run(&mut self) {
@@ -112,7 +114,9 @@ impl<'a> Walk<'a> {
             match self.detours.pop_if(|detour| detour.start >= time) {
                 Some(detour) => {
                     self.move_to(detour.resume, StackId::EMPTY);
-                    self.unsearched_until = time;
+                    if detour.kind != DetourKind::Pause {
+                        self.unsearched_until = time;
+                    }
                     self.is_sender =
                         matches!(detour.kind, DetourKind::Call(_) | DetourKind::Carrying);
                 }
@@ -228,12 +232,12 @@ impl<'a> Walk<'a> {
         }
         if self.threads.pid(tid, self.time) != self.threads.pid(self.tid, self.time) {
             self.unsearched_until = self.time;
+            self.next_sleeps.clear();
         }
         self.tid = tid;
         self.last_stack = stack;
         self.moved_at = Some(self.time);
         self.is_sender = false;
-        self.next_sleep = None;
     }
 
     /// Before its first wait. An older recording does not say which thread created it.
@@ -285,7 +289,14 @@ impl<'a> Walk<'a> {
             other,
             !is_explained || wait.is_stack_borrowed,
         );
-        self.next_sleep = self.stretches.last().cloned();
+        self.note_sleep();
+    }
+
+    /// Remembers the stretch that was added last.
+    fn note_sleep(&mut self) {
+        if let Some(sleep) = self.stretches.last() {
+            self.next_sleeps.insert((sleep.thread, sleep.stack), sleep.clone());
+        }
     }
 
     /// Gives the thread the time back to `start`, with a stretch for each program that it ran.
