@@ -72,6 +72,8 @@ fn every_page_fits_a_narrow_window_and_names_its_controls() {
         let tabs = children(&app.accessibility.widgets(), "Tabs").unwrap_or_default();
         for tab in tabs.iter().skip(1) {
             app.click(&tab.name);
+            // GTK shows the button held down for a moment before it acts.
+            wait_until(&tab.name, || app.accessibility.is_pressed(tab));
             check_page(&mut app, &tab.name);
             visited.push(tab.name.clone());
         }

@@ -3,7 +3,7 @@
 use smolder_model::*;
 use smolder_tests::Scratch;
 
-use crate::driver::App;
+use crate::driver::{App, Widget};
 use crate::flames::ROW as FLAME_ROW;
 
 const WHOLE: &str = "std::map<std::string, int>::find";
@@ -32,11 +32,24 @@ fn write_signals(scratch: &Scratch) {
     smolder_store::write(&builder.finish(), file).unwrap();
 }
 
-/// Rests the pointer on a widget. A tooltip needs it to move there first.
-fn hover(app: &mut App, text: &str) {
+/// Rests the pointer in a widget, which may still move, until a tooltip has the whole name.
+#[track_caller]
+fn see_tooltip(app: &mut App, widget: &Widget, place: impl Fn(i32, i32) -> (i32, i32)) {
+    app.watch(WHOLE, |app, widgets| {
+        if widgets.iter().any(|widget| widget.name.contains(WHOLE)) {
+            return Some(());
+        }
+        app.point_at(widget, &place);
+        // A tooltip needs the pointer to move there, and then to rest.
+        app.xdotool(&["mousemove_relative", "1", "0", "sleep", "1"]);
+        None
+    });
+}
+
+#[track_caller]
+fn see_tooltip_of(app: &mut App, text: &str) {
     let widget = app.see(text);
-    app.point_at(&widget, |width, height| (width / 2, height / 2));
-    app.xdotool(&["mousemove_relative", "1", "0"]);
+    see_tooltip(app, &widget, |width, height| (width / 2, height / 2));
 }
 
 #[test]
@@ -45,15 +58,13 @@ fn the_callgraph_is_simplified_until_a_fold_is_opened_or_the_toggle_is_used() {
     write_signals(&scratch);
     let mut app = App::start(&scratch, &["gtk.smolder"]);
     app.see_no(WHOLE);
-    hover(&mut app, &format!("The hottest path ends in {SHORT}"));
-    app.see(WHOLE);
+    see_tooltip_of(&mut app, &format!("The hottest path ends in {SHORT}"));
 
     app.press("Callgraph");
     app.see("gtk4-widget-factory (process)");
     app.see("[Main Loop] (folded)");
     app.see_no(WHOLE);
-    hover(&mut app, SHORT);
-    app.see(WHOLE);
+    see_tooltip_of(&mut app, SHORT);
 
     let fold = app.see("[Signal Emission] (folded)");
     app.point_at(&fold, |_, height| (120, height / 2));
@@ -83,8 +94,8 @@ fn the_flamegraph_has_whole_names_on_hover() {
     });
     app.process().wait_for_output("recording-painted");
     // Everything, the process, main, a fold, tick and another fold are below it.
-    app.point_at(&graph, |width, height| (width / 2, height - 6 * FLAME_ROW - FLAME_ROW / 2));
-    app.xdotool(&["mousemove_relative", "1", "0"]);
+    see_tooltip(&mut app, &graph, |width, height| {
+        (width / 2, height - 6 * FLAME_ROW - FLAME_ROW / 2)
+    });
     app.see(&format!("{SHORT}  ·  100.0% total"));
-    app.see(WHOLE);
 }
