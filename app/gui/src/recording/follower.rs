@@ -17,9 +17,9 @@ use smolder_session::jobs::{self, Latest};
 pub const RECENT_SECONDS: u32 = 5;
 const SHORTEST_REST: Duration = Duration::from_millis(750);
 const LONGEST_REST: Duration = Duration::from_secs(60);
-/// A refresh is followed by a rest of this many times its CPU time, which keeps it near 3% of a
+/// A refresh is followed by a rest of this many times its CPU time, which keeps it near 2% of a
 /// core on any machine. An unoptimised build does the same work ten times as slowly.
-const REST_FACTOR: u32 = if cfg!(debug_assertions) { 3 } else { 30 };
+const REST_FACTOR: u32 = if cfg!(debug_assertions) { 3 } else { 50 };
 /// Longer than a frame, so that the drawing counts too.
 const SETTLING_INTERVAL: Duration = Duration::from_millis(25);
 /// Jobs that are still running by then are taken to be the user's own, such as an export.
