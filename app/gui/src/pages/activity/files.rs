@@ -94,6 +94,7 @@ fn columns(analysis: &CurrentAnalysis) -> Vec<Column<FileSummary>> {
     vec![
         make.duration(gettext("Time"), |_, row: &FileSummary| Some(row.figures.total)),
         make.text(gettext("File"), 240, |it, row: &FileSummary| &it.profile().strings[row.path])
+            .keep_end()
             .expand(),
         Column::new(gettext("Spent In"), 210, calls).optional(),
         columns::count(gettext("Calls"), |row: &FileSummary| row.figures.calls as usize),

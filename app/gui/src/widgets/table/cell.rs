@@ -28,6 +28,8 @@ pub struct Cell {
     pub is_link: bool,
     /// Aligned to the right.
     pub numeric: bool,
+    /// It is cut short at its start, as suits a path.
+    pub keeps_end: bool,
     pub dim: bool,
     pub monospace: bool,
     pub color: Option<RGBA>,
@@ -200,6 +202,10 @@ impl CellView {
             left += 14.0;
         }
         let layout = line(self, &cell.text, 1.0, right - left);
+        if cell.keeps_end {
+            layout.set_text(&crate::text::printable(&cell.text));
+            layout.set_ellipsize(pango::EllipsizeMode::Start);
+        }
         style(&layout, cell);
         let text_width = layout.pixel_size().0 as f32;
         let color = colors::foreground(self, if cell.dim { 0.6 } else { 1.0 });

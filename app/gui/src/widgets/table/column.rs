@@ -49,6 +49,15 @@ impl<T> Column<T> {
         Self { expands: true, ..self }
     }
 
+    /// Cuts its texts short at their start.
+    pub fn keep_end(self) -> Self
+    where
+        T: 'static,
+    {
+        let cell = self.cell;
+        Self { cell: Box::new(move |row| Cell { keeps_end: true, ..cell(row) }), ..self }
+    }
+
     /// Gives way when the table is too narrow for all of its columns.
     pub fn optional(self) -> Self {
         Self { is_optional: true, ..self }
