@@ -145,7 +145,7 @@ def select_most(app: App) -> list[float]:
 
 def pan_timeline(app: App) -> list[float]:
     keys = "ctrl+l plus plus" + " ctrl+Right" * 8 + " ctrl+Left" * 16 + " 0"
-    return app.frames(app.do(f"key --delay 60 {keys}"), "timeline-frame")
+    return app.frames(app.do(f"key --delay 60 {keys}"), "timeline-track", "timeline-frame")
 
 
 def explore_flamegraph(app: App) -> list[float]:

@@ -1,6 +1,6 @@
 //! A column of tracks on the session's time axis.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use gtk::prelude::*;
@@ -12,11 +12,6 @@ use super::track::{Painter, Track, TrackPoint};
 use crate::text;
 use crate::timings::Start;
 use crate::widgets::{self, Canvas};
-
-thread_local! {
-    /// When the first track of this frame began to draw.
-    pub(super) static FRAME_START: Cell<Option<Start>> = const { Cell::new(None) };
-}
 
 /// A track as a list is to show it.
 #[derive(Clone)]
@@ -129,10 +124,11 @@ impl TrackList {
         let session = self.session.clone();
         let weak = Rc::downgrade(&row);
         row.canvas.set_draw(move |canvas, snapshot| {
-            FRAME_START.set(FRAME_START.get().or(Some(Start::now())));
+            let start = Start::now();
             if let Some(row) = weak.upgrade() {
                 row.track().draw(&Painter::new(canvas, snapshot, session.viewport()), &session);
             }
+            start.note("timeline-track");
         });
         let session = self.session.clone();
         let weak = Rc::downgrade(&row);

@@ -13,9 +13,10 @@ use smolder_session::{Event, Session};
 
 use super::axis;
 use super::navigation::{self, STEP};
-use super::rows::{FRAME_START, TrackList, row_at};
+use super::rows::{TrackList, row_at};
 use super::time_row::TimeRow;
 use super::track::{Painter, TrackPoint};
+use crate::timings::Start;
 use crate::widgets::{self, Canvas};
 
 /// A press that moves fewer pixels than this is a click.
@@ -80,6 +81,7 @@ impl Surface {
     }
 
     fn draw(&self, painter: &Painter) {
+        let start = Start::now();
         let view = self.session.view();
         let selection = self.session.query().selection;
         match self.selected() {
@@ -94,9 +96,7 @@ impl Surface {
             painter.span(time..time, 0.0..painter.height, painter.foreground(0.8));
         }
         // The cover is drawn last.
-        if let Some(start) = FRAME_START.take() {
-            start.note("timeline-frame");
-        }
+        start.note("timeline-frame");
     }
 
     fn fraction(&self, x: f64) -> f64 {
