@@ -10,7 +10,7 @@ use crate::{OUTPUT, record};
 fn assert_samples_short_processes(scratch: &Scratch, bus: &SystemBus, sampler: &str) {
     scratch.compile("brief.c", &["-O2", "-pthread"]);
     let _stranger = scratch.command("sh").args(["-c", "while sleep 0.01; do :; done"]).start();
-    let args = record(&["--force", "--sampler", sampler, "./brief", "processes", "3000"]);
+    let args = record(&["--force", "--sampler", sampler, "./brief", "processes", "6000"]);
     let outcome = bus.smolder(User::Nobody, &args).succeed();
     let charged: f64 = outcome.stdout.trim().parse().unwrap();
     let stacks = scratch.folded(OUTPUT, &[]);

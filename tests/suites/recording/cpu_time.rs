@@ -32,7 +32,7 @@ fn stolen_ms() -> f64 {
 #[track_caller]
 fn assert_all_is_sampled(scratch: &Scratch, way: &str) {
     let stolen = stolen_ms();
-    let outcome = scratch.smolder(&["record", "-f", "-o", FILE, "./brief", way, "3000"]).succeed();
+    let outcome = scratch.smolder(&["record", "-f", "-o", FILE, "./brief", way, "6000"]).succeed();
     let charged: f64 = outcome.stdout.trim().parse().unwrap();
     let (sampled, _) = sampled_and_missing(scratch);
     let range = charged * 0.95..charged * 1.05 + stolen_ms() - stolen;
