@@ -39,7 +39,7 @@ fn processes_and_binaries_age_out_under_churn() {
     let scratch = Scratch::new();
     scratch.compile("split.c", &["-O2", "-Wl,--build-id=none"]);
     let churn =
-        "for n in $(seq 100000); do cp split run-$n; ./run-$n 0.001; rm run-$n; echo ran $n; done";
+        "for n in $(seq 100000); do cp split run-$n; ./run-$n 0.03; rm run-$n; echo ran $n; done";
     let mut recorder = start_recording(&scratch, &["--keep-last", "0.5", "--", "sh", "-c", churn]);
     recorder.wait_for_output("ran 60\n");
     recorder.stop(Signal::INT).assert_success();
