@@ -5,7 +5,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::ops::Range;
 
 use smolder_model::{Call, CallKind, CallSum, FunctionId, Nanos, Snapshot, StringId};
@@ -207,25 +206,17 @@ impl Activity {
         bins
     }
 
-    /// The spans of each kind, nested in up to `depth` lanes, with failed calls flagged.
+    /// The spans of each kind, nested in up to `depth` lanes. None is flagged, since system calls
+    /// return errors all the time, such as a timeout or a file that is looked for.
     pub fn call_lanes(&self, scope: &Scope, depth: usize) -> Vec<(CallKind, Vec<Lane>)> {
         let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for item in self.calls(scope, "") {
             let call = self.call(item);
-            let span =
-                Span { start: call.time, end: call.end(), item, flagged: is_failure(call.error) };
+            let span = Span { start: call.time, end: call.end(), item, flagged: false };
             by_kind.entry(call.kind).or_default().push(span);
         }
         by_kind.into_iter().map(|(kind, spans)| (kind, stack_in_lanes(spans, depth))).collect()
     }
-}
-
-/// A wait that times out or is interrupted returns an error too, but nothing went wrong.
-fn is_failure(error: u16) -> bool {
-    const FIRST_RESTART_CODE: u16 = 512;
-    let kind = std::io::Error::from_raw_os_error(error.into()).kind();
-    (1..FIRST_RESTART_CODE).contains(&error)
-        && !matches!(kind, ErrorKind::TimedOut | ErrorKind::Interrupted | ErrorKind::WouldBlock)
 }
 
 /// Rising edges that enclose `range`. Each power of ten is one, where there is room for that.
@@ -240,16 +231,4 @@ fn logarithmic_edges(range: Range<Nanos>, most_bins: u32) -> Vec<Nanos> {
     edges[0] = edges[0].min(range.start);
     edges.dedup();
     edges
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wait_that_merely_ends_has_not_failed() {
-        // Success, EINTR, EAGAIN, ETIMEDOUT and ERESTARTSYS; then ENOENT and ENOSPC.
-        assert_eq!([0, 4, 11, 110, 512].map(is_failure), [false; 5]);
-        assert_eq!([2, 28].map(is_failure), [true; 2]);
-    }
 }
