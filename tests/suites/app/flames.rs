@@ -143,6 +143,7 @@ fn the_flame_chart_selects_pans_and_zooms_by_pointer() {
     app.see("300 samples");
 
     // A second click zooms to it, and a drag brings back what came before.
+    hover(&mut app, &chart, in_row(80, 2), "sieve  ·  about 300 ms from 0.600 s");
     app.xdotool(&["click", "1"]);
     hover(&mut app, &chart, in_row(20, 3), "<b>sift</b>");
     app.xdotool(&["mousedown", "1"]);
