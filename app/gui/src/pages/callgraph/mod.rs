@@ -178,6 +178,7 @@ impl Page for Callgraph {
     }
 
     fn refresh(self: Rc<Self>, view: View) {
+        self.list_functions(view.clone());
         let direction = self.session.direction();
         let renames = self.session.renames();
         let earlier = self.outline_to_keep(&view);
@@ -206,8 +207,6 @@ impl Page for Callgraph {
         };
         let page = self.clone();
         self.building.run(work, move |(rows, outline, selected)| {
-            // Only now, because adding up the functions takes every core.
-            page.list_functions(outline.tree.view().clone());
             page.direction.set(direction);
             page.root.follow(outline.tree.view());
             page.neighbors.show(outline.tree.view(), selected.and_then(|it| it.label.function()));
@@ -217,6 +216,7 @@ impl Page for Callgraph {
                 page.tree.table.center_selection();
             }
             note_first_rows(&page.session, &page.root.root);
+            page.note_when_complete();
         });
     }
 
