@@ -42,15 +42,15 @@ fn record_until(scratch: &Scratch, arguments: &str, is_enough: impl Fn(&Folded) 
     panic!("{arguments}: {}\n{stacks}", scratch.info(FILE));
 }
 
-/// For each CPU sample in `leaf`, in the order of time: whether its stack has `main`.
-fn reaches_main(scratch: &Scratch) -> Vec<bool> {
+/// For each CPU sample in `leaf`, in the order of time: whether its stack is complete.
+fn completeness(scratch: &Scratch) -> Vec<bool> {
     let profile = smolder_store::read(&fs::read(scratch.join(FILE)).unwrap()).unwrap();
     let has = |stack, name: &str| {
         let mut frames = profile.walk(stack).flat_map(|location| profile.frames(location));
         frames.any(|frame| profile.function_name(frame.function) == name)
     };
     let stacks = profile.samples.first().unwrap().iter().map(|sample| sample.stack);
-    stacks.filter(|&stack| has(stack, "leaf")).map(|stack| has(stack, "main")).collect()
+    stacks.filter(|&stack| has(stack, "leaf")).map(|stack| !has(stack, TRUNCATED)).collect()
 }
 
 fn depth(stack: &FoldedStack, function: &str) -> usize {
@@ -71,8 +71,9 @@ fn deep_stacks_and_signal_stacks_are_whole_once_their_tables_are_in() {
         let stacks =
             record_until(&scratch, &format!("-- ./spin {shape}"), |it| it.weight(is_whole) >= 100);
         assert_eq!(stacks.filter(is_whole).percent(is_right), 100.0, "{stacks}");
-        let mut samples = reaches_main(&scratch).into_iter().skip_while(|reaches| !reaches);
-        assert!(samples.all(|reaches| reaches), "{shape}\n{stacks}");
+        // The C library's table comes last, and no stack is complete without it.
+        let mut samples = completeness(&scratch).into_iter().skip_while(|is_complete| !is_complete);
+        assert!(samples.all(|is_complete| is_complete), "{shape}\n{stacks}");
         assert_eq!(scratch.info(FILE)["lost"], 0);
     }
 }
