@@ -8,7 +8,10 @@
 
 #include "state.h"
 
-#define TABLE_WORDS (16 << 20)
+#define CHUNKS 16
+#define CHUNK_WORDS (1 << 20)
+/* A chunk ends with the first words of the next, so that a header is always in one piece. */
+#define OVERLAP_WORDS 1024
 #define BLOCK_SIZE 1024
 
 /* The words of a table's header. */
@@ -54,55 +57,59 @@ enum { AX, DX, CX, BX, SI, DI, BP, SP, R8 };
 enum { CONTEXT_DI = 8, CONTEXT_SI, CONTEXT_BP, CONTEXT_BX, CONTEXT_DX, CONTEXT_AX, CONTEXT_CX,
        CONTEXT_SP, CONTEXT_IP, CONTEXT_LENGTH };
 
-struct tables {
-    u32 words[TABLE_WORDS];
-    /* So that a header at the very end is still inside. */
-    u32 margin[TABLE_INDEX];
-};
-
+/* Tables lie end to end in chunks, which src/memory.rs adds as they are needed. */
 struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, CHUNKS);
     __type(key, u32);
-    __type(value, struct tables);
+    __array(values, struct {
+        __uint(type, BPF_MAP_TYPE_ARRAY);
+        __uint(map_flags, BPF_F_MMAPABLE);
+        __uint(max_entries, 1);
+        /* Sizes and not types, or Linux 6.1 would refuse a chunk that was made without types. */
+        __uint(key_size, sizeof(u32));
+        __uint(value_size, sizeof(u32) * (CHUNK_WORDS + OVERLAP_WORDS));
+    });
 } tables SEC(".maps");
 
-static __always_inline struct tables *get_tables(void)
+/* The words from `index` on, of which OVERLAP_WORDS can be read, or NULL. */
+static __always_inline u32 *table_words(u32 index)
 {
+    u32 number = index / CHUNK_WORDS;
     u32 first = 0;
-    return bpf_map_lookup_elem(&tables, &first);
+    void *chunk = bpf_map_lookup_elem(&tables, &number);
+    u32 *words = chunk ? bpf_map_lookup_elem(chunk, &first) : NULL;
+    return words ? &words[WITHIN(index, CHUNK_WORDS)] : NULL;
 }
 
-static __always_inline u32 *table_word(struct tables *all, u32 index)
+__noinline u32 table_word(u32 index)
 {
-    return &all->words[WITHIN(index, TABLE_WORDS)];
+    u32 *word = table_words(index);
+    return word ? *word : 0;
 }
 
 /* Sets `walk->rule` to that of the last row at or before `offset`. */
 __noinline int search_table(struct walk *walk, u32 table, u32 offset)
 {
-    struct tables *all = get_tables();
-    if (!walk || !all)
+    u32 *header = table_words(table);
+    if (!walk || !header)
         return 0;
-    u32 *header = table_word(all, table);
     u32 block = offset / BLOCK_SIZE - header[TABLE_FIRST_BLOCK];
     walk->rule = RULE_UNDESCRIBED;
     if (block >= header[TABLE_BLOCK_COUNT])
         return 0;
-    u32 *bounds = table_word(all, table + TABLE_INDEX + block);
+    u32 bounds = table + TABLE_INDEX + block;
     u32 rows = table + header[TABLE_ROWS];
     /* The last row of the blocks before holds until this block's first. */
-    u32 row = rows + bounds[0] - 1;
-    u32 end = rows + bounds[1];
+    u32 row = rows + table_word(bounds) - 1;
+    u32 end = rows + table_word(bounds + 1);
     for (u32 step = BLOCK_SIZE; step > 0; step /= 2) {
         u32 later = row + step;
-        if (later < end && *table_word(all, later) % BLOCK_SIZE <= offset % BLOCK_SIZE)
+        if (later < end && table_word(later) % BLOCK_SIZE <= offset % BLOCK_SIZE)
             row = later;
     }
-    u32 number = *table_word(all, row) / BLOCK_SIZE;
-    u32 *rule = table_word(all, table + header[TABLE_RULES] + 2 * number);
-    walk->rule = rule[0] | (u64)rule[1] << 32;
+    u32 rule = table + header[TABLE_RULES] + 2 * (table_word(row) / BLOCK_SIZE);
+    walk->rule = table_word(rule) | (u64)table_word(rule + 1) << 32;
     return 0;
 }
 

@@ -233,11 +233,10 @@ __noinline int v8_finish(struct walk *walk)
 /* V8's own code is either generated, or built into its binary without rules. */
 static __always_inline bool v8_owns_frame(struct walk *walk)
 {
-    struct tables *all = get_tables();
     if (!walk->mapping.is_file)
         return true;
-    return all && walk->mapping.table && !has_rule(walk) &&
-           table_word(all, walk->mapping.table)[TABLE_RUNTIME] == walk->runtime;
+    return walk->mapping.table && !has_rule(walk) &&
+           table_word(walk->mapping.table + TABLE_RUNTIME) == walk->runtime;
 }
 
 __noinline int v8_step(struct walk *walk)

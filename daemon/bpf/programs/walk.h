@@ -37,11 +37,10 @@ struct {
 /* Takes the runtime of `walk->mapping`, if its table names one. */
 __noinline int adopt_runtime(struct walk *walk)
 {
-    struct tables *all = get_tables();
-    if (!walk || !all || !walk->mapping.table)
+    if (!walk || !walk->mapping.table)
         return false;
-    u32 *header = table_word(all, walk->mapping.table);
-    if (!header[TABLE_RUNTIME])
+    u32 *header = table_words(walk->mapping.table);
+    if (!header || !header[TABLE_RUNTIME])
         return false;
     u64 address_less_offset =
         header[TABLE_ADDRESS_LESS_OFFSET] | (u64)header[TABLE_ADDRESS_LESS_OFFSET + 1] << 32;

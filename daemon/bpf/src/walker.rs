@@ -17,6 +17,8 @@ const OUTPUT_SLOTS: u32 = 32;
 pub const PROBE_SLOT: u32 = OUTPUT_SLOTS - 1;
 
 const FIRST: [u8; 4] = [0; 4];
+/// Few binaries have more bytes of table.
+const USUAL_TABLE: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TableError {
@@ -121,7 +123,14 @@ impl Walker {
         })
     }
 
-    /// Copies a table in, and only then lets walks find it. Being a sealed memfd, it cannot hang.
+    /// Makes room ahead of the next table, which then need not wait for it.
+    pub fn prepare_for_table(&self) {
+        let mut tables = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
+        let _ = tables.reserve(&map(&self.object, "tables"), USUAL_TABLE);
+    }
+
+    /// Copies a table in, and only then lets walks find it. Being a sealed memfd, it cannot hang,
+    /// but the kernel can take tens of milliseconds to make room for it.
     pub fn add_table(&self, key: u64, table: &File) -> Result<(), TableError> {
         let is_sealed = fcntl_get_seals(table)
             .is_ok_and(|seals| seals.contains(SealFlags::WRITE | SealFlags::SHRINK));
@@ -133,8 +142,9 @@ impl Walker {
         if length > tables.room() as u64 {
             return Err(TableError::Full);
         }
-        let start = tables.append(map(&self.object, "tables").as_fd(), table, length as usize);
-        let start = start.map_err(|_| TableError::Invalid)?;
+        let length = length as usize;
+        tables.reserve(&map(&self.object, "tables"), length).map_err(|_| TableError::Full)?;
+        let start = tables.append(table, length).map_err(|_| TableError::Invalid)?;
         self.publish(key, &start.to_ne_bytes())
     }
 

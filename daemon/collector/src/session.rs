@@ -73,7 +73,7 @@ impl Session {
         Self {
             target: options.target,
             header,
-            walking: events.walker().map(Walking::new),
+            walking: events.walker().and_then(|it| Walking::start(it, handle.clone()).ok()),
             events,
             probes,
             occurrences: Occurrences::new(now()),
@@ -174,7 +174,11 @@ impl Session {
                     Control::Walk { .. }
                     | Control::Table(_)
                     | Control::SameTable { .. }
-                    | Control::RuntimeAt { .. } => self.steer_walk(control, socket)?,
+                    | Control::RuntimeAt { .. } => {
+                        if let Some(walking) = &self.walking {
+                            walking.obey(control, socket);
+                        }
+                    }
                 }
             }
             if self.handle.is_shutting_down() {
@@ -193,18 +197,6 @@ impl Session {
             let timeout = Timespec { tv_sec: 0, tv_nsec: wait as _ };
             let _ = epoll::wait(&self.events, spare_capacity(&mut ready), Some(&timeout));
         }
-    }
-
-    fn steer_walk(&mut self, control: Control, descriptor: Option<OwnedFd>) -> io::Result<()> {
-        let refusal = self.walking.as_ref().and_then(|walking| walking.obey(control, descriptor));
-        if let Some(text) = refusal {
-            self.tell_once(text);
-        }
-        // A table takes milliseconds to copy, and a row of them could let the rings fill.
-        if now() > self.tracker.output.floor() + RETRY {
-            self.round(None)?;
-        }
-        Ok(())
     }
 
     fn set_paused(&mut self, paused: bool) -> io::Result<()> {
@@ -452,6 +444,7 @@ impl Session {
         self.count_syscalls(false);
         self.events.set_following(false);
         self.probes.iter_mut().for_each(Probes::remove_all);
+        self.walking.iter_mut().for_each(Walking::finish_loading);
         self.before_end.take().into_iter().for_each(|hook| hook());
         self.round(Some(0))?;
         for (ring_kind, kind) in [

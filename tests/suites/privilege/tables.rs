@@ -128,6 +128,43 @@ fn a_bad_table_spoils_only_its_senders_stacks() {
 }
 
 #[test]
+fn a_table_is_read_across_the_chunks_of_the_kernels_memory() {
+    const CHUNK_WORDS: usize = 1 << 20;
+    const OUTERMOST: u64 = 6;
+    if !have_root() || !cfg!(target_arch = "x86_64") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let bus = SystemBus::start(&scratch, Polkit::Grant);
+    let target = scratch.command(scratch.compile("split.c", &["-O2"])).arg("100").start();
+    let client = Client::connect(&bus);
+    let mut stream = client.start(&of_process(target.pid()));
+    let (keys, controller) = (keys(&mut stream), stream.controller());
+    controller.send(Control::Walk { keeps_copies: false }).unwrap();
+    let mut load = |table: File, ends_walks: bool| {
+        controller.send_with(Control::Table(keys[0]), &[table.as_fd()]).unwrap();
+        for &new in &keys[1..] {
+            controller.send(Control::SameTable { new, known: keys[0] }).unwrap();
+        }
+        read_until(&mut stream, |record| {
+            let Record::Sample(sample) = record else { return false };
+            (sample.walk.is_complete && sample.walk.frames.len() == 1) == ends_walks
+        });
+    };
+
+    let body = table::body(&[(0, OUTERMOST), (4 << 20, 0)], 0);
+    let words = [table::header(&table::RuntimeMark::default(), 0), body].concat();
+    let mut used = 1;
+    // In its header, its index, its rows and its rules.
+    for (chunk, cut) in (1..).zip([1, 262, 266, words.len() - 5, words.len() - 1]) {
+        let start = chunk * CHUNK_WORDS - cut;
+        load(memfd(&[], Some(4 * (start - used) as u64), true), false);
+        load(memfd(&words, None, true), true);
+        used = start + words.len();
+    }
+}
+
+#[test]
 fn a_client_that_knows_no_walks_gets_copies() {
     if !have_root() {
         return;
