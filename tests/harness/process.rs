@@ -1,6 +1,6 @@
 //! Child processes whose output is kept and which never outlive their test.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -9,7 +9,7 @@ use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::Folded;
-use crate::wait::poll;
+use crate::wait::{poll, wait_until};
 
 /// Runs a [`Command`] with its output captured.
 pub trait Run {
@@ -74,6 +74,18 @@ impl Running {
     /// Signals the child alone.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Stops the child alone, and waits until all of its threads are stopped.
+    #[track_caller]
+    pub fn suspend(&self) {
+        self.signal(Signal::STOP);
+        wait_until("the child to be stopped", || {
+            let threads = fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap();
+            let mut states =
+                threads.flatten().flat_map(|thread| fs::read_to_string(thread.path().join("stat")));
+            states.all(|stat| stat.contains(") T "))
+        });
     }
 
     /// The child's input, if the command asked for a pipe.

@@ -55,7 +55,7 @@ impl RecordingLoop {
     pub fn run(mut self, requests: &Receiver<Request>) -> (File, Ending) {
         let ending = self.record(requests);
         tracing::info!(?ending, "stopping");
-        self.finish(ending)
+        self.finish(ending, requests)
     }
 
     fn record(&mut self, requests: &Receiver<Request>) -> Ending {
@@ -116,12 +116,20 @@ impl RecordingLoop {
         self.descendants.survivors(&self.owner).is_empty() && !self.descendants.may_be_late()
     }
 
-    fn finish(mut self, mut ending: Ending) -> (File, Ending) {
+    fn finish(mut self, mut ending: Ending, requests: &Receiver<Request>) -> (File, Ending) {
         if let Ending::Failed(_) = ending {
             // What ran after the collector failed is outside the recording.
             self.cpu_time = None;
         }
         let end = self.gather(|source| source.stop());
+        // News of a source's failure can come after that of a later end.
+        for request in requests.try_iter() {
+            if let Request::End(failure @ Ending::Failed(_)) = request
+                && !matches!(ending, Ending::Failed(_))
+            {
+                ending = failure;
+            }
+        }
         if let Some(warning) = self.warning_of(&ending) {
             self.owner.warn(warning);
         }

@@ -83,6 +83,24 @@ fn when_the_daemon_dies_what_was_recorded_is_kept() {
     }
 }
 
+#[test]
+fn the_daemons_death_is_reported_when_the_command_ends_at_the_same_time() {
+    if !have_root() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let mut bus = SystemBus::start(&scratch, Polkit::Grant);
+    let mut recorder = start_recording(&scratch, &bus);
+    recorder.suspend();
+    bus.daemon().signal(Signal::KILL);
+    wait_until("the daemon to exit", || bus.daemon().has_exited());
+    drop(recorder.take_stdin());
+    recorder.wait_for_output("input closed");
+    let outcome = recorder.stop(Signal::CONT);
+    let warnings = scratch.info(OUTPUT)["warnings"].to_string();
+    assert!(warnings.contains("died during the recording"), "{warnings}\n{outcome}");
+}
+
 fn unit_setting(name: &str) -> Vec<String> {
     let unit = fs::read_to_string(checkout().join("data/smolderd.service.in")).unwrap();
     let values = unit.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));

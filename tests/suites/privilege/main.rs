@@ -27,7 +27,8 @@ const OUTPUT: &str = "out.smolder";
 /// goes on until its standard input is closed.
 fn start_recording(scratch: &Scratch, bus: &SystemBus) -> Running {
     scratch.compile("split.c", &["-O2"]);
-    let args = record(&["--all", "--", "sh", "-c", "./split 0.2; echo ground; cat"]);
+    let script = "./split 0.2; echo ground; cat; echo input closed";
+    let args = record(&["--all", "--", "sh", "-c", script]);
     let mut recorder = bus.smolder(User::Nobody, &args).stdin(Stdio::piped()).start();
     recorder.wait_for_output("ground");
     recorder

@@ -19,12 +19,7 @@ fn a_program_goes_on_while_the_recorder_is_stopped() {
     let mut recorder =
         scratch.smolder(&["record", "-o", FILE, "--"]).arg(marker).arg("outlive").start();
     recorder.wait_for_output("marked");
-    recorder.signal(Signal::STOP);
-    wait_until("the recorder's stop", || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", recorder.pid())).unwrap();
-        let mut states = threads.map(|it| std::fs::read_to_string(it.unwrap().path().join("stat")));
-        states.all(|state| state.is_ok_and(|state| state.contains(") T ")))
-    });
+    recorder.suspend();
     scratch.write("go", "");
     wait_until("the program's end", || scratch.join("survived").exists());
     recorder.signal(Signal::CONT);
