@@ -2,29 +2,43 @@
 //!
 //! The monitor sleeps only when its socket is empty, so whatever it reads came no earlier than
 //! its last wakeup. That was as long ago as it has since run or waited for a CPU, and the kernel
-//! counts those waits. The bus can lose its CPU between delivering a message and copying it, so
-//! its waits count too.
+//! counts both. Waits alone would not do: after a wakeup the scheduler can skip a reading of its
+//! clock, and so charge up to a tick of the wait as running. The bus can lose its CPU between
+//! delivering a message and copying it, so its times count too.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use rustix::time::{ClockId, clock_gettime};
 use smolder_protocol::{Nanos, now};
 
 /// A thread's `schedstat`.
 #[derive(Clone, Copy, Default)]
-struct Waits {
+struct Times {
+    ran: Nanos,
     /// How long it has waited for a CPU.
     delay: Nanos,
     /// How often it has got one.
     turns: u64,
 }
 
-impl Waits {
+impl Times {
     fn read(file: Option<&File>) -> Option<Self> {
         let mut bytes = [0; 96];
         let length = file?.read_at(&mut bytes, 0).ok()?;
-        let mut fields = str::from_utf8(&bytes[..length]).ok()?.split_whitespace().skip(1);
-        Some(Self { delay: fields.next()?.parse().ok()?, turns: fields.next()?.parse().ok()? })
+        let mut fields = str::from_utf8(&bytes[..length]).ok()?.split_whitespace();
+        let mut next = || fields.next()?.parse().ok();
+        Some(Self { ran: next()?, delay: next()?, turns: next()? })
+    }
+
+    fn read_own(file: Option<&File>) -> Option<Self> {
+        // This brings the file up to date, which otherwise lags by up to a tick.
+        let _ = clock_gettime(ClockId::ThreadCPUTime);
+        Self::read(file)
+    }
+
+    fn awake(self) -> Nanos {
+        self.ran + self.delay
     }
 }
 
@@ -33,8 +47,8 @@ pub(crate) struct Arrival {
     bus: Option<File>,
     /// Only then does a sleep mean that there is nothing to read.
     pub is_listening: bool,
-    asleep: Option<(Nanos, Waits)>,
-    bus_delay: Nanos,
+    asleep: Option<(Nanos, Times)>,
+    bus_awake: Nanos,
     /// No message that is read now was passed on before this, unless the bus kept its copy back.
     pub earliest: Nanos,
     /// How often the socket has been found empty.
@@ -49,7 +63,7 @@ impl Arrival {
             bus: None,
             is_listening: false,
             asleep: None,
-            bus_delay: 0,
+            bus_awake: 0,
             earliest: now(),
             sleeps: 0,
         }
@@ -57,38 +71,38 @@ impl Arrival {
 
     pub fn follow_bus(&mut self, pid: i32) {
         self.bus = File::open(format!("/proc/{pid}/schedstat")).ok();
-        self.take_bus_delay();
+        self.take_bus_awake();
     }
 
     pub fn before_sleep(&mut self) {
         if self.is_listening {
-            self.asleep = Waits::read(self.own.as_ref()).map(|waits| (now(), waits));
+            self.asleep = Times::read_own(self.own.as_ref()).map(|times| (now(), times));
         }
     }
 
     pub fn after_sleep(&mut self) {
-        let time = now();
         let Some((since, before)) = self.asleep.take() else { return };
-        let Some(after) = Waits::read(self.own.as_ref()) else { return };
-        let bus_delay = self.take_bus_delay();
+        let time = now();
+        let Some(after) = Times::read_own(self.own.as_ref()) else { return };
+        let bus_awake = self.take_bus_awake();
         let woken = match after.turns.saturating_sub(before.turns) {
             // There was more to read already.
             0 => {
-                self.earliest = self.earliest.min(time.saturating_sub(bus_delay));
+                self.earliest = self.earliest.min(time.saturating_sub(bus_awake));
                 return;
             }
             1 if after.delay > before.delay => {
-                time.saturating_sub(after.delay - before.delay).max(since)
+                time.saturating_sub(after.awake() - before.awake()).max(since)
             }
             // The kernel counts no wait if it was stopped or frozen, or had not yet left the queue.
             _ => since,
         };
-        self.earliest = woken.saturating_sub(bus_delay);
+        self.earliest = woken.saturating_sub(bus_awake);
         self.sleeps += 1;
     }
 
-    fn take_bus_delay(&mut self) -> Nanos {
-        let total = Waits::read(self.bus.as_ref()).map_or(self.bus_delay, |waits| waits.delay);
-        total.saturating_sub(std::mem::replace(&mut self.bus_delay, total))
+    fn take_bus_awake(&mut self) -> Nanos {
+        let total = Times::read(self.bus.as_ref()).map_or(self.bus_awake, Times::awake);
+        total.saturating_sub(std::mem::replace(&mut self.bus_awake, total))
     }
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use smolder_model::{BusMessage, Nanos};
 use smolder_tests::{
-    Polkit, Run, Running, Scratch, SessionBus, Signal, SystemBus, User, have_root, skip, wait_until,
+    Polkit, Run, Running, Scratch, SessionBus, Signal, SystemBus, User, have_root, skip,
 };
 
 use crate::{FILE, compile, having, number};
@@ -45,9 +45,15 @@ impl<'a> Bench<'a> {
         self.program(&["call", &count.to_string()]).succeed().stdout
     }
 
+    /// A hypervisor can take milliseconds to run a CPU that had halted, and its guest cannot see
+    /// that. Loops that yield to any other work keep the CPUs from halting.
+    fn keep_cpus_awake(&self) -> Vec<Running> {
+        let args = ["--idle", "0", "./stopwatch_bus", "-", "spin"];
+        (0..cpu_count()).map(|_| self.scratch.command("chrt").args(args).start()).collect()
+    }
+
     fn call_under_load(&self) -> String {
-        let cpus = std::thread::available_parallelism().unwrap().get();
-        let _load: Vec<_> = (0..2 * cpus).map(|_| self.program(&["spin"]).start()).collect();
+        let _load: Vec<_> = (0..2 * cpu_count()).map(|_| self.program(&["spin"]).start()).collect();
         self.call(CALLS)
     }
 
@@ -84,6 +90,10 @@ impl<'a> Bench<'a> {
         assert!(summary["min_ms"].as_f64().is_none_or(|least| least >= 2.0), "{summary}");
         exact
     }
+}
+
+fn cpu_count() -> usize {
+    std::thread::available_parallelism().unwrap().get()
 }
 
 fn assert_between(message: &BusMessage, sent: Nanos, received: Nanos) {
@@ -127,7 +137,7 @@ fn the_daemon_gives_true_times_for_the_session_bus_of_a_stopped_recorder() {
     smolder.env("DBUS_SESSION_BUS_ADDRESS", bus.address());
     let recorder = bench.start(&mut smolder, &["--session-bus", "--sampler", "daemon"]);
     let mut lines = bench.call_under_load();
-    stop(&recorder);
+    recorder.suspend();
     lines += &bench.call(20);
     recorder.signal(Signal::CONT);
     assert_eq!(bench.finish(recorder, &lines), [true; CALLS + 20]);
@@ -155,10 +165,11 @@ fn without_privilege_a_time_is_true_or_a_bound() {
     let bus = SessionBus::start(&scratch, User::Current);
     let bench = Bench::new(&scratch, bus.address());
     scratch.program("libsmolder_preload.so");
+    let _awake = bench.keep_cpus_awake();
     let options = ["--bus", bus.address(), "--sampler", "timer"];
     let recorder = bench.start(&mut scratch.smolder(&[]), &options);
     let mut lines = bench.call(CALLS) + &bench.call_under_load();
-    stop(&recorder);
+    recorder.suspend();
     lines += &bench.call(20);
     recorder.signal(Signal::CONT);
     let exact = bench.finish(recorder, &lines);
@@ -179,20 +190,10 @@ fn copies_that_the_bus_had_to_keep_back_are_bounded() {
     let bus = SessionBus::start(&scratch, User::Current);
     let bench = Bench::new(&scratch, bus.address());
     let recorder = bench.start(&mut scratch.smolder(&[]), &["--bus", bus.address()]);
-    stop(&recorder);
+    recorder.suspend();
     // More than a socket holds.
     let mut lines = bench.call(250);
     recorder.signal(Signal::CONT);
     lines += &bench.call(CALLS);
     assert!(!bench.finish(recorder, &lines)[249]);
-}
-
-fn stop(recorder: &Running) {
-    recorder.signal(Signal::STOP);
-    wait_until("the recorder to stop", || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", recorder.pid())).unwrap();
-        let mut states =
-            threads.flatten().flat_map(|it| std::fs::read_to_string(it.path().join("stat")));
-        states.all(|stat| stat.contains(") T "))
-    });
 }
