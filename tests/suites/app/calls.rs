@@ -29,7 +29,7 @@ fn a_range_of_the_histogram_and_a_single_call_select_their_time() {
     app.point_at(&histogram, |width, height| (width / 2, height / 2));
     app.xdotool(&["mousedown", "1"]);
     app.point_at(&histogram, |width, height| (width - 20, height / 2));
-    app.xdotool(&["mouseup", "1"]);
+    app.release_button();
     app.see("400 samples");
     app.see("Remove filter: During: grind");
     app.keys(&["Escape"]);

@@ -23,7 +23,7 @@ fn one_selection_filters_every_page_and_has_a_history() {
     app.point_at(&timeline, |width, _| (width * 65 / 100, 40));
     app.xdotool(&["mousedown", "1"]);
     app.point_at(&timeline, |width, _| (width * 85 / 100, 40));
-    app.xdotool(&["mouseup", "1"]);
+    app.release_button();
     app.see_row(&["100.0%", "100.0%", "<b>sift</b>&amp;\u{fffd}"]);
     app.see_no("crush");
 

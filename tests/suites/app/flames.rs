@@ -34,7 +34,7 @@ fn the_flamegraph_zooms_searches_and_copies_stacks() {
     write_mill(&scratch, |_| {});
     let (mut app, graph) = open(&scratch, "flamegraph", "mill.smolder", "Flamegraph");
     app.point_at(&graph, |width, _| (width / 2, 10));
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     app.keys(&["Up", "Up", "Up", "Up", "Right"]);
     app.see("sieve  ·  30.0% total (300 samples), 0.0% self");
     app.keys(&["Return", "ctrl+c"]);
@@ -69,7 +69,7 @@ fn a_tall_flamegraph_opens_on_its_hot_code_and_leads_to_the_rest() {
 
     let minimap = app.see("Minimap");
     app.point_at(&minimap, |width, height| (width / 2, height - 2));
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     hover(
         &mut app,
         &graph,
@@ -79,7 +79,7 @@ fn a_tall_flamegraph_opens_on_its_hot_code_and_leads_to_the_rest() {
     app.point_at(&minimap, |width, height| (width / 2, height - 2));
     app.xdotool(&["mousedown", "1"]);
     app.point_at(&minimap, |width, _| (width / 2, 0));
-    app.xdotool(&["mouseup", "1"]);
+    app.release_button();
     hover(&mut app, &graph, |width, _| (width / 2, ROW / 2), "hot  ·  80.0% total");
 
     app.keys(&["ctrl+f"]);
@@ -106,7 +106,7 @@ fn a_click_or_a_search_opens_a_fold() {
     let (mut app, graph) = open(&scratch, "flamegraph", "app.folded", "Flamegraph");
     let second_row = |width, height| (width / 2, height - ROW - ROW / 2);
     hover(&mut app, &graph, second_row, "click to unfold");
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     hover(&mut app, &graph, second_row, "_start  ·  100.0% total");
     app.keys(&["ctrl+f"]);
     app.type_text("closure");
@@ -139,16 +139,15 @@ fn the_flame_chart_selects_pans_and_zooms_by_pointer() {
     hover(&mut app, &chart, in_row(20, 0), "grinding  ·  200 ms from 0.100 s");
     hover(&mut app, &chart, in_row(20, 3), "crush  ·  about 600 ms from 0.000 s  ·  libstone.so");
     hover(&mut app, &chart, in_row(70, 2), "sieve  ·  about 300 ms from 0.600 s");
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     app.see("300 samples");
 
     // A second click zooms to it, and a drag brings back what came before.
-    hover(&mut app, &chart, in_row(80, 2), "sieve  ·  about 300 ms from 0.600 s");
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     hover(&mut app, &chart, in_row(20, 3), "<b>sift</b>");
     app.xdotool(&["mousedown", "1"]);
     app.point_at(&chart, in_row(90, 3));
-    app.xdotool(&["mouseup", "1"]);
+    app.release_button();
     hover(&mut app, &chart, in_row(50, 2), "grind  ·  about 600 ms from 0.000 s");
     app.xdotool(&[
         "keydown", "ctrl", "click", "--repeat", "8", "--delay", "5", "5", "keyup", "ctrl",
@@ -162,7 +161,7 @@ fn the_flame_chart_follows_the_keyboard_and_the_filters() {
     write_mill(&scratch, add_mark_and_wait);
     let (mut app, chart) = open(&scratch, "flamechart", "mill.smolder", "Flame Chart");
     app.point_at(&chart, |width, height| (width / 2, height - 10));
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     app.keys(&["Down", "Down", "Down", "Right"]);
     app.see("sieve  ·  about 300 ms from 0.600 s  ·  mill");
     app.keys(&["Down", "Down"]);

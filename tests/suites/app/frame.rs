@@ -103,7 +103,7 @@ fn the_callgraph_opens_on_the_hot_code_with_the_focus_there() {
     // The last rows are those in sight.
     let tree = app.see("Call tree");
     app.point_at(&tree, |width, height| (width - 40, height - 12));
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     copy(&app, "30\tsieve");
 
     // Far up the tree are functions that come last in the list beside it.

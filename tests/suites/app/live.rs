@@ -50,7 +50,9 @@ fn the_last_seconds_are_followed_and_what_is_explored_outlasts_stop() {
     let timeline = app.wait_for("the timeline", |_, widget| widget.name == "Timeline");
     app.point_at(&timeline, |width, _| (width / 2, 30));
     app.xdotool(&["mousedown", "1", "mousemove_relative", "60", "0", "sleep", "0.3"]);
-    app.xdotool(&["mousemove_relative", "60", "0", "mouseup", "1", "sleep", "0.3"]);
+    app.xdotool(&["mousemove_relative", "60", "0"]);
+    app.release_button();
+    app.xdotool(&["sleep", "0.3"]);
     app.see_no("grind_barley");
     let chosen = time_chip(&mut app);
 

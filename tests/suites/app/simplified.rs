@@ -68,7 +68,7 @@ fn the_callgraph_is_simplified_until_a_fold_is_opened_or_the_toggle_is_used() {
 
     let fold = app.see("[Signal Emission] (folded)");
     app.point_at(&fold, |_, height| (120, height / 2));
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     app.see("Remove filter: Unfolded: [Signal Emission]");
     app.see_no("[Signal Emission] (folded)");
     app.see_row(&["tick", "100.0%", "0.0%", "1,000", "g_signal_emit"]);

@@ -38,7 +38,7 @@ fn open_mill<'a>(scratch: &'a Scratch, page: &str) -> App<'a> {
 fn click_at(app: &mut App, track: &str, thousandths: i32) {
     let track = drawing(app, track);
     app.point_at(&track, |width, height| (width * thousandths / 1000, height / 2));
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn tracks_are_pinned_hidden_and_moved_and_stay_so() {
     app.point_at(&oven, |_, height| (-40, height / 2));
     app.xdotool(&["mousedown", "1"]);
     app.point_at(&mill, |_, height| (-40, height / 2));
-    app.xdotool(&["mouseup", "1"]);
+    app.release_button();
     see_tracks(&mut app, &["D-Bus", "CPU Time", "oven", "mill"]);
     app.see_no("Remove filter");
     app.xdotool(&["click", "3"]);
@@ -127,7 +127,7 @@ fn a_chart_lies_under_the_one_axis_and_moves_it() {
     assert_eq!(widgets.iter().filter(|it| it.name.starts_with("Time axis")).count(), 1);
 
     app.point_at(&chart, |width, _| (width / 2, 10));
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     app.keys(&["plus"]);
     app.see("Time axis from 0.250 s to 0.750 s");
     app.keys(&["Home", "shift+Right"]);

@@ -129,7 +129,8 @@ fn a_stretch_shows_its_stacks_by_pointer_and_by_keyboard() {
     app.wait_until_idle();
 
     app.point_at(&waterfall, |width, height| (width / 2, height / 8));
-    app.xdotool(&["click", "1", "key", "Home"]);
+    app.click_pointer();
+    app.keys(&["Home"]);
     app.see("client, 10.0 ms: running");
     app.see_row(&["main", "ask_front"]);
     app.xdotool(&["key", "Right", "key", "Right"]);
@@ -139,7 +140,7 @@ fn a_stretch_shows_its_stacks_by_pointer_and_by_keyboard() {
     app.wait_until_idle();
     // Store has the last of four rows, which the keys have brought into sight.
     app.point_at(&waterfall, |width, height| (width / 2, height * 7 / 8));
-    app.xdotool(&["click", "1"]);
+    app.click_pointer();
     app.see("store, 600 ms: disk");
     app.see_row(&["main", "save_records", "write (libc.so)"]);
 }

@@ -161,6 +161,19 @@ impl<'a> App<'a> {
     pub fn press(&mut self, text: &str) {
         let widget = self.see(text);
         self.point_at(&widget, |width, height| (width / 2, height / 2));
-        self.xdotool(&["click", "1"]);
+        self.click_pointer();
+    }
+
+    /// Clicks where the pointer is.
+    pub fn click_pointer(&self) {
+        self.xdotool(&["mousedown", "1"]);
+        self.release_button();
+    }
+
+    /// After a layout, GTK asks the server for the buttons' state, and drops a gesture whose button
+    /// is up already. So the button stays down until the app has answered, and caught up with it.
+    pub fn release_button(&self) {
+        self.accessibility.widgets();
+        self.xdotool(&["mouseup", "1"]);
     }
 }
