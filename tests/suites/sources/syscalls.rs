@@ -6,6 +6,7 @@ use std::io::{Read, Write};
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::io::Errno;
 use serde_json::{Value, json};
 use smolder_collector::cgroup::Hierarchy;
 use smolder_tests::*;
@@ -64,6 +65,16 @@ fn counts_are_exact_and_leave_other_processes_out() {
     let span = having(&slowest, "name", "nanosleep")[0];
     assert_eq!(span["id"], nap["slowest_id"]);
     assert_eq!(span["callers"][1], "take_a_nap", "{span}");
+}
+
+#[test]
+fn a_call_that_a_signal_ends_was_interrupted() {
+    let Some(scratch) = have_root().then(Scratch::new) else { return };
+    let script = "import signal; signal.signal(signal.SIGALRM, print); \
+                  signal.setitimer(signal.ITIMER_REAL, 0.5); signal.pause()";
+    record(&scratch, &["/usr/bin/python3", "-c", script]);
+    let slowest = scratch.view(FILE, "slowest-calls", &[]);
+    assert_eq!(values(&slowest, "name", "pause", &["errno"]), json!([Errno::INTR.raw_os_error()]));
 }
 
 #[test]

@@ -235,7 +235,7 @@ impl SyscallCounter {
                 _ => RowKind::Sum,
             },
             bucket,
-            error: (kind >> 16) as u16,
+            error: program_errno((kind >> 16) as u16),
             opens: role.opens(),
             first_start,
             last_end,
@@ -264,4 +264,10 @@ impl AsFd for SyscallCounter {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.ring_map.as_fd()
     }
+}
+
+/// The kernel has codes of its own for a call that a signal interrupts, which no program ever sees.
+fn program_errno(code: u16) -> u16 {
+    const RESTART_CODES: [u16; 4] = [512, 513, 514, 516];
+    if RESTART_CODES.contains(&code) { libc::EINTR as u16 } else { code }
 }

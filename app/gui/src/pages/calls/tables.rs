@@ -7,7 +7,7 @@ use smolder_model::{Call, CallKind, Nanos};
 use smolder_session::CurrentAnalysis;
 
 use crate::i18n::{gettext, ngettext_f};
-use crate::pages::activity::columns::{self, Columns, alarming};
+use crate::pages::activity::columns::{self, Columns};
 use crate::pages::code;
 use crate::text;
 use crate::widgets::table::{Cell, Column};
@@ -95,9 +95,8 @@ fn origin(analysis: &Analysis, call: &Call) -> Cell {
     if call.is_unfinished {
         cell.tags.push(gettext("unfinished"));
     }
-    if call.error == 0 {
-        return cell;
+    if call.error != 0 {
+        cell.tags.push(std::io::Error::from_raw_os_error(call.error.into()).to_string());
     }
-    cell.tags.push(std::io::Error::from_raw_os_error(call.error.into()).to_string());
-    alarming(cell)
+    cell
 }
