@@ -40,6 +40,18 @@ impl Times {
     fn awake(self) -> Nanos {
         self.ran + self.delay
     }
+
+    /// The earliest that the thread can have been woken, given these times at `time` and those
+    /// `before` at `since`. `None` if it may not have slept at all, but only lost its CPU.
+    fn wakeup(self, time: Nanos, before: Self, since: Nanos) -> Option<Nanos> {
+        let woken = time.saturating_sub(self.awake().saturating_sub(before.awake()));
+        let turns = self.turns.saturating_sub(before.turns);
+        if turns == 0 || woken <= since {
+            return None;
+        }
+        // The kernel counts no wait if it was stopped or frozen, or had not yet left the queue.
+        Some(if turns == 1 && self.delay > before.delay { woken } else { since })
+    }
 }
 
 pub(crate) struct Arrival {
@@ -85,17 +97,10 @@ impl Arrival {
         let time = now();
         let Some(after) = Times::read_own(self.own.as_ref()) else { return };
         let bus_awake = self.take_bus_awake();
-        let woken = match after.turns.saturating_sub(before.turns) {
+        let Some(woken) = after.wakeup(time, before, since) else {
             // There was more to read already.
-            0 => {
-                self.earliest = self.earliest.min(time.saturating_sub(bus_awake));
-                return;
-            }
-            1 if after.delay > before.delay => {
-                time.saturating_sub(after.awake() - before.awake()).max(since)
-            }
-            // The kernel counts no wait if it was stopped or frozen, or had not yet left the queue.
-            _ => since,
+            self.earliest = self.earliest.min(time.saturating_sub(bus_awake));
+            return;
         };
         self.earliest = woken.saturating_sub(bus_awake);
         self.sleeps += 1;
@@ -104,5 +109,22 @@ impl Arrival {
     fn take_bus_awake(&mut self) -> Nanos {
         let total = Times::read(self.bus.as_ref()).map_or(self.bus_awake, Times::awake);
         total.saturating_sub(std::mem::replace(&mut self.bus_awake, total))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_time_that_was_neither_run_nor_waited_is_sleep() {
+        let before = Times::default();
+        let wakeup = |ran, delay, turns| Times { ran, delay, turns }.wakeup(5_000, before, 1_000);
+        assert_eq!(wakeup(100, 400, 1), Some(4_500));
+        assert_eq!(wakeup(100, 400, 2), Some(1_000));
+        assert_eq!(wakeup(100, 0, 1), Some(1_000));
+        assert_eq!(wakeup(100, 0, 0), None);
+        assert_eq!(wakeup(100, 3_900, 1), None);
+        assert_eq!(wakeup(100, 3_950, 2), None);
     }
 }

@@ -15,8 +15,6 @@ const CALLS: usize = 60;
 struct Bench<'a> {
     scratch: &'a Scratch,
     address: String,
-    /// How many calls may be late without a bound.
-    allowed_late: usize,
     _service: Running,
 }
 
@@ -25,7 +23,7 @@ impl<'a> Bench<'a> {
         let program = compile(scratch, "stopwatch_bus.c", &["gio-2.0"]);
         let mut service = scratch.command(program).args([address, "serve"]).start();
         service.wait_for_output("serving");
-        Self { scratch, address: address.into(), allowed_late: 0, _service: service }
+        Self { scratch, address: address.into(), _service: service }
     }
 
     fn program(&self, args: &[&str]) -> Command {
@@ -47,9 +45,15 @@ impl<'a> Bench<'a> {
         self.program(&["call", &count.to_string()]).succeed().stdout
     }
 
+    /// A hypervisor can take milliseconds to run a CPU that had halted, and its guest cannot see
+    /// that. Loops that yield to any other work keep the CPUs from halting.
+    fn keep_cpus_awake(&self) -> Vec<Running> {
+        let args = ["--idle", "0", "./stopwatch_bus", "-", "spin"];
+        (0..cpu_count()).map(|_| self.scratch.command("chrt").args(args).start()).collect()
+    }
+
     fn call_under_load(&self) -> String {
-        let cpus = std::thread::available_parallelism().unwrap().get();
-        let _load: Vec<_> = (0..2 * cpus).map(|_| self.program(&["spin"]).start()).collect();
+        let _load: Vec<_> = (0..2 * cpu_count()).map(|_| self.program(&["spin"]).start()).collect();
         self.call(CALLS)
     }
 
@@ -64,40 +68,38 @@ impl<'a> Bench<'a> {
         assert_eq!(calls.len(), lines.lines().count());
 
         let mut exact = Vec::new();
-        let mut late = Vec::new();
         for (call, line) in calls.into_iter().zip(lines.lines()) {
             let times: Vec<Nanos> = line.split(' ').map(|time| time.parse().unwrap()).collect();
             let [sent, entered, left, received] = times[..] else { panic!("{line}") };
+            assert_between(&messages[number(call, "id") as usize], sent, entered);
+            assert_between(&messages[number(call, "reply_id") as usize], left, received);
+
             let is_exact = call.get("latency_ms").is_some();
             assert_ne!(is_exact, call.get("latency_at_most_ms").is_some(), "{call}");
-            exact.push(is_exact);
-
-            let request = &messages[number(call, "id") as usize];
-            let reply = &messages[number(call, "reply_id") as usize];
-            assert!(request.time >= sent && reply.time >= left, "{call} against {line}");
-            if is_late(request, entered) || is_late(reply, received) {
-                late.push(format!("{request:?} and {reply:?} against {line}"));
-                continue;
-            }
             let least = number(call, if is_exact { "latency_ms" } else { "latency_at_least_ms" });
             let most = number(call, if is_exact { "latency_ms" } else { "latency_at_most_ms" });
             assert!(most * 1e6 >= (left - entered - TOLERANCE) as f64, "{call} against {line}");
             assert!(least * 1e6 <= (received - sent + TOLERANCE) as f64, "{call} against {line}");
+            exact.push(is_exact);
         }
-        assert!(late.len() <= self.allowed_late, "{late:#?}");
 
         let methods = self.scratch.view(FILE, "dbus-summary", &[]);
         let summary = having(&methods, "member", "Turn")[0];
         assert_eq!(summary["answered"], exact.len());
         assert_eq!(summary["bounded"], exact.iter().filter(|exact| !**exact).count());
-        let is_true = summary["min_ms"].as_f64().is_none_or(|least| least >= 2.0);
-        assert!(is_true || !late.is_empty(), "{summary}");
+        assert!(summary["min_ms"].as_f64().is_none_or(|least| least >= 2.0), "{summary}");
         exact
     }
 }
 
-fn is_late(message: &BusMessage, received: Nanos) -> bool {
-    message.time - message.slack - received > TOLERANCE
+fn cpu_count() -> usize {
+    std::thread::available_parallelism().unwrap().get()
+}
+
+fn assert_between(message: &BusMessage, sent: Nanos, received: Nanos) {
+    let late = message.time - message.slack - received;
+    assert!(late <= TOLERANCE, "{late} ns after it was received: {message:?}");
+    assert!(message.time >= sent, "{} ns before it was sent: {message:?}", sent - message.time);
 }
 
 fn can_trace() -> bool {
@@ -161,20 +163,17 @@ fn the_daemon_gives_true_times_for_the_system_bus() {
 fn without_privilege_a_time_is_true_or_a_bound() {
     let scratch = Scratch::new();
     let bus = SessionBus::start(&scratch, User::Current);
-    // A guest cannot see its host take a CPU away, which befalls a call in a few runs of a hundred.
-    let bench = Bench { allowed_late: 1, ..Bench::new(&scratch, bus.address()) };
+    let bench = Bench::new(&scratch, bus.address());
     scratch.program("libsmolder_preload.so");
+    let _awake = bench.keep_cpus_awake();
     let options = ["--bus", bus.address(), "--sampler", "timer"];
     let recorder = bench.start(&mut scratch.smolder(&[]), &options);
-    // While the service sleeps, it cannot keep the monitor from a CPU.
-    let mut lines = bench.program(&["call", &CALLS.to_string(), "/sleep"]).succeed().stdout;
-    lines += &(bench.call(CALLS) + &bench.call_under_load());
+    let mut lines = bench.call(CALLS) + &bench.call_under_load();
     recorder.suspend();
     lines += &bench.call(20);
     recorder.signal(Signal::CONT);
     let exact = bench.finish(recorder, &lines);
-    assert!(exact.contains(&true));
-    assert_eq!(exact[3 * CALLS..], [false; 20]);
+    assert_eq!(exact[2 * CALLS..], [false; 20]);
     let text = scratch.smolder(&["report", FILE, "--view", "dbus"]).succeed().stdout;
     assert!(text.contains("only bounds are known"), "{text}");
 
@@ -182,6 +181,24 @@ fn without_privilege_a_time_is_true_or_a_bound() {
     let exported = scratch.view("out.syscap", "dbus", &[]);
     let calls = having(&exported, "member", "Turn");
     assert_eq!(Vec::from_iter(calls.iter().map(|call| call.get("latency_ms").is_some())), exact);
+}
+
+#[test]
+fn without_privilege_not_every_time_is_a_bound() {
+    let scratch = Scratch::new();
+    let bus = SessionBus::start(&scratch, User::Current);
+    let bench = Bench::new(&scratch, bus.address());
+    scratch.program("libsmolder_preload.so");
+    let options = ["--bus", bus.address(), "--sampler", "timer"];
+    let recorder = bench.start(&mut scratch.smolder(&[]), &options);
+    // While the service sleeps, it cannot keep the monitor from a CPU.
+    bench.program(&["call", "200", "/sleep"]).succeed();
+    scratch.write("done", "");
+    recorder.finish().assert_success();
+    let methods = scratch.view(FILE, "dbus-summary", &[]);
+    let summary = having(&methods, "member", "Turn")[0];
+    assert_eq!(summary["answered"], 200);
+    assert!(number(summary, "bounded") < 200.0, "{summary}");
 }
 
 #[test]
