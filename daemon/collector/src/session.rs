@@ -239,10 +239,12 @@ impl Session {
         }
         self.take_inbox(horizon);
         let has_syscalls_left = self.take_syscalls(horizon, is_tick);
+        // What the tick finds gone may have ended after `horizon`, so it must wait for the next
+        // round, which has its last switches and its true exit.
+        let rereading = self.tracker.reread_stale(horizon);
         if is_tick {
             self.tick(horizon, flush.is_some());
         }
-        let rereading = self.tracker.reread_stale(horizon);
         self.tracker.output.close_round(horizon);
         if is_tick {
             self.tracker.output.mark(flush.unwrap_or(0));
